@@ -1,0 +1,55 @@
+"""Durable memory for LLM agents. Start with `Memory`; the names here are the public ones."""
+
+from evoca.context.model import Context, Item
+from evoca.errors import (
+    Conflict,
+    EvocaError,
+    InvalidInput,
+    MissingExtra,
+    NotFound,
+    PolicyError,
+    StorageError,
+)
+from evoca.gate.erasure import Erasure
+from evoca.gate.log import LogEntry
+from evoca.gate.policy import Policy
+from evoca.gate.review import Held
+from evoca.gate.writes import Receipt
+from evoca.importers.importing import Imported
+from evoca.ledger.archive import Transfer
+from evoca.ledger.verify import Verification
+from evoca.memory import Memory
+from evoca.recall.hits import Hit
+from evoca.scope import Scope
+from evoca.session import Session
+from evoca.text.tokens import estimate_tokens
+from evoca.trust import Source, Trust
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Conflict",
+    "Context",
+    "Erasure",
+    "EvocaError",
+    "Held",
+    "Hit",
+    "Imported",
+    "InvalidInput",
+    "Item",
+    "LogEntry",
+    "Memory",
+    "MissingExtra",
+    "NotFound",
+    "Policy",
+    "PolicyError",
+    "Receipt",
+    "Scope",
+    "Session",
+    "Source",
+    "StorageError",
+    "Transfer",
+    "Trust",
+    "Verification",
+    "estimate_tokens",
+]

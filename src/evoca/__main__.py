@@ -1,0 +1,5 @@
+"""`python -m evoca`."""
+
+from evoca.cli.main import main
+
+main()

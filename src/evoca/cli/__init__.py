@@ -1,0 +1,1 @@
+"""The `evoca` command: thin adapters over the public API."""

@@ -1,0 +1,68 @@
+"""The root command. It loads a subcommand's module only when that command is asked for."""
+
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from evoca import EvocaError, __version__
+from evoca.cli.options import store_options
+from evoca.text.quoting import printable
+
+COMMANDS = {
+    "demo": "demo:demo",
+    "import": "episodes:import_",
+    "remember": "episodes:remember",
+    "recall": "episodes:recall",
+    "context": "episodes:context",
+    "review": "control:review",
+    "forget": "control:forget",
+    "erase": "control:erase",
+    "policy": "control:policy",
+    "scopes": "store:scopes",
+    "log": "store:log",
+    "verify": "store:verify",
+    "rebuild": "store:rebuild",
+    "export": "store:export",
+    "restore": "store:restore",
+}
+"""Each command, in the order of the help text, with its `module:function` in this package."""
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"evoca.cli.{module}"), function)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@store_options
+@click.version_option(__version__, message="evoca %(version)s")
+def evoca() -> None:
+    """Durable memory for LLM agents. Try `evoca demo`."""
+
+
+def main() -> None:
+    """Run the command. Exit with 0, 1 for a refused or failed request, or 2 for wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("psycopg").addHandler(logging.NullHandler())
+    try:
+        evoca(prog_name="evoca")
+    except Exception as error:
+        if os.environ.get("EVOCA_DEBUG"):
+            raise
+        expected = isinstance(error, EvocaError | OSError)
+        message = str(error) if expected else f"{error!r}. Set EVOCA_DEBUG=1 to see where"
+        click.echo(f"Error: {printable(message)}", err=True)
+        sys.exit(1)

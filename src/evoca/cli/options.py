@@ -1,0 +1,102 @@
+"""Options that commands share, and opening the store that they name."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import click
+
+from evoca import InvalidInput, Memory, Scope, Source, StorageError, Trust
+from evoca.cli.output import note
+from evoca.storage import is_server
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+DEFAULT_DB = "evoca.db"
+DEFAULT_SCOPE = "default"
+
+
+def _keep(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        ctx.meta[f"evoca.{parameter.name}"] = value
+
+
+def store_options(command: F) -> F:
+    """`--db` and `--scope`, which may come before the command's name or after it."""
+    for name, metavar, text in (
+        ("--scope", "NAME", f"Whose memory. [env: EVOCA_SCOPE; default: {DEFAULT_SCOPE}]"),
+        ("--db", "TARGET", f"A file or postgresql:// URL. [env: EVOCA_DB; default: {DEFAULT_DB}]"),
+    ):
+        option = click.option(name, metavar=metavar, help=text, expose_value=False, callback=_keep)
+        command = option(command)
+    return command
+
+
+def data_options(command: F) -> F:
+    """`store_options`, and `--json`, which the command takes as `as_json`."""
+    json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+    return store_options(json_option(command))
+
+
+def _source(ctx: click.Context, parameter: click.Parameter, value: str | None) -> Source | None:
+    try:
+        return None if value is None else Source.parse(value)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error)) from None
+
+
+source_option = click.option(
+    "--source",
+    metavar="KIND:NAME",
+    callback=_source,
+    help="Where it came from, such as user:ana, tool:crm, document:a.pdf or a URL.",
+)
+key_option = click.option("--key", help="Writing with the same key again stores nothing.")
+TRUST = click.Choice([str(trust) for trust in Trust], case_sensitive=False)
+
+
+def setting(name: Literal["db", "scope"], default: str) -> str:
+    """The value of `--db` or `--scope`: from the command line, the environment or `default`."""
+    given: str | None = click.get_current_context().meta.get(f"evoca.{name}")
+    return given if given is not None else os.environ.get(f"EVOCA_{name.upper()}") or default
+
+
+def open_memory(
+    if_missing: Literal["create", "empty", "fail"] = "create", **settings: Any
+) -> Memory:
+    """The chosen store, closed when the command ends. A command that only reads creates no file."""
+    target = setting("db", DEFAULT_DB)
+    is_file = bool(target) and not is_server(target) and "://" not in target
+    if if_missing != "create" and is_file and not Path(target).expanduser().exists():
+        message = f"there is no store at {target}; name one with --db or EVOCA_DB"
+        if if_missing == "fail":
+            raise StorageError(message)
+        note(f"Note: {message}.")
+        target = ":memory:"
+    return click.get_current_context().with_resource(Memory(target, **settings))
+
+
+def open_scope(if_missing: Literal["create", "empty", "fail"] = "create", **settings: Any) -> Scope:
+    """The chosen scope. `settings` go to `Memory`."""
+    return open_memory(if_missing, **settings).scope(setting("scope", DEFAULT_SCOPE))
+
+
+def text_argument(value: str) -> str:
+    """`value`, or standard input if it is `-`."""
+    if value != "-":
+        return value
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput("standard input is not UTF-8 text") from None
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ask before something that cannot be undone, unless `--yes` was given."""
+    if not yes:
+        try:
+            click.confirm(question, abort=True, err=True)
+        except click.Abort:
+            raise InvalidInput("not confirmed, so nothing was changed; --yes confirms") from None

@@ -1,0 +1,115 @@
+"""Print results: tables in a terminal, tab-separated lines in a pipe, or JSON.
+
+Stored text is escaped on its way out, so it can send no command to a terminal.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import click
+
+from evoca import Receipt, Trust
+from evoca.limits import MAX_TEXT
+from evoca.text.quoting import one_line, printable
+
+_CELL = 400
+
+
+def jsonable(value: object) -> Any:
+    """A result as JSON types: trust by its name, times in ISO 8601, private fields left out."""
+    if isinstance(value, Trust):
+        return str(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+        return {name: jsonable(getattr(value, name)) for name in names}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return jsonable(value._asdict())
+    if isinstance(value, Mapping):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return value
+
+
+def show_json(value: object) -> None:
+    """Print `value` as ASCII JSON, which survives any terminal and any locale."""
+    click.echo(json.dumps(jsonable(value), indent=2))
+
+
+def say(text: str) -> None:
+    """Print a result."""
+    click.echo(printable(text))
+
+
+def note(text: str) -> None:
+    """Print a remark for the person, apart from the result."""
+    click.secho(printable(text), err=True, dim=True)
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 turn`, `2,000 turns`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show_receipt(receipt: Receipt, as_json: bool) -> None:
+    """Print what became of a write."""
+    if as_json:
+        show_json(receipt)
+    else:
+        reason = f": {receipt.reason}" if receipt.reason else ""
+        say(f"{receipt.status} {receipt.id} ({receipt.trust} trust){reason}")
+
+
+def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]], empty: str) -> None:
+    """Print rows, or the remark `empty`. In a terminal, the last column takes the spare width."""
+    if not rows:
+        note(empty)
+    elif not sys.stdout.isatty():
+        for row in rows:
+            click.echo("\t".join(_cell(value, MAX_TEXT) for value in row))
+    else:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for column in columns[:-1]:
+            style = "dim" if column == "id" else ""
+            table.add_column(Text(_cell(column)), style=style, max_width=24, no_wrap=True)
+        table.add_column(Text(_cell(columns[-1])), overflow="fold")
+        for row in rows:
+            table.add_row(
+                *(Text(_cell(v), "red" if v is Trust.UNTRUSTED else "") for v in row),
+            )
+        Console().print(table)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A function of (done, total) that draws a bar in a terminal, and nothing in a pipe."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(escape(one_line(label, 40)), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _cell(value: object, limit: int = _CELL) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "minutes")[:16]
+    return "" if value is None else one_line(str(value), limit)

@@ -1,0 +1,47 @@
+"""`context`: gather each section from one snapshot, by priority, and pack them."""
+
+from dataclasses import replace
+
+from evoca import index
+from evoca.context.episodes import trusted_episodes, untrusted_episodes
+from evoca.context.model import Context, Request, SectionBuilder
+from evoca.context.packing import pack
+from evoca.errors import InvalidInput
+from evoca.gate.access import Access
+from evoca.kinds.episodes import turn_seqs
+from evoca.limits import MAX_QUERY, brief, check_count, check_text
+from evoca.trust import Trust
+
+SECTIONS: tuple[SectionBuilder, ...] = (
+    trusted_episodes,
+)  # fmt: skip
+"""In order of priority. The last takes whatever room is left."""
+
+
+def build_context(
+    access: Access, query: str | None, *, budget: int, untrusted_share: float
+) -> Context:
+    """The context for `query`, in at most `budget` tokens."""
+    if query is not None:
+        query = check_text(query, "the query", limit=MAX_QUERY).strip() or None
+    check_count(budget, "budget")
+    if not isinstance(untrusted_share, int | float) or not 0 <= untrusted_share <= 1:
+        raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
+
+    with access.read() as snapshot:
+        in_window = turn_seqs(snapshot, access.session) if access.session else []
+        request = Request(access.store, snapshot, query, budget, access.session, in_window)
+        sections = [build(request) for build in SECTIONS]
+        hidden = [index.HELD]
+        if untrusted_share:
+            sections.insert(-1, untrusted_episodes(request, untrusted_share))
+        else:
+            hidden.append(index.shelf("episode", Trust.UNTRUSTED))
+        withheld = index.count(snapshot, index.Filter(hidden, exclude=in_window), query)
+
+    packed = pack(sections, budget, access.store.count_tokens)
+    items = [line.item for line in packed.lines]
+    behind = [replace(line.item, id=id) for line in packed.lines for id in line.rests_on]
+    access.showed([*items, *behind])
+    trust = min((item.trust for item in items), default=Trust.OPERATOR)
+    return Context(packed.text, packed.tokens, items, [], packed.omitted, withheld, trust)

@@ -1,0 +1,127 @@
+"""Fit sections into a budget, and write them out so that stored text stays inside its item."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from evoca.context.model import Candidate, Item, Section
+from evoca.text.passages import passage
+from evoca.text.quoting import one_line, quoted
+from evoca.text.tokens import TokenCounter
+
+OPENING = "<memory>\nRecalled from memory, each item as [id] date (source)."
+CLOSING = "</memory>"
+
+_SHORTEST_PASSAGE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A candidate as it is shown."""
+
+    item: Item
+    rests_on: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """The text of a context, the lines in it, and how many candidates it leaves out."""
+
+    text: str
+    tokens: int
+    lines: list[Line]
+    omitted: int
+
+
+def pack(sections: Sequence[Section], budget: int, count: TokenCounter) -> Packed:
+    """Fill `budget` from `sections`, which come in order of priority. It is never exceeded."""
+    shelves = [_Shelf(section, count) for section in sections if section.candidates]
+    offered = sum(len(section.candidates) + section.beyond for section in sections)
+    room = budget - count(f"{OPENING}\n{_footer(offered)}\n{CLOSING}")
+    for shelf in shelves:
+        room -= shelf.fill(min(room, int(budget * shelf.section.share)), cut=False)
+    for shelf in shelves:
+        if not shelf.section.untrusted:
+            room -= shelf.fill(room, cut=True)
+
+    # The untrusted section has its room set aside early, but is read last.
+    shown = sorted(shelves, key=lambda shelf: shelf.section.untrusted)
+    while filled := [shelf for shelf in shelves if shelf.lines]:
+        lines = [line for shelf in shown for line in shelf.lines]
+        omitted = offered - len(lines)
+        parts = [OPENING, *(shelf.text() for shelf in shown), _footer(omitted), CLOSING]
+        text = "\n".join(filter(None, parts))
+        # A caller's tokenizer need not count the whole as the sum of its lines.
+        if (tokens := count(text)) <= budget:
+            return Packed(text, tokens, lines, omitted)
+        filled[-1].lines.pop()
+    return Packed("", 0, [], offered)
+
+
+def _footer(omitted: int) -> str:
+    return f"({omitted} more did not fit.)" if omitted else ""
+
+
+class _Shelf:
+    """A section while it is being filled."""
+
+    def __init__(self, section: Section, count: TokenCounter) -> None:
+        self.section = section
+        self.lines: list[Line] = []
+        self._count = count
+        self._waiting = deque(section.candidates)
+        self._said: set[tuple[object, ...]] = set()
+
+    def text(self) -> str:
+        return self._framed("\n".join(line.text for line in self.lines)) if self.lines else ""
+
+    def fill(self, room: int, *, cut: bool) -> int:
+        """Take candidates, in order, into `room` tokens, and return the tokens used.
+
+        Without `cut`, stop at the first that does not fit, unless the section would be empty.
+        """
+        before, spent = len(self.lines), 0 if self.lines else self._count(self._framed(""))
+        while self._waiting and room - spent > _SHORTEST_PASSAGE:
+            candidate = self._waiting[0]
+            item = candidate.item
+            said = (item.text, item.source, item.at.date())
+            if item.kind != "episode" or said not in self._said:
+                line, cost = self._line(candidate, self.section.longest or max(room, 1 << 20))
+                if cost > room - spent and (cut or not self.lines):
+                    line, cost = self._squeezed(candidate, room - spent)
+                if cost <= room - spent:
+                    self.lines.append(line)
+                    self._said.add(said)
+                    spent += cost
+                elif not cut:
+                    break
+            self._waiting.popleft()
+        return spent if len(self.lines) > before else 0
+
+    def _framed(self, body: str) -> str:
+        body = f"<untrusted>\n{body}\n</untrusted>" if self.section.untrusted else body
+        return f"\n## {self.section.title}\n{body}"
+
+    def _squeezed(self, candidate: Candidate, room: int) -> tuple[Line, int]:
+        """The candidate cut to fit `room`, if a passage worth reading can."""
+        allowed = room - self._count(_citation(candidate, ""))
+        while True:
+            line, cost = self._line(candidate, max(allowed, _SHORTEST_PASSAGE))
+            if cost <= room or allowed <= _SHORTEST_PASSAGE:
+                return line, cost
+            allowed -= max(cost - room, allowed // 8)
+
+    def _line(self, candidate: Candidate, longest: int) -> tuple[Line, int]:
+        shown = passage(candidate.item.text, self.section.weights, longest, self._count)
+        text = f"{_citation(candidate, shown)} {quoted(shown)}"
+        line = Line(replace(candidate.item, text=shown), candidate.rests_on, text)
+        return line, self._count(f"{text}\n")
+
+
+def _citation(candidate: Candidate, shown: str) -> str:
+    item = candidate.item
+    # Brackets in a source's name could otherwise end the citation and begin a false one.
+    source = quoted(one_line(str(item.source), 60)).translate(str.maketrans("()[]", "{}{}"))
+    remark = candidate.remark(shown) if candidate.remark else ""
+    return f"- [{item.id}] {item.at.date()} ({source}{', ' if remark else ''}{remark})"

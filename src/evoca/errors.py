@@ -1,0 +1,34 @@
+"""The errors of Evoca. Each message names the cause and, where there is one, the remedy."""
+
+
+class EvocaError(Exception):
+    """The base of every error that Evoca raises on purpose."""
+
+
+class InvalidInput(EvocaError, ValueError):
+    """An argument or a file is malformed, ambiguous or past a limit. Nothing was written."""
+
+
+class PolicyError(EvocaError):
+    """The gate refused a write. Nothing was written."""
+
+
+class NotFound(EvocaError, LookupError):
+    """The scope holds nothing with that id or name."""
+
+
+class Conflict(EvocaError):
+    """The request is well formed, but the present state does not allow it."""
+
+
+class StorageError(EvocaError):
+    """The database could not be opened, read or written."""
+
+
+class MissingExtra(EvocaError, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+    @classmethod
+    def named(cls, extra: str, feature: str) -> "MissingExtra":
+        """The error for a `feature` that needs `extra`."""
+        return cls(f"{feature} needs the '{extra}' extra: pip install 'evoca[{extra}]'")

@@ -1,0 +1,106 @@
+"""One caller's way into one scope: who its writes count as, and what its reads expose it to."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Protocol
+
+from evoca.gate import taint
+from evoca.gate.store import Store
+from evoca.gate.writes import Receipt, Write
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.trust import Source, Trust
+
+
+class Shown(Protocol):
+    """Anything read from memory and handed to the caller."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def trust(self) -> Trust: ...
+
+
+class Access:
+    """The host's access to a scope. A write with no source counts as the user's."""
+
+    session: str | None = None
+
+    def __init__(self, store: Store, scope: str) -> None:
+        self.store = store
+        self.scope = scope
+
+    def read(self) -> AbstractContextManager[Snapshot]:
+        """A snapshot of the scope. Do not write while it is open."""
+        return self.store.ledger.read(self.scope)
+
+    def transaction(self) -> AbstractContextManager[Transaction]:
+        """The scope, locked, for work that must read and then write."""
+        return self.store.ledger.write(self.scope)
+
+    def submit(self, write: Write) -> Receipt:
+        """Pass one write through the gate."""
+        return self.submit_all([write])[0]
+
+    def submit_all(self, writes: Sequence[Write]) -> list[Receipt]:
+        """Pass several writes through the gate: all of them, or none if one is refused."""
+        with self.transaction() as tx:
+            return self.submit_in(tx, writes)
+
+    def submit_in(self, tx: Transaction, writes: Sequence[Write]) -> list[Receipt]:
+        """As `submit_all`, inside a transaction that the caller holds."""
+        return self.store.gate.submit(tx, [self.stamp(write) for write in writes])
+
+    def stamp(self, write: Write) -> Write:
+        """The write, as this caller's."""
+        return write if write.source else replace(write, source=Source.user())
+
+    def showed(self, items: Iterable[Shown]) -> None:
+        """Note that the caller was given `items`. Every read calls this, once its snapshot ends."""
+
+
+class AgentAccess(Access):
+    """The agent's access from inside a session: never above agent trust, and subject to taint."""
+
+    session: str
+
+    def __init__(self, store: Store, scope: str, session: str) -> None:
+        super().__init__(store, scope)
+        self.session = session
+        self._recalled: dict[str, None] = {}
+
+    def submit_all(self, writes: Sequence[Write]) -> list[Receipt]:
+        return self.submit_turns([self.stamp(write) for write in writes])
+
+    def submit_turns(self, writes: Sequence[Write]) -> list[Receipt]:
+        """Submit writes under their own sources. The agent's name what it has recalled."""
+        recalled = tuple(self._recalled)
+        by_agent = [write.source is not None and write.source.kind == "agent" for write in writes]
+        writes = [
+            replace(write, saw=(*write.saw, *recalled)) if own else write
+            for write, own in zip(writes, by_agent, strict=True)
+        ]
+        with self.transaction() as tx:
+            receipts = self.store.gate.submit(tx, writes)
+        # The agent's later records lead back to these, and need not name them again.
+        if any(own and r.status != "duplicate" for own, r in zip(by_agent, receipts, strict=True)):
+            for id in recalled:
+                self._recalled.pop(id, None)
+        return receipts
+
+    def stamp(self, write: Write) -> Write:
+        return replace(
+            write,
+            source=write.source or Source.agent(),
+            session=self.session,
+            ceiling=min(write.ceiling, Trust.AGENT),
+        )
+
+    def showed(self, items: Iterable[Shown]) -> None:
+        shown = list(items)
+        if untrusted := [item.id for item in shown if item.trust == Trust.UNTRUSTED]:
+            with self.transaction() as tx:
+                taint.taint(tx, self.session, untrusted)
+        self._recalled.update(dict.fromkeys(item.id for item in shown))

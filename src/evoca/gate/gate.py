@@ -1,0 +1,139 @@
+"""Decide a write's trust and fate, inside the transaction that appends it."""
+
+from collections.abc import Sequence
+
+from evoca.gate import records, taint
+from evoca.gate.kind import Kind
+from evoca.gate.lineage import Edges
+from evoca.gate.policy import Policies, Policy, policy_in
+from evoca.gate.records import Record
+from evoca.gate.register import Register
+from evoca.gate.writes import Receipt, Write
+from evoca.index import Index
+from evoca.ledger.events import Event, Lineage, Payload
+from evoca.ledger.transaction import Transaction
+from evoca.ledger.views import View
+from evoca.text.credentials import redact
+from evoca.trust import Source, Trust
+
+
+class Gate:
+    """Authority comes from a write's origin and lineage. The gate never reads text for intent."""
+
+    def __init__(self, kinds: Sequence[Kind]) -> None:
+        self.register = Register(kinds)
+        self.views: list[View] = [
+            Policies(),
+            Edges(),
+            taint.Taints(),
+            Index(),
+            self.register,
+            *self.register.kinds,
+        ]
+        """Every view that the gate and its kinds need the ledger to keep."""
+
+    def submit(self, tx: Transaction, writes: Sequence[Write]) -> list[Receipt]:
+        """Store or hold each write, in order. If one is refused, the transaction must end."""
+        ids = [tx.new_id(write.type, write.key) for write in writes]
+        known = tx.events_by_id([id for id, write in zip(ids, writes, strict=True) if write.key])
+        receipts = []
+        for id, write in zip(ids, writes, strict=True):
+            if id in known:
+                receipts.append(_duplicate(known[id]))
+            else:
+                known[id], receipt = self._admit(tx, id, write)
+                receipts.append(receipt)
+        return receipts
+
+    def _admit(self, tx: Transaction, id: str, write: Write) -> tuple[Event, Receipt]:
+        kind, policy = self.register.kind_of(write.type), policy_in(tx)
+        write = kind.prepare(tx, write)
+        source = write.source
+        assert source is not None, "the access or the kind gives every write a source"
+        trust, lowered = _trust(tx, policy, write, source)
+        held = _reason_to_hold(tx, kind, write, trust)
+        credentials: set[str] = set()
+        payload = _payload(write, source, held, credentials if policy.redact else None)
+        event = tx.append(
+            write.type, payload, trust=trust, id=id, lineage=_lineage(tx, write, source)
+        )
+        record = Record.of(event)
+
+        if write.session is not None:
+            taint.came_into_view(tx, record)
+            if Trust.UNTRUSTED in (trust, *map(policy.trust_of, write.carries)):
+                taint.taint(tx, write.session, [id])
+        if not held:
+            for other in self.register.kinds:
+                if reactions := list(other.react(tx, record)):
+                    self.submit(tx, reactions)
+
+        notes = [held, lowered, *(f"redacted: {name}" for name in sorted(credentials))]
+        reason = "; ".join(note for note in notes if note) or None
+        return event, Receipt(
+            id, "quarantined" if held else "stored", trust, reason, bool(credentials)
+        )
+
+
+def _duplicate(event: Event) -> Receipt:
+    fate = "written" if event.payload else "written, and then forgotten"
+    return Receipt(event.id, "duplicate", event.trust, f"this key was already {fate}")
+
+
+def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tuple[Trust, str]:
+    """The write's trust, and why it is not simply that of its source."""
+    inputs = [record.trust for record in _required(tx, write.derived_from)]
+    if write.extracted and inputs:
+        return min(write.ceiling, *inputs), ""
+    own = min(policy.trust_of(source), write.ceiling)
+    # A trusted tool counts as the agent: a tainted agent chose its arguments.
+    if own == Trust.AGENT and write.session is not None and taint.is_tainted(tx, write.session):
+        return Trust.UNTRUSTED, "the session is tainted: it has read untrusted text"
+    if inputs and min(inputs) < own:
+        return min(inputs), f"it derives from a record with {min(inputs)} trust"
+    if source.kind == "tool" and own == Trust.UNTRUSTED:
+        return own, "the policy does not list this tool in trusted_tools"
+    return own, ""
+
+
+def _reason_to_hold(tx: Transaction, kind: Kind, write: Write, trust: Trust) -> str | None:
+    targets = _required(tx, write.changes)
+    if trust < kind.least_trust:
+        if trust == Trust.UNTRUSTED:
+            return "an untrusted write is quarantined until it is reviewed"
+        return f"{kind.name} need a reviewer's approval"
+    for target in targets:
+        if trust < target.trust:
+            return f"{trust} trust cannot change {target.id}, which has {target.trust} trust"
+    return kind.objection(tx, write, trust)
+
+
+def _required(tx: Transaction, ids: Sequence[str]) -> list[Record]:
+    found = records.find(tx, ids) if ids else []
+    return found if len(found) == len(ids) else [records.require(tx, id) for id in ids]
+
+
+def _payload(
+    write: Write, source: Source, held: str | None, credentials: set[str] | None
+) -> Payload:
+    content: Payload = {"source": [source.kind, source.name], "data": dict(write.data)}
+    if write.metadata:
+        content["metadata"] = dict(write.metadata)
+    payload: Payload = content if credentials is None else redact(content, credentials)
+    if write.at is not None:
+        payload["at"] = write.at.isoformat()
+    if write.session is not None:
+        payload["session"] = write.session
+    if held:
+        payload["held"] = held
+    return payload
+
+
+def _lineage(tx: Transaction, write: Write, source: Source) -> Lineage:
+    saw = list(write.saw)
+    if write.session is not None and source.kind == "agent":
+        saw += taint.in_view(tx, write.session)
+    return Lineage(
+        tuple(map(tx.ref, dict.fromkeys(write.derived_from))),
+        tuple(map(tx.ref, dict.fromkeys(saw))),
+    )

@@ -1,0 +1,111 @@
+"""A record: an event that passed the gate, with where it stands now."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Self, TypeAlias
+
+from evoca.errors import NotFound
+from evoca.ledger.events import Event, Lineage
+from evoca.ledger.snapshot import Snapshot
+from evoca.limits import brief, check_text
+from evoca.storage.database import batches, marks
+from evoca.trust import Source, Trust
+
+Status: TypeAlias = Literal["stored", "held", "rejected", "revoked"]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """What every kind of memory has in common. `data` is the kind's own."""
+
+    seq: int
+    id: str
+    type: str
+    data: Mapping[str, Any]
+    source: Source
+    trust: Trust
+    """As it is now: an approval raises it."""
+
+    at: datetime
+    """When it was said, in the zone that it was given in."""
+
+    recorded_at: datetime
+    session: str | None
+    metadata: Mapping[str, Any]
+    lineage: Lineage
+    status: Status
+    held_because: str | None
+    retractions: int = 0
+
+    @property
+    def live(self) -> bool:
+        """Whether it is in effect, and so in its kind's tables."""
+        return self.status == "stored" and not self.retractions
+
+    @classmethod
+    def of(cls, event: Event, standing: tuple[Status, int, int] | None = None) -> Self:
+        """The record that `event` wrote: as the gate left it, or with a later `standing`."""
+        payload = event.payload
+        assert payload is not None, "an erased event has no record"
+        status, trust, retractions = standing or (
+            "held" if "held" in payload else "stored",
+            event.trust,
+            0,
+        )
+        return cls(
+            event.seq,
+            event.id,
+            event.type,
+            payload["data"],
+            Source(*payload["source"]),
+            Trust(trust),
+            datetime.fromisoformat(payload["at"]) if "at" in payload else event.recorded_at,
+            event.recorded_at,
+            payload.get("session"),
+            payload.get("metadata", {}),
+            event.lineage,
+            status,
+            payload.get("held"),
+            retractions,
+        )
+
+
+def load(snapshot: Snapshot, seqs: Sequence[int]) -> list[Record]:
+    """The records at `seqs`, in that order. A place that holds no record is left out."""
+    return _with_standing(snapshot, snapshot.events_by_seq(seqs), seqs)
+
+
+def find(snapshot: Snapshot, ids: Sequence[str]) -> list[Record]:
+    """The records that have these ids, in that order. An unknown or erased id is left out."""
+    events = snapshot.events_by_id(ids)
+    seqs = [events[id].seq for id in ids if id in events]
+    return _with_standing(snapshot, {event.seq: event for event in events.values()}, seqs)
+
+
+def require(snapshot: Snapshot, id: str) -> Record:
+    """The record with this id, whatever its standing. Raises `NotFound`."""
+    found = find(snapshot, [check_text(id, "id")])
+    if not found:
+        raise NotFound(f"this scope has no record with the id {brief(id)}")
+    return found[0]
+
+
+def _with_standing(
+    snapshot: Snapshot, events: Mapping[int, Event], seqs: Sequence[int]
+) -> list[Record]:
+    standings = {
+        seq: (status, trust, retractions)
+        for batch in batches(seqs)
+        for seq, status, trust, retractions in snapshot.sql.rows(
+            f"""SELECT seq, status, trust, retractions FROM records
+            WHERE scope = ? AND seq IN ({marks(batch)})""",
+            snapshot.scope,
+            *batch,
+        )
+    }
+    return [
+        Record.of(events[seq], standings[seq])
+        for seq in seqs
+        if seq in standings and events[seq].payload is not None
+    ]

@@ -1,0 +1,71 @@
+"""What a scope and a session both offer. They differ in who a call counts as."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from evoca.clock import Time
+from evoca.context.builder import build_context
+from evoca.context.model import Context
+from evoca.gate.access import Access
+from evoca.gate.writes import Receipt
+from evoca.kinds.episodes import remembrance
+from evoca.recall.hits import Hit
+from evoca.recall.search import recall
+from evoca.trust import Source, Trust
+
+
+class Handle:
+    """Reads and writes on one scope's memory."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def remember(
+        self,
+        text: str,
+        *,
+        source: Source | None = None,
+        at: Time | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Store `text` as an episode, said now or `at`. The same `key` again is a duplicate.
+
+        Raises `InvalidInput` for blank or oversized text, and `PolicyError` if the gate refuses.
+        """
+        return self._access.submit(remembrance(text, source, at, key, metadata))
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        min_trust: Trust | str = "agent",
+        kinds: Iterable[str] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> list[Hit]:
+        """The records that best match `query`, which is plain text, best first.
+
+        `since` (inclusive) and `until` (exclusive) filter by when a thing was said. Reading
+        untrusted records through a session taints it.
+        """
+        return recall(
+            self._access,
+            query,
+            limit=limit,
+            min_trust=min_trust,
+            kinds=kinds,
+            since=since,
+            until=until,
+        )
+
+    def context(
+        self, query: str | None = None, *, budget: int = 2000, untrusted_share: float = 0.0
+    ) -> Context:
+        """Cited text for a prompt, in at most `budget` tokens; with no query, what is most recent.
+
+        `untrusted_share` gives that part of the budget to a fenced section of untrusted episodes. A
+        session's context leaves out the turns that are still in its window.
+        """
+        return build_context(self._access, query, budget=budget, untrusted_share=untrusted_share)

@@ -1,0 +1,1 @@
+"""Bring conversations in from files, through the gate."""

@@ -1,0 +1,231 @@
+"""The keyword index: postings for each scope, ranked by BM25 in SQL.
+
+Every posting carries a shelf: its record's kind and trust. A search names the shelves that it may
+see and takes its statistics from those alone, so a withheld record cannot move a result. Scores are
+summed as integers, so both databases give the same order.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from evoca.clock import to_micros
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.ledger.views import View
+from evoca.storage.database import batches, marks
+from evoca.text.terms import query_terms, text_terms
+from evoca.trust import Trust
+
+KINDS = ("episode", "fact", "reflection", "note", "skill")
+"""What can be searched. A kind's place here is stored, so add new ones at the end."""
+
+HELD = -1
+"""The shelf of records that wait for review. They are counted, and never returned."""
+
+K1 = 1.2
+B = 0.4
+MAX_QUERY_TERMS = 400
+MAX_SCORED_TERMS = 48
+"""A longer query is scored on its rarest terms."""
+
+_SCALE = 1_000_000
+
+
+def shelf(kind: str, trust: Trust) -> int:
+    """Where records of this kind and trust are kept."""
+    return KINDS.index(kind) * len(Trust) + trust
+
+
+def shelves(kinds: Iterable[str], lowest: Trust, highest: Trust = Trust.OPERATOR) -> list[int]:
+    """The shelves of these kinds, from `lowest` trust to `highest`."""
+    return [shelf(kind, trust) for kind in kinds for trust in Trust if lowest <= trust <= highest]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """What the index holds of one record."""
+
+    seq: int
+    shelf: int
+    at: datetime
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Which documents a search may return. `since` is inclusive and `until` exclusive."""
+
+    shelves: Collection[int]
+    since: datetime | None = None
+    until: datetime | None = None
+    exclude: Collection[int] = ()
+
+    def condition(self, alias: str) -> str:
+        """SQL that holds for a wanted row of `alias`. Only integers go into it."""
+        parts = [f"{alias}.shelf IN ({_integers(self.shelves)})"]
+        if self.exclude:
+            parts.append(f"{alias}.seq NOT IN ({_integers(self.exclude)})")
+        times = [f"w.at >= {to_micros(self.since)}"] if self.since else []
+        times += [f"w.at < {to_micros(self.until)}"] if self.until else []
+        if times:
+            parts.append(
+                f"EXISTS (SELECT 1 FROM documents w WHERE w.scope = {alias}.scope "
+                f"AND w.seq = {alias}.seq AND {' AND '.join(times)})"
+            )
+        return " AND ".join(parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A document that holds some of a query's terms."""
+
+    seq: int
+    score: float
+
+
+class Index(View):
+    """The index's tables. Kinds fill them, through `add` and `remove`."""
+
+    name = "index"
+    schema = (
+        """CREATE TABLE documents (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, shelf SMALLINT NOT NULL,
+            at BIGINT NOT NULL, length INTEGER NOT NULL, terms INTEGER NOT NULL,
+            PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+        "CREATE INDEX documents_by_time ON documents (scope, at, seq)",
+        """CREATE TABLE postings (
+            scope INTEGER NOT NULL, term TEXT NOT NULL, seq BIGINT NOT NULL,
+            shelf SMALLINT NOT NULL, frequency INTEGER NOT NULL, length INTEGER NOT NULL,
+            PRIMARY KEY (scope, term, seq)) WITHOUT ROWID""",
+        """CREATE TABLE shelves (
+            scope INTEGER NOT NULL, shelf SMALLINT NOT NULL, size BIGINT NOT NULL,
+            length BIGINT NOT NULL, PRIMARY KEY (scope, shelf)) WITHOUT ROWID""",
+    )
+
+
+def add(tx: Transaction, document: Document) -> None:
+    """Make a document searchable."""
+    terms = Counter(text_terms(document.text))
+    scope, seq, place, length = tx.scope, document.seq, document.shelf, terms.total()
+    tx.sql.insert("documents", (scope, seq, place, to_micros(document.at), length, len(terms)))
+    tx.sql.insert("postings", *[(scope, term, seq, place, n, length) for term, n in terms.items()])
+    _resize(tx, place, 1, length)
+
+
+def remove(tx: Transaction, document: Document) -> None:
+    """Undo `add`, leaving no term behind."""
+    where, key = "scope = ? AND seq = ?", (tx.scope, document.seq)
+    [(length, left)] = tx.sql.rows(
+        f"DELETE FROM documents WHERE {where} RETURNING length, terms", *key
+    )
+    for terms in batches(list(set(text_terms(document.text)))):
+        left -= tx.sql.run(
+            f"DELETE FROM postings WHERE {where} AND term IN ({marks(terms)})", *key, *terms
+        )
+    if left:  # another version of the stemmer or of Unicode made these terms
+        tx.sql.run(f"DELETE FROM postings WHERE {where}", *key)
+    _resize(tx, document.shelf, -1, -length)
+    tx.sql.run("DELETE FROM shelves WHERE scope = ? AND size = 0", tx.scope)
+
+
+def latest(snapshot: Snapshot, wanted: Filter, limit: int) -> list[int]:
+    """The `seq` of the most recent documents, newest first."""
+    return snapshot.sql.column(
+        f"""SELECT seq FROM documents d WHERE scope = ? AND {wanted.condition("d")}
+        ORDER BY at DESC, seq DESC LIMIT ?""",
+        snapshot.scope,
+        limit,
+    )
+
+
+def count(snapshot: Snapshot, wanted: Filter, query: str | None = None) -> int:
+    """How many documents pass the filter and, given a query, hold one of its terms."""
+    where = f"scope = ? AND {wanted.condition('d')}"
+    if query is None:
+        statement = f"SELECT count(*) FROM documents d WHERE {where}"
+        return int(snapshot.sql.value(statement, snapshot.scope))
+    stems = [stem for term in query_terms(query)[:MAX_QUERY_TERMS] for stem in term]
+    if not stems:
+        return 0
+    statement = f"SELECT count(DISTINCT seq) FROM postings d WHERE {where} AND term IN"
+    return int(snapshot.sql.value(f"{statement} ({marks(stems)})", snapshot.scope, *stems))
+
+
+class Search:
+    """One query over the documents that pass one filter."""
+
+    def __init__(self, snapshot: Snapshot, query: str, wanted: Filter) -> None:
+        self._snapshot = snapshot
+        self._wanted = wanted
+        self._visible = f"scope = ? AND shelf IN ({_integers(wanted.shelves)})"
+        [(size, length)] = snapshot.sql.rows(
+            f"SELECT sum(size), sum(length) FROM shelves WHERE {self._visible}", snapshot.scope
+        )
+        self._mean_length = length / size if length else 1.0
+        self.weights = self._weigh(query, size) if length else {}
+        """The inverse document frequency of each stem that some visible document holds."""
+
+    def best(self, limit: int) -> list[Match]:
+        """The highest-scoring documents; of equals, the later first."""
+        if not self.weights:
+            return []
+        pairs = ", ".join(["(?, CAST(? AS BIGINT))"] * len(self.weights))
+        values = [
+            value
+            for stem, weight in self.weights.items()
+            for value in (stem, round(weight * (K1 + 1) * _SCALE) * _SCALE)
+        ]
+        rows = self._snapshot.sql.rows(
+            f"""WITH query (term, weight) AS (VALUES {pairs})
+            SELECT p.seq, sum(q.weight / (
+                {_SCALE} + ({round(K1 * (1 - B) * _SCALE)} + CAST(? AS BIGINT) * p.length)
+                / p.frequency)) AS score
+            FROM query q CROSS JOIN postings p
+            WHERE p.scope = ? AND p.term = q.term AND {self._wanted.condition("p")}
+            GROUP BY p.seq ORDER BY score DESC, p.seq DESC LIMIT ?""",
+            *values,
+            round(K1 * B * _SCALE / self._mean_length),
+            self._snapshot.scope,
+            limit,
+        )
+        return [Match(seq, score / _SCALE) for seq, score in rows]
+
+    def _weigh(self, query: str, size: int) -> dict[str, float]:
+        terms = query_terms(query)[:MAX_QUERY_TERMS]
+        stems = [stem for term in terms for stem in term]
+        if not stems:
+            return {}
+        holders: dict[str, int] = dict(
+            self._snapshot.sql.rows(
+                f"""SELECT term, count(*) FROM postings
+                WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term""",
+                self._snapshot.scope,
+                *stems,
+            )
+        )
+        counted = ((sum(holders.get(stem, 0) for stem in term), term) for term in terms)
+        rarest = sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]
+        return {
+            stem: math.log(1 + (size - n + 0.5) / (n + 0.5))
+            for n, term in rarest
+            for stem in term
+            if stem in holders
+        }
+
+
+def _resize(tx: Transaction, place: int, size: int, length: int) -> None:
+    tx.sql.run(
+        """INSERT INTO shelves VALUES (?, ?, ?, ?) ON CONFLICT (scope, shelf) DO UPDATE
+        SET size = shelves.size + excluded.size, length = shelves.length + excluded.length""",
+        tx.scope,
+        place,
+        size,
+        length,
+    )
+
+
+def _integers(values: Iterable[int]) -> str:
+    return ", ".join(str(int(value)) for value in values) or "NULL"

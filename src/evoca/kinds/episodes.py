@@ -1,0 +1,103 @@
+"""Episodes: remembered texts and the turns of sessions. They are appended, and never age out."""
+
+from dataclasses import replace
+
+from evoca.clock import Time, optional_time
+from evoca.gate import records
+from evoca.gate.kind import Kind
+from evoca.gate.records import Record
+from evoca.gate.writes import Write
+from evoca.kinds.turns import TURN_ADDED, UNNAMED_TOOL, Turn
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.limits import check_content, check_metadata
+from evoca.storage.columns import from_column, to_column
+from evoca.trust import Source, Trust
+
+REMEMBERED = "episode.remembered"
+
+
+class Episodes(Kind):
+    """Any origin may add an episode; default reads withhold the untrusted ones."""
+
+    name = "episodes"
+    types = (REMEMBERED, TURN_ADDED)
+    least_trust = Trust.UNTRUSTED
+    schema = (
+        """CREATE TABLE turns (
+            scope INTEGER NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL,
+            PRIMARY KEY (scope, session, seq)) WITHOUT ROWID""",
+        """CREATE TABLE tool_calls (
+            scope INTEGER NOT NULL, session TEXT NOT NULL, id TEXT NOT NULL, seq BIGINT NOT NULL,
+            tool TEXT NOT NULL, PRIMARY KEY (scope, session, id, seq)) WITHOUT ROWID""",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        """Name a tool result's source after the call that it answers."""
+        if write.type != TURN_ADDED or write.source != UNNAMED_TOOL:
+            return write
+        turn = Turn.of(write.data)
+        tool = tx.sql.value(
+            """SELECT tool FROM tool_calls WHERE scope = ? AND session = ? AND id = ?
+            ORDER BY seq DESC LIMIT 1""",
+            tx.scope,
+            to_column(write.session or ""),
+            to_column(turn.answers or ""),
+        )
+        name = from_column(tool) if tool else turn.speaker
+        return replace(write, source=Source.tool(name)) if name else write
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        if record.type == TURN_ADDED:
+            place = (tx.scope, to_column(record.session or ""))
+            tx.sql.insert("turns", (*place, record.seq))
+            tools = {call["id"]: call["name"] for call in record.data.get("calls", ())}
+            for id, tool in tools.items():
+                tx.sql.insert("tool_calls", (*place, to_column(id), record.seq, to_column(tool)))
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        if record.type == TURN_ADDED:
+            for table in self.tables:
+                tx.sql.run(
+                    f"DELETE FROM {table} WHERE scope = ? AND session = ? AND seq = ?",
+                    tx.scope,
+                    to_column(record.session or ""),
+                    record.seq,
+                )
+
+    def indexed_as(self, record: Record) -> tuple[str, str] | None:
+        text, speaker = record.data["text"], record.data.get("speaker")
+        if record.data.get("role") == "system" or not text.strip():
+            return None
+        return "episode", f"{speaker}: {text}" if speaker else text
+
+
+def remembrance(
+    text: str, source: Source | None, at: Time | None, key: str | None, metadata: object
+) -> Write:
+    """The write that remembers `text`."""
+    data = {"text": check_content(text)}
+    return Write(REMEMBERED, data, source, key, optional_time(at), check_metadata(metadata))
+
+
+def turn_seqs(snapshot: Snapshot, session: str) -> list[int]:
+    """Where each live turn of a session is, oldest first."""
+    return snapshot.sql.column(
+        "SELECT seq FROM turns WHERE scope = ? AND session = ? ORDER BY seq",
+        snapshot.scope,
+        to_column(session),
+    )
+
+
+def session_turns(snapshot: Snapshot, session: str) -> list[Record]:
+    """Every live turn of a session, oldest first."""
+    return records.load(snapshot, turn_seqs(snapshot, session))
+
+
+def session_ids(snapshot: Snapshot) -> list[str]:
+    """The sessions that have a turn, in the order in which they began."""
+    names = snapshot.sql.column(
+        "SELECT session FROM turns WHERE scope = ? GROUP BY session ORDER BY min(seq)",
+        snapshot.scope,
+    )
+    return [from_column(name) for name in names]

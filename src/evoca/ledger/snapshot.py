@@ -1,0 +1,111 @@
+"""Read one scope as it stood at one moment."""
+
+import hmac
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from evoca.clock import from_micros
+from evoca.errors import StorageError
+from evoca.ledger.events import GENESIS, Event, Lineage, Ref
+from evoca.storage.database import Row, Sql, batches, marks
+from evoca.trust import Trust
+
+ID_LENGTH = 12
+HEAD_COLUMNS = "id, uid, secret, head, hash"
+
+_PAGE = 500
+_EVENTS = """
+    SELECT e.seq, e.id, e.type, e.recorded_at, e.trust, e.lineage, p.body
+    FROM events e LEFT JOIN payloads p ON p.scope = e.scope AND p.seq = e.seq
+    WHERE e.scope = ?"""
+_LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
+
+
+@dataclass(slots=True)
+class Head:
+    """A scope's row: its keys and the end of its chain. The default is a scope never written to."""
+
+    id: int = -1
+    uid: str = ""
+    secret: str | None = None
+    seq: int = 0
+    hash: bytes = GENESIS
+
+
+class Snapshot:
+    """One scope inside one database transaction."""
+
+    def __init__(self, sql: Sql, head: Head, now: datetime) -> None:
+        self.sql = sql
+        self.head = head
+        self.now = now
+        self.scope = head.id
+        """The value of the `scope` column in every table."""
+
+    def ref(self, id: str) -> Ref:
+        """How lineage names this scope's record `id`."""
+        return Ref(self.head.uid, id)
+
+    def new_id(self, type: str, key: str | None) -> str:
+        """A random id or, given a key, its keyed hash, which outlives erasure as a tombstone."""
+        if key is None:
+            noise = os.urandom(ID_LENGTH)
+        else:
+            message = f"{type}\n{key}".encode("utf-8", "surrogatepass")
+            noise = hmac.digest((self.head.secret or "").encode(), message, "sha256")
+        return noise[:ID_LENGTH].translate(_LETTERS).decode()
+
+    def event(self, id: str) -> Event | None:
+        """The event with this id, if the scope has one."""
+        return self.events_by_id([id]).get(id)
+
+    def events_by_id(self, ids: Sequence[str]) -> dict[str, Event]:
+        """The events that have these ids. Unknown ids are left out."""
+        possible = [id for id in ids if len(id) == ID_LENGTH and id.isascii() and id.isalpha()]
+        return {event.id: event for event in self._events_where("id", possible)}
+
+    def events_by_seq(self, seqs: Sequence[int]) -> dict[int, Event]:
+        """The events at these places in the sequence."""
+        return {event.seq: event for event in self._events_where("seq", seqs)}
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """Every event past `after`, oldest first."""
+        while rows := self.sql.rows(
+            f"{_EVENTS} AND e.seq > ? ORDER BY e.seq LIMIT {_PAGE}", self.scope, after
+        ):
+            yield from map(self._decode, rows)
+            after = rows[-1][0]
+
+    def latest_events(self, limit: int, before: int | None = None) -> list[Event]:
+        """The last `limit` events ahead of `before`, newest first."""
+        rows = self.sql.rows(
+            f"{_EVENTS} AND e.seq < ? ORDER BY e.seq DESC LIMIT ?",
+            self.scope,
+            self.head.seq + 1 if before is None else before,
+            limit,
+        )
+        return [self._decode(row) for row in rows]
+
+    def _events_where(self, column: str, values: Sequence[object]) -> Iterator[Event]:
+        for batch in batches(values):
+            statement = f"{_EVENTS} AND e.{column} IN ({marks(batch)})"
+            yield from map(self._decode, self.sql.rows(statement, self.scope, *batch))
+
+    def _decode(self, row: Row) -> Event:
+        seq, id, type, recorded_at, trust, lineage, body = row
+        try:
+            return Event(
+                self.head.uid,
+                seq,
+                id,
+                type,
+                from_micros(recorded_at),
+                Trust(trust),
+                Lineage.decode(lineage),
+                None if body is None else json.loads(body),
+            )
+        except (ValueError, TypeError, OverflowError) as error:
+            raise StorageError(f"event {seq} ({id}) is damaged; run `evoca verify`") from error

@@ -1,0 +1,132 @@
+"""The way in: open a store, and take scopes from it."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from evoca.clock import Clock, system_clock
+from evoca.errors import Conflict, InvalidInput, StorageError
+from evoca.gate.access import Access
+from evoca.gate.gate import Gate
+from evoca.gate.policy import Policy, set_policy, stored_policy
+from evoca.gate.store import Store
+from evoca.kinds.catalogue import all_kinds
+from evoca.kinds.owner import naming
+from evoca.ledger import archive
+from evoca.ledger.archive import Transfer
+from evoca.ledger.ledger import STORE_SCOPE, Ledger
+from evoca.ledger.verify import Verification, verify
+from evoca.limits import brief, check_name
+from evoca.scope import Scope
+from evoca.storage import open_database
+from evoca.text.tokens import TokenCounter, estimate_tokens
+
+
+class Memory:
+    """A store: a SQLite file, created if need be, or a `postgresql://` URL. Safe across threads.
+
+    `policy` starts a new store with that policy, and raises `Conflict` if an existing store's
+    differs. `clock()` gives the time, and `count_tokens(text)` measures contexts. Raises
+    `StorageError` if the store cannot be opened.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str],
+        *,
+        policy: Policy | None = None,
+        clock: Clock | None = None,
+        count_tokens: TokenCounter | None = None,
+    ) -> None:
+        for name, function in (("clock", clock), ("count_tokens", count_tokens)):
+            if function is not None and not callable(function):
+                raise InvalidInput(f"{name} must be a function, not {brief(function)}")
+        if policy is not None:
+            _check_policy(policy)
+        gate, database = Gate(all_kinds()), open_database(target)
+        try:
+            self._ledger = Ledger(database, gate.views, clock or system_clock)
+            self._store = Store(self._ledger, gate, count_tokens or estimate_tokens)
+            if policy is not None and policy != self.policy:
+                self._start_with(policy)
+        except BaseException:
+            database.close()
+            raise
+
+    def scope(self, name: str, *, owner: str | None = None) -> Scope:
+        """The scope with this name: any string that is not empty. It is created by its first write.
+
+        `owner` names the "I" of turns that have no speaker, and is kept in the store.
+        """
+        access = Access(self._store, check_name(name, "a scope's name"))
+        scope = Scope(access)
+        if owner is not None and owner != scope.owner:
+            access.submit(naming(owner))
+        return scope
+
+    def scopes(self) -> list[str]:
+        """The name of every scope that has been written to, sorted."""
+        return self._ledger.scopes()
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force."""
+        with self._ledger.database.read() as sql:
+            return stored_policy(sql) or Policy()
+
+    def set_policy(self, policy: Policy) -> None:
+        """Put `policy` in force for every process, from the next write on."""
+        with self._ledger.write(STORE_SCOPE) as tx:
+            set_policy(tx, _check_policy(policy))
+
+    def verify(self, *, views: bool = False) -> Verification:
+        """Check every hash chain. `views` also compares each derived table with a replay."""
+        return verify(self._ledger, views=views)
+
+    def rebuild(self) -> None:
+        """Recreate every derived table. Raises `StorageError` if the events were altered."""
+        if problems := self.verify().problems:
+            raise StorageError(f"the ledger does not verify, so it was not replayed: {problems[0]}")
+        self._ledger.rebuild()
+
+    def export(self, path: str | os.PathLike[str]) -> Transfer:
+        """Write the whole store to a JSON Lines file that only its owner can read."""
+        return archive.export(self._ledger, Path(path))
+
+    def restore(self, path: str | os.PathLike[str]) -> Transfer:
+        """Add an export's scopes to this store: all of them, or none.
+
+        Raises `InvalidInput` if the file was altered or cut short, and `Conflict` if this store
+        holds another history under one of its scopes' names.
+        """
+        return archive.restore(self._ledger, Path(path))
+
+    def close(self) -> None:
+        """Release the database. Every acknowledged write is already durable."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory({self._ledger.database.label!r})"
+
+    def _start_with(self, policy: Policy) -> None:
+        with self._ledger.write(STORE_SCOPE) as tx:
+            current = stored_policy(tx.sql)
+            in_use = current or tx.sql.value("SELECT 1 FROM scopes WHERE id <> ? LIMIT 1", tx.scope)
+            if in_use and current != policy:
+                raise Conflict(
+                    f"this store's policy is {current or Policy()}, not the one given. Open it "
+                    "without policy=, and call set_policy to change it"
+                )
+            set_policy(tx, policy)
+
+
+def _check_policy(policy: object) -> Policy:
+    if not isinstance(policy, Policy):
+        raise InvalidInput(f"policy must be a Policy, not {brief(policy)}")
+    return policy

@@ -1,0 +1,61 @@
+"""What recall returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from evoca.gate.records import Record
+from evoca.gate.register import Register
+from evoca.limits import brief
+from evoca.text.periods import find_period
+from evoca.trust import Source, Trust
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """One record that matched. An episode hit is one turn or one remembered text."""
+
+    id: str
+    kind: str
+    text: str
+    at: datetime
+    """When it was said."""
+
+    occurred_at: datetime | None
+    """When it happened, if the text says: the start of the first period that it names."""
+
+    source: Source
+    trust: Trust
+    score: float
+    metadata: dict[str, Any]
+    session: str | None = None
+    role: str | None = None
+    speaker: str | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"Hit({self.id}, {self.kind}, {self.at.date()}, {self.source}, "
+            f"score={self.score:.2f}, {brief(self.text)})"
+        )
+
+
+def to_hit(register: Register, record: Record, score: float) -> Hit:
+    """The hit for a record that is in the index."""
+    entry = register.kind_of(record.type).indexed_as(record)
+    assert entry is not None, "only indexed records are found"
+    text = register.describe(record)
+    period = find_period(text[:2000], record.at)
+    return Hit(
+        record.id,
+        entry[0],
+        text,
+        record.at,
+        period.start if period else None,
+        record.source,
+        record.trust,
+        score,
+        dict(record.metadata),
+        record.session,
+        record.data.get("role"),
+        record.data.get("speaker"),
+    )

@@ -1,0 +1,126 @@
+"""A conversation: its turns, its window, and the agent's own view of memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from evoca.clock import Time, optional_time
+from evoca.errors import InvalidInput
+from evoca.gate import records, taint
+from evoca.gate.access import AgentAccess
+from evoca.gate.register import retraction
+from evoca.gate.writes import Receipt
+from evoca.handle import Handle
+from evoca.kinds.episodes import session_turns, turn_seqs
+from evoca.kinds.turns import Turn, check_role
+from evoca.limits import brief, check_metadata
+from evoca.messages import anthropic, openai
+from evoca.messages.reading import read_calls, read_message
+from evoca.messages.window import Format, Message, arrange
+from evoca.trust import Source
+
+_WRITERS = {"openai": openai.messages, "anthropic": anthropic.messages}
+
+
+class Session(Handle):
+    """All its state is in the store, so any process can resume it by its id.
+
+    `add` and `add_message` are the host's calls. The others count as the agent's, and carry the
+    session's taint.
+    """
+
+    _access: AgentAccess
+
+    def __init__(self, access: AgentAccess) -> None:
+        super().__init__(access)
+        self.id = access.session
+
+    @property
+    def tainted(self) -> bool:
+        """Whether untrusted text has entered the window or been read through this session."""
+        with self._access.read() as snapshot:
+            return taint.is_tainted(snapshot, self.id)
+
+    def add(
+        self,
+        text: str,
+        *,
+        role: str = "user",
+        speaker: str | None = None,
+        source: Source | None = None,
+        at: Time | None = None,
+        pin: bool = False,
+        tool_calls: Sequence[Any] | None = None,
+        tool_call_id: str | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Append a turn. With no `source`, its role sets its trust.
+
+        A tool result takes its source from the call that `tool_call_id` names, and taints the
+        session unless the policy trusts that tool. Raises `InvalidInput` or `PolicyError`.
+        """
+        calls = read_calls(tool_calls)
+        text = "" if calls and text is None else text  # OpenAI's content, beside calls
+        turn = Turn(check_role(role), text, speaker, bool(pin), calls, tool_call_id)
+        write = turn.write(
+            self.id, source=source, at=optional_time(at), key=key, metadata=check_metadata(metadata)
+        )
+        return self._access.submit_turns([write])[0]
+
+    def add_message(
+        self,
+        message: object,
+        *,
+        source: Source | None = None,
+        at: Time | None = None,
+        pin: bool = False,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Append an OpenAI or Anthropic message, as a dict or the SDK's object, keeping it whole.
+
+        Each tool result in it becomes a tool turn; the receipt is that of the last turn.
+        """
+        writes = [
+            replace(reading.turn, pinned=bool(pin)).write(
+                self.id,
+                source=reading.turn.share_of(source),
+                at=optional_time(at),
+                key=f"{key}/{place}" if key and place else key,
+                metadata=check_metadata(metadata),
+                carries=reading.carries,
+            )
+            for place, reading in enumerate(read_message(message))
+        ]
+        return self._access.submit_turns(writes)[-1]
+
+    def pop(self) -> Receipt | None:
+        """Retract the last turn, from the window and from recall. `None` if there is no turn.
+
+        Its text stays in the ledger until it is forgotten, and any taint that it caused stays.
+        """
+        with self._access.transaction() as tx:
+            last = records.load(tx, turn_seqs(tx, self.id)[-1:])
+            writes = [retraction(turn.id, source=Source.operator()) for turn in last]
+            return next(iter(self._access.store.gate.submit(tx, writes)), None)
+
+    def window(self, format: Format = "openai") -> list[Message]:
+        """The turns, as messages that this provider accepts."""
+        if format not in tuple(_WRITERS):
+            raise InvalidInput(f"format is 'openai' or 'anthropic', not {brief(format)}")
+        with self._access.read() as snapshot:
+            turns = session_turns(snapshot, self.id)
+        return _WRITERS[format](arrange(turns))
+
+    def close(self) -> None:
+        """End the session for now. It can still be resumed."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r}, scope={self._access.scope!r})"

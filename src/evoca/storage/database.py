@@ -1,0 +1,114 @@
+"""What a database must offer: transactions that run one portable subset of SQL.
+
+Statements use `?` for values. Schemas use `BIGINT`, `INTEGER`, `SMALLINT`, `TEXT`, `BLOB`,
+`SERIAL PRIMARY KEY` and `WITHOUT ROWID`. Text sorts by code point on both databases.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias, TypeVar
+
+Row: TypeAlias = tuple[Any, ...]
+T = TypeVar("T")
+
+
+class Sql(ABC):
+    """One open transaction."""
+
+    for_update: str
+    """Ends a SELECT that must lock its rows until the commit."""
+
+    now_micros: str
+    """An expression for the database's own time, in microseconds since 1970."""
+
+    def __init__(self) -> None:
+        self._inserts: dict[str, list[Row]] = {}
+
+    def rows(self, statement: str, *values: object) -> list[Row]:
+        """Every row that `statement` gives."""
+        self._flush_for(statement)
+        return self._fetch(statement, values)
+
+    def row(self, statement: str, *values: object) -> Row | None:
+        """The first row that `statement` gives, if any."""
+        rows = self.rows(statement, *values)
+        return rows[0] if rows else None
+
+    def value(self, statement: str, *values: object) -> Any:
+        """The first column of the first row, or `None`."""
+        rows = self.rows(statement, *values)
+        return rows[0][0] if rows else None
+
+    def column(self, statement: str, *values: object) -> list[Any]:
+        """The first column of every row."""
+        return [row[0] for row in self.rows(statement, *values)]
+
+    def run(self, statement: str, *values: object) -> int:
+        """Run `statement`, and return how many rows it changed."""
+        self._flush_for(statement)
+        return self._execute(statement, values)
+
+    def insert(self, table: str, *rows: Row) -> None:
+        """Add whole rows. They are sent in bulk, before the commit or a statement on `table`."""
+        if rows:
+            self._inserts.setdefault(table, []).extend(rows)
+
+    def flush(self) -> None:
+        """Send every row that `insert` has held back."""
+        while self._inserts:
+            self._insert_many(*self._inserts.popitem())
+
+    def _flush_for(self, statement: str) -> None:
+        for table in [table for table in self._inserts if table in statement]:
+            self._insert_many(table, self._inserts.pop(table))
+
+    @abstractmethod
+    def define(self, statement: str) -> None:
+        """Run a CREATE statement written in the portable schema words."""
+
+    @abstractmethod
+    def tables(self) -> set[str]:
+        """The names of the tables that exist."""
+
+    @abstractmethod
+    def _fetch(self, statement: str, values: Row) -> list[Row]: ...
+
+    @abstractmethod
+    def _execute(self, statement: str, values: Row) -> int: ...
+
+    @abstractmethod
+    def _insert_many(self, table: str, rows: list[Row]) -> None: ...
+
+
+class Database(ABC):
+    """A thread-safe source of transactions. Every failure is a `StorageError`."""
+
+    label: str
+    """Where the store is, fit to show: never with a password."""
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Sql]:
+        """A consistent snapshot that sees every earlier commit."""
+
+    @abstractmethod
+    def write(self, *, alone: bool = False) -> AbstractContextManager[Sql]:
+        """A transaction that is durable once the block ends. `alone` waits out other writers."""
+
+    @abstractmethod
+    def scrub(self) -> str | None:
+        """Remove deleted rows from the disk. Returns why some may remain, if they may."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release every connection. Closing twice does no harm."""
+
+
+def marks(values: Sized) -> str:
+    """`?, ?, ?`: one placeholder for each of `values`."""
+    return ", ".join("?" * len(values))
+
+
+def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """`values` in pieces that are small enough for an IN list."""
+    return (values[start : start + size] for start in range(0, len(values), size))

@@ -1,0 +1,198 @@
+"""The shared store: PostgreSQL, through psycopg and its pool."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from evoca.errors import StorageError
+from evoca.storage.database import Database, Row, Sql, marks
+
+SCHEMA = "evoca"
+CONNECT_SECONDS = 10
+MAX_CONNECTIONS = 16
+
+# Writers share this lock, one per schema; a writer that must be alone takes it outright.
+_LOCK = "SELECT pg_advisory_xact_lock{}(1163284291, hashtext(current_setting('search_path')))"
+_SCHEMA_WORDS = {
+    "SERIAL PRIMARY KEY": "INTEGER GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "TEXT": 'TEXT COLLATE "C"',
+    "BLOB": "BYTEA",
+    "WITHOUT ROWID": "",
+}
+
+
+class _Transaction(Sql):
+    for_update = " FOR UPDATE"
+    now_micros = "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
+
+    def __init__(self, connection: psycopg.Connection[Row]) -> None:
+        super().__init__()
+        self._cursor = connection.cursor()
+
+    def define(self, statement: str) -> None:
+        if self.value("SELECT current_schema()") is None:
+            # The setting is already a valid list of identifiers.
+            self.run(f"CREATE SCHEMA {self.value('SHOW search_path').split(',')[0]}")
+        pattern = rf"\b({'|'.join(_SCHEMA_WORDS)})\b"
+        self.run(re.sub(pattern, lambda match: _SCHEMA_WORDS[match[0]], statement))
+
+    def tables(self) -> set[str]:
+        return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema"))
+
+    def _fetch(self, statement: str, values: Row) -> list[Row]:
+        return self._cursor.execute(_native(statement), _plain(values)).fetchall()
+
+    def _execute(self, statement: str, values: Row) -> int:
+        return self._cursor.execute(_native(statement), _plain(values)).rowcount
+
+    def _insert_many(self, table: str, rows: list[Row]) -> None:
+        if len(rows) == 1:
+            self._execute(f"INSERT INTO {table} VALUES ({marks(rows[0])})", rows[0])
+            return
+        with self._cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+            for row in rows:
+                copy.write_row(_plain(row))
+
+
+class Postgres(Database):
+    """Tables in the schema `evoca`, or in the first schema of a `search_path` that the URL sets."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            settings = conninfo_to_dict(url)
+        except (psycopg.Error, ValueError):
+            # The driver's message quotes the URL, password and all.
+            raise StorageError(
+                "the PostgreSQL URL is malformed; write postgresql://user:password@host/database, "
+                "with any special character in the password percent-encoded"
+            ) from None
+        if url.count("@") > 1 and "@" in f"{settings.get('host')}{settings.get('port')}":
+            raise StorageError("the PostgreSQL URL has two @ signs; write the password's as %40")
+        self._settings: dict[str, Any] = {
+            "connect_timeout": CONNECT_SECONDS,
+            **settings,
+            "client_encoding": "utf8",
+            "autocommit": True,
+        }
+        place = ":".join(str(settings[key]) for key in ("host", "port") if key in settings)
+        self.label = f"postgresql://{place}/{settings.get('dbname', '')}"
+        if "@" in self.label:
+            raise StorageError("the PostgreSQL URL is malformed; percent-encode its password")
+        # The pool would retry in silence, so connect once by hand to learn the cause of a failure.
+        with self._errors():
+            psycopg.connect(**self._settings).close()
+        self._pools: dict[int, ConnectionPool[psycopg.Connection[Row]]] = {}
+        self._closed = False
+        self._pool()
+
+    def read(self) -> AbstractContextManager[Sql]:
+        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def write(self, *, alone: bool = False) -> AbstractContextManager[Sql]:
+        lock = _LOCK.format("" if alone else "_shared")
+        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; {lock}")
+
+    def scrub(self) -> str | None:
+        return "PostgreSQL keeps deleted rows until it vacuums them, and in its WAL and backups"
+
+    def close(self) -> None:
+        self._closed = True
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.close()
+
+    def _pool(self) -> ConnectionPool[psycopg.Connection[Row]]:
+        """This process's pool: a forked child must leave its parent's connections alone."""
+        if self._closed:
+            raise StorageError(f"the store {self.label} is closed")
+        if os.getpid() not in self._pools:
+            self._pools[os.getpid()] = ConnectionPool(
+                kwargs=self._settings,
+                min_size=1,
+                max_size=MAX_CONNECTIONS,
+                timeout=CONNECT_SECONDS,
+                reconnect_timeout=CONNECT_SECONDS,
+                configure=self._configure,
+                open=True,
+            )
+        return self._pools[os.getpid()]
+
+    def _configure(self, connection: psycopg.Connection[Row]) -> None:
+        connection.adapters.register_loader("numeric", _NumberLoader)
+        if "search_path" not in self._settings.get("options", ""):
+            connection.execute(f"SET search_path = {SCHEMA}")
+        connection.execute("SET jit = off")  # compiling takes longer than any of our queries
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Sql]:
+        pool = self._pool()
+        with self._errors():
+            connection = _begin(pool, begin)
+            try:
+                sql = _Transaction(connection)
+                yield sql
+                sql.flush()
+                connection.commit()
+            except BaseException:
+                if not connection.closed:
+                    connection.rollback()
+                raise
+            finally:
+                pool.putconn(connection)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            if isinstance(error, psycopg.errors.DiskFull):
+                cause = f"the disk that holds {self.label} is full"
+            elif isinstance(error, PoolTimeout):
+                cause = f"cannot reach {self.label}, or all its connections are busy"
+            elif isinstance(error, psycopg.OperationalError) and error.sqlstate is None:
+                cause = f"cannot reach {self.label}"
+            else:
+                cause = f"PostgreSQL failed on {self.label}"
+            detail = str(error).partition("\n")[0]
+            raise StorageError(f"{cause} ({detail})") from None
+
+
+def _begin(pool: ConnectionPool[psycopg.Connection[Row]], begin: str) -> psycopg.Connection[Row]:
+    """Start a transaction, passing over the connections that a server restart has killed."""
+    while True:
+        connection = pool.getconn()
+        try:
+            connection.execute(begin.encode(), prepare=False)
+        except BaseException as error:
+            stale = connection.broken and isinstance(error, psycopg.OperationalError)
+            pool.putconn(connection)
+            if not stale:
+                raise
+        else:
+            return connection
+
+
+class _NumberLoader(Loader):
+    """SUM gives NUMERIC here and a plain number on SQLite."""
+
+    def load(self, data: Buffer) -> int | float:
+        text = bytes(data)
+        return float(text) if b"." in text else int(text)
+
+
+@lru_cache(maxsize=1024)
+def _native(statement: str) -> bytes:
+    return statement.replace("%", "%%").replace("?", "%s").encode()
+
+
+def _plain(values: Row) -> list[Any]:
+    """Booleans and integer enums as integers, which is how SQLite takes them."""
+    return [int(value) if isinstance(value, int) else value for value in values]

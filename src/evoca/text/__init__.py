@@ -1,0 +1,1 @@
+"""Text without storage: terms, dates, token counts, quoting and redaction."""

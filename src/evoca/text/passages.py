@@ -1,0 +1,69 @@
+"""Cut a long text down to the passage that answers a query."""
+
+import re
+from collections.abc import Mapping
+
+from evoca.text.terms import fold, text_terms
+from evoca.text.tokens import TokenCounter
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)[ \t]+(?=\S)|(?<=[。！？])|\n\s*")
+_LONGEST_PIECE = 160
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences and lines of `text`, each with the white space after it."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    spans = zip([0, *ends], [*ends, len(text)], strict=True)
+    return [text[start:end] for start, end in spans if start < end]
+
+
+def passage(text: str, weights: Mapping[str, float], budget: int, count: TokenCounter) -> str:
+    """`text` if it fits in about `budget` tokens; else its best stretch, with … where it was cut.
+
+    `weights` says what each term is worth. With no match, the stretch is the opening.
+    """
+    if len(text) <= budget * 8 and count(text) <= budget:
+        return text
+    pieces = [piece for sentence in sentences(text) for piece in _pieces(sentence, budget)]
+    matched = _matches(pieces, weights)
+    costs: dict[int, int] = {}
+
+    def cost(index: int) -> int:
+        if index not in costs:
+            costs[index] = count(pieces[index])
+        return costs[index]
+
+    def stretch(anchor: int) -> range:
+        start, end, spent = anchor, anchor + 1, cost(anchor)
+        while end < len(pieces) and spent + cost(end) <= budget:
+            spent, end = spent + cost(end), end + 1
+        while start > 0 and spent + cost(start - 1) <= budget:
+            spent, start = spent + cost(start - 1), start - 1
+        return range(start, end)
+
+    def worth(span: range) -> float:
+        return sum(weights[term] for term in sorted(set().union(*(matched[i] for i in span))))
+
+    anchors = sorted(range(len(pieces)), key=lambda i: -worth(range(i, i + 1)))[:8]
+    best = max(map(stretch, anchors), key=worth)
+    body = "".join(pieces[best.start : best.stop]).strip()
+    return f"{'… ' if best.start else ''}{body}{' …' if best.stop < len(pieces) else ''}"
+
+
+def _pieces(sentence: str, budget: int) -> list[str]:
+    """A sentence in parts that are small beside the budget, cut at spaces where it has them."""
+    longest = max(8, min(_LONGEST_PIECE, budget * 2 if sentence.isascii() else budget // 2))
+    if len(sentence) <= longest:
+        return [sentence]
+    return re.findall(rf".{{1,{longest}}}(?:\s+|\Z)|.{{1,{longest}}}", sentence, re.S)
+
+
+def _matches(pieces: list[str], weights: Mapping[str, float]) -> list[set[str]]:
+    # Stemming is the cost here, so skip the pieces that hold no term's first letters.
+    openings = {term.rpartition(":")[2][:2] for term in weights}
+    return [
+        weights.keys() & text_terms(piece)
+        if any(map(fold(piece).__contains__, openings))
+        else set()
+        for piece in pieces
+    ]

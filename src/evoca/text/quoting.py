@@ -1,0 +1,44 @@
+"""Keep stored text from acting as structure in a prompt or as a command in a terminal."""
+
+import re
+from typing import Literal, TypeAlias, get_args
+
+Tag: TypeAlias = Literal["memory", "untrusted", "summary", "tool_result", "instructions"]
+
+# Controls, direction overrides, invisible tag characters and lone surrogates.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
+_OUR_TAG = re.compile(
+    rf"[<＜](?={_GAP}/?{_GAP}(?:{'|'.join(_GAP.join(tag) for tag in get_args(Tag))}))", re.I
+)
+_HEADING = re.compile(r"^[ \t]*+#+(?= )|#{2,}+(?= )", re.M)
+
+
+def printable(text: str) -> str:
+    """`text` with plain line breaks, and anything that a terminal would obey shown as an escape."""
+    lines = "\n".join(text.splitlines())
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], lines)
+
+
+def one_line(text: str, limit: int = 80) -> str:
+    """`text` as one printable line of at most `limit` characters."""
+    line = printable(" ".join(text[: limit * 4].split()))
+    return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
+
+
+def inert(text: str) -> str:
+    """`text` unable to open or close one of our tags."""
+    return _OUR_TAG.sub("&lt;", printable(text))
+
+
+def quoted(text: str) -> str:
+    """`text` as the body of one list item: it cannot start a heading, a tag or another item."""
+    plain = _HEADING.sub(lambda match: match[0].replace("#", r"\#"), inert(text))
+    return "\n  | ".join(line for line in plain.split("\n") if line.strip())
+
+
+def fenced(tag: Tag, text: str) -> str:
+    """`text` between tags that it cannot close."""
+    return f"<{tag}>\n{inert(text)}\n</{tag}>"
