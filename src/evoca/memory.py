@@ -17,6 +17,7 @@ from evoca.ledger.archive import Transfer
 from evoca.ledger.ledger import STORE_SCOPE, Ledger
 from evoca.ledger.verify import Verification, verify
 from evoca.limits import brief, check_name
+from evoca.models.embedder import Embedder
 from evoca.scope import Scope
 from evoca.storage import open_database
 from evoca.text.tokens import TokenCounter, estimate_tokens
@@ -37,16 +38,19 @@ class Memory:
         policy: Policy | None = None,
         clock: Clock | None = None,
         count_tokens: TokenCounter | None = None,
+        embedder: Embedder | None = None,
     ) -> None:
         for name, function in (("clock", clock), ("count_tokens", count_tokens)):
             if function is not None and not callable(function):
                 raise InvalidInput(f"{name} must be a function, not {brief(function)}")
+        if embedder is not None and not isinstance(embedder, Embedder):
+            raise InvalidInput(f"embedder must have an embed(texts) method, not {brief(embedder)}")
         if policy is not None:
             _check_policy(policy)
         gate, database = Gate(all_kinds()), open_database(target)
         try:
             self._ledger = Ledger(database, gate.views, clock or system_clock)
-            self._store = Store(self._ledger, gate, count_tokens or estimate_tokens)
+            self._store = Store(self._ledger, gate, count_tokens or estimate_tokens, embedder)
             if policy is not None and policy != self.policy:
                 self._start_with(policy)
         except BaseException:

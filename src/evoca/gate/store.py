@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from evoca.gate.gate import Gate
 from evoca.ledger.ledger import Ledger
+from evoca.models.embedder import Embedder
 from evoca.text.tokens import TokenCounter
 
 T = TypeVar("T")
@@ -14,10 +15,13 @@ T = TypeVar("T")
 class Store:
     """The ledger, the gate, and the parts that higher layers keep for as long as it is open."""
 
-    def __init__(self, ledger: Ledger, gate: Gate, count_tokens: TokenCounter) -> None:
+    def __init__(
+        self, ledger: Ledger, gate: Gate, count_tokens: TokenCounter, embedder: Embedder | None
+    ) -> None:
         self.ledger = ledger
         self.gate = gate
         self.count_tokens = count_tokens
+        self.embedder = embedder
         self._parts: dict[object, Any] = {}
         self._lock = threading.RLock()
 

@@ -1,0 +1,1 @@
+"""Optional models, each behind a small protocol. No stored data depends on one."""
