@@ -27,7 +27,6 @@ HELD = -1
 
 K1 = 1.2
 B = 0.4
-MAX_QUERY_TERMS = 400
 MAX_SCORED_TERMS = 48
 """A longer query is scored on its rarest terms."""
 
@@ -147,7 +146,7 @@ def count(snapshot: Snapshot, wanted: Filter, query: str | None = None) -> int:
     if query is None:
         statement = f"SELECT count(*) FROM documents d WHERE {where}"
         return int(snapshot.sql.value(statement, snapshot.scope))
-    stems = [stem for term in query_terms(query)[:MAX_QUERY_TERMS] for stem in term]
+    stems = list(Search(snapshot, query, wanted).weights)
     if not stems:
         return 0
     statement = f"SELECT count(DISTINCT seq) FROM postings d WHERE {where} AND term IN"
@@ -194,18 +193,17 @@ class Search:
         return [Match(seq, score / _SCALE) for seq, score in rows]
 
     def _weigh(self, query: str, size: int) -> dict[str, float]:
-        terms = query_terms(query)[:MAX_QUERY_TERMS]
-        stems = [stem for term in terms for stem in term]
-        if not stems:
-            return {}
-        holders: dict[str, int] = dict(
-            self._snapshot.sql.rows(
-                f"""SELECT term, count(*) FROM postings
-                WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term""",
-                self._snapshot.scope,
-                *stems,
+        terms = query_terms(query)
+        holders: dict[str, int] = {}
+        for stems in batches([stem for term in terms for stem in term]):
+            holders.update(
+                self._snapshot.sql.rows(
+                    f"""SELECT term, count(*) FROM postings
+                    WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term""",
+                    self._snapshot.scope,
+                    *stems,
+                )
             )
-        )
         counted = ((sum(holders.get(stem, 0) for stem in term), term) for term in terms)
         rarest = sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]
         return {

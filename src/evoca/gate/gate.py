@@ -61,7 +61,7 @@ class Gate:
 
         if write.session is not None:
             taint.came_into_view(tx, record)
-            if Trust.UNTRUSTED in (trust, *map(policy.trust_of, write.carries)):
+            if trust == Trust.UNTRUSTED or _carries_untrusted(policy, write):
                 taint.taint(tx, write.session, [id])
         if not held:
             for other in self.register.kinds:
@@ -87,13 +87,22 @@ def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tup
         return min(write.ceiling, *inputs), ""
     own = min(policy.trust_of(source), write.ceiling)
     # A trusted tool counts as the agent: a tainted agent chose its arguments.
-    if own == Trust.AGENT and write.session is not None and taint.is_tainted(tx, write.session):
+    if own == Trust.AGENT and _is_exposed(tx, policy, write):
         return Trust.UNTRUSTED, "the session is tainted: it has read untrusted text"
     if inputs and min(inputs) < own:
         return min(inputs), f"it derives from a record with {min(inputs)} trust"
     if source.kind == "tool" and own == Trust.UNTRUSTED:
         return own, "the policy does not list this tool in trusted_tools"
     return own, ""
+
+
+def _is_exposed(tx: Transaction, policy: Policy, write: Write) -> bool:
+    tainted = write.session is not None and taint.is_tainted(tx, write.session)
+    return tainted or _carries_untrusted(policy, write)
+
+
+def _carries_untrusted(policy: Policy, write: Write) -> bool:
+    return Trust.UNTRUSTED in map(policy.trust_of, write.carries)
 
 
 def _reason_to_hold(tx: Transaction, kind: Kind, write: Write, trust: Trust) -> str | None:

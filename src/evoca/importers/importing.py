@@ -90,7 +90,7 @@ def _check(lines: Iterable[Entry | Problem]) -> tuple[int, list[Entry]]:
             if line.session is None and len(sample) < _SAMPLE:
                 sample.append(line)
     if problems:
-        raise InvalidInput("\n".join([*problems, "Nothing was imported from this file."]))
+        raise InvalidInput("\n".join(["nothing was imported from this file:", *problems]))
     return total, sample
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from evoca.errors import InvalidInput
 from evoca.limits import brief
 from evoca.text.languages import languages
+from evoca.text.terms import fold
 
 if TYPE_CHECKING:
     from dateutil.parser import parserinfo
@@ -67,7 +68,7 @@ def _from_words(text: str, order: DateOrder | None) -> datetime:
         # Parts that the text leaves out come from the default, so two defaults expose them.
         one, other = (
             parser.parse(
-                _NAMED_OFFSET.sub("", text),
+                _NAMED_OFFSET.sub("", re.sub(r"[^\x00-\x7f]", lambda m: fold(m[0]), text)),
                 _vocabulary(),
                 default=default,
                 dayfirst=numeric is not None and order == "dmy",
