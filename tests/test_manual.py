@@ -1,0 +1,52 @@
+"""The manual's examples run, its links lead somewhere, and it covers every command."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from evoca.cli.main import evoca
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def commands(group=evoca, path="evoca"):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        yield f"{path} {name}"
+        if isinstance(command := group.get_command(context, name), click.Group):
+            yield from commands(command, f"{path} {name}")
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    (tmp_path / "example.py").write_text("\n".join(examples(page)), "utf-8")
+    done = subprocess.run(
+        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_command_is_documented():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [command for command in commands() if command not in manual] == []
+
+
+def test_links_lead_to_files_and_every_page_is_listed():
+    linked = {
+        (page.parent / target).resolve()
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    }
+    assert [path for path in linked if not path.exists()] == []
+    assert [
+        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
+    ] == []
