@@ -16,6 +16,8 @@ from evoca.gate.policy import Policy
 from evoca.gate.review import Held
 from evoca.gate.writes import Receipt
 from evoca.importers.importing import Imported
+from evoca.kinds.blocks import Block
+from evoca.kinds.notes import Note
 from evoca.ledger.archive import Transfer
 from evoca.ledger.verify import Verification
 from evoca.memory import Memory
@@ -24,10 +26,13 @@ from evoca.scope import Scope
 from evoca.session import Session
 from evoca.text.tokens import estimate_tokens
 from evoca.trust import Source, Trust
+from evoca.working.compaction import Compaction
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Block",
+    "Compaction",
     "Conflict",
     "Context",
     "Erasure",
@@ -41,6 +46,7 @@ __all__ = [
     "Memory",
     "MissingExtra",
     "NotFound",
+    "Note",
     "Policy",
     "PolicyError",
     "Receipt",

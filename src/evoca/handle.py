@@ -8,6 +8,7 @@ from evoca.context.builder import build_context
 from evoca.context.model import Context
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
+from evoca.kinds.blocks import Blocks
 from evoca.kinds.episodes import remembrance
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
@@ -19,6 +20,7 @@ class Handle:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self.blocks = Blocks(access)
 
     def remember(
         self,
@@ -68,4 +70,14 @@ class Handle:
         `untrusted_share` gives that part of the budget to a fenced section of untrusted episodes. A
         session's context leaves out the turns that are still in its window.
         """
-        return build_context(self._access, query, budget=budget, untrusted_share=untrusted_share)
+        return build_context(
+            self._access,
+            query,
+            budget=budget,
+            untrusted_share=untrusted_share,
+            notice=self._notice(),
+        )
+
+    def _notice(self) -> str:
+        """A line of our own for the top of the context."""
+        return ""

@@ -33,11 +33,15 @@ class Scope(Handle):
         with self._access.read() as snapshot:
             return owner_of(snapshot)
 
-    def session(self, id: str | None = None) -> Session:
-        """Open a session, or resume the one with this id, even after it was closed."""
+    def session(self, id: str | None = None, *, budget: int | None = None) -> Session:
+        """Open a session, or resume the one with this id, even after it was closed.
+
+        When a turn takes its window past `budget` tokens, it compacts itself.
+        """
         if id is None:
             id = f"{self._access.store.ledger.now().date()}-{secrets.token_hex(5)}"
-        return Session(AgentAccess(self._access.store, self.name, check_name(id, "a session's id")))
+        access = AgentAccess(self._access.store, self.name, check_name(id, "a session's id"))
+        return Session(access, budget)
 
     def sessions(self) -> list[str]:
         """The id of each session that has a turn, oldest first."""

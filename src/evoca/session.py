@@ -9,15 +9,19 @@ from evoca.errors import InvalidInput
 from evoca.gate import records, taint
 from evoca.gate.access import AgentAccess
 from evoca.gate.register import retraction
-from evoca.gate.writes import Receipt
+from evoca.gate.writes import Receipt, Write
 from evoca.handle import Handle
-from evoca.kinds.episodes import session_turns, turn_seqs
+from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.notes import Note, notes_of
 from evoca.kinds.turns import Turn, check_role
-from evoca.limits import brief, check_metadata
+from evoca.limits import brief, check_content, check_count, check_metadata
 from evoca.messages import anthropic, openai
 from evoca.messages.reading import read_calls, read_message
-from evoca.messages.window import Format, Message, arrange
-from evoca.trust import Source
+from evoca.messages.window import Format, Message
+from evoca.trust import Source, Trust
+from evoca.working.closing import close
+from evoca.working.compaction import SETTLE_AT, WARN_AT, Compaction, compact
+from evoca.working.window import Window
 
 _WRITERS = {"openai": openai.messages, "anthropic": anthropic.messages}
 
@@ -31,9 +35,20 @@ class Session(Handle):
 
     _access: AgentAccess
 
-    def __init__(self, access: AgentAccess) -> None:
+    def __init__(self, access: AgentAccess, budget: int | None) -> None:
         super().__init__(access)
         self.id = access.session
+        self.budget = None if budget is None else check_count(budget, "budget")
+
+    @property
+    def tokens(self) -> int:
+        """The size of the window."""
+        return self._window().tokens(self._access.store.count_tokens)
+
+    @property
+    def pressure(self) -> float:
+        """The share of the session's budget that the window takes; 0 if it has no budget."""
+        return self.tokens / self.budget if self.budget else 0.0
 
     @property
     def tainted(self) -> bool:
@@ -66,7 +81,7 @@ class Session(Handle):
         write = turn.write(
             self.id, source=source, at=optional_time(at), key=key, metadata=check_metadata(metadata)
         )
-        return self._access.submit_turns([write])[0]
+        return self._append([write])
 
     def add_message(
         self,
@@ -93,7 +108,7 @@ class Session(Handle):
             )
             for place, reading in enumerate(read_message(message))
         ]
-        return self._access.submit_turns(writes)[-1]
+        return self._append(writes)
 
     def pop(self) -> Receipt | None:
         """Retract the last turn, from the window and from recall. `None` if there is no turn.
@@ -106,15 +121,23 @@ class Session(Handle):
             return next(iter(self._access.store.gate.submit(tx, writes)), None)
 
     def window(self, format: Format = "openai") -> list[Message]:
-        """The turns, as messages that this provider accepts."""
+        """The summary and the recent turns, as messages that this provider accepts."""
         if format not in tuple(_WRITERS):
             raise InvalidInput(f"format is 'openai' or 'anthropic', not {brief(format)}")
-        with self._access.read() as snapshot:
-            turns = session_turns(snapshot, self.id)
-        return _WRITERS[format](arrange(turns))
+        return _WRITERS[format](self._window().exchanges())
 
-    def close(self) -> None:
-        """End the session for now. It can still be resumed."""
+    def compact(self, *, budget: int) -> Compaction:
+        """Shrink the window to `budget` tokens. Pinned turns stay, and recall finds what goes."""
+        return compact(self._access, check_count(budget, "budget"), aim=budget)
+
+    def close(self, note: str | None = None) -> list[Note]:
+        """Save the closing notes, one for each trust level, and return all but the untrusted.
+
+        `note` is the agent's own, in place of the extract at its level. The session can be resumed.
+        """
+        close(self._access, None if note is None else check_content(note, "the note"))
+        with self._access.read() as snapshot:
+            return [Note.of(r) for r in notes_of(snapshot, self.id) if r.trust > Trust.UNTRUSTED]
 
     def __enter__(self) -> Self:
         return self
@@ -124,3 +147,24 @@ class Session(Handle):
 
     def __repr__(self) -> str:
         return f"Session({self.id!r}, scope={self._access.scope!r})"
+
+    def _window(self) -> Window:
+        with self._access.read() as snapshot:
+            return Window.load(snapshot, self.id)
+
+    def _append(self, writes: list[Write]) -> Receipt:
+        receipt = self._access.submit_turns(writes)[-1]
+        pressure = self.pressure
+        if self.budget and pressure > 1:
+            done = compact(self._access, self.budget, aim=int(self.budget * SETTLE_AT))
+            remark = f"the window was compacted from {done.tokens_before} to {done.tokens} tokens"
+        elif pressure >= WARN_AT:
+            remark = f"memory pressure: the window is at {pressure:.0%} of its budget"
+        else:
+            return receipt
+        return replace(receipt, reason="; ".join(filter(None, (receipt.reason, remark))))
+
+    def _notice(self) -> str:
+        if self.pressure < WARN_AT:
+            return ""
+        return "Memory pressure: older turns will soon leave the window. Save what you must keep."

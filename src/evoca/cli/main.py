@@ -18,6 +18,8 @@ COMMANDS = {
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",
+    "sessions": "working:sessions",
+    "blocks": "working:blocks",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

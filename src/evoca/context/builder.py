@@ -6,20 +6,23 @@ from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
+from evoca.context.working import core_blocks, last_note
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
-from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.windows import shown_whole
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.trust import Trust
 
 SECTIONS: tuple[SectionBuilder, ...] = (
+    core_blocks,
+    last_note,
     trusted_episodes,
-)  # fmt: skip
+)
 """In order of priority. The last takes whatever room is left."""
 
 
 def build_context(
-    access: Access, query: str | None, *, budget: int, untrusted_share: float
+    access: Access, query: str | None, *, budget: int, untrusted_share: float, notice: str
 ) -> Context:
     """The context for `query`, in at most `budget` tokens."""
     if query is not None:
@@ -29,7 +32,7 @@ def build_context(
         raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
 
     with access.read() as snapshot:
-        in_window = turn_seqs(snapshot, access.session) if access.session else []
+        in_window = shown_whole(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
         sections = [build(request) for build in SECTIONS]
         hidden = [index.HELD]
@@ -39,7 +42,7 @@ def build_context(
             hidden.append(index.shelf("episode", Trust.UNTRUSTED))
         withheld = index.count(snapshot, index.Filter(hidden, exclude=in_window), query)
 
-    packed = pack(sections, budget, access.store.count_tokens)
+    packed = pack(sections, budget, access.store.count_tokens, notice)
     items = [line.item for line in packed.lines]
     behind = [replace(line.item, id=id) for line in packed.lines for id in line.rests_on]
     access.showed([*items, *behind])

@@ -34,11 +34,11 @@ class Packed:
     omitted: int
 
 
-def pack(sections: Sequence[Section], budget: int, count: TokenCounter) -> Packed:
+def pack(sections: Sequence[Section], budget: int, count: TokenCounter, notice: str) -> Packed:
     """Fill `budget` from `sections`, which come in order of priority. It is never exceeded."""
     shelves = [_Shelf(section, count) for section in sections if section.candidates]
     offered = sum(len(section.candidates) + section.beyond for section in sections)
-    room = budget - count(f"{OPENING}\n{_footer(offered)}\n{CLOSING}")
+    room = budget - count(f"{OPENING}\n{notice}\n{_footer(offered)}\n{CLOSING}")
     for shelf in shelves:
         room -= shelf.fill(min(room, int(budget * shelf.section.share)), cut=False)
     for shelf in shelves:
@@ -47,14 +47,16 @@ def pack(sections: Sequence[Section], budget: int, count: TokenCounter) -> Packe
 
     # The untrusted section has its room set aside early, but is read last.
     shown = sorted(shelves, key=lambda shelf: shelf.section.untrusted)
-    while filled := [shelf for shelf in shelves if shelf.lines]:
+    while (filled := [shelf for shelf in shelves if shelf.lines]) or notice:
         lines = [line for shelf in shown for line in shelf.lines]
         omitted = offered - len(lines)
-        parts = [OPENING, *(shelf.text() for shelf in shown), _footer(omitted), CLOSING]
+        parts = [OPENING, notice, *(shelf.text() for shelf in shown), _footer(omitted), CLOSING]
         text = "\n".join(filter(None, parts))
         # A caller's tokenizer need not count the whole as the sum of its lines.
         if (tokens := count(text)) <= budget:
             return Packed(text, tokens, lines, omitted)
+        if not filled:
+            break
         filled[-1].lines.pop()
     return Packed("", 0, [], offered)
 

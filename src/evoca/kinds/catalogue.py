@@ -1,13 +1,19 @@
 """Every kind that a store holds. A new kind is listed here."""
 
 from evoca.gate.kind import Kind
+from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.episodes import Episodes
+from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
+from evoca.kinds.windows import Compactions
 
 
 def all_kinds() -> list[Kind]:
     """One of each."""
     return [
         Episodes(),
+        BlockVersions(),
+        Compactions(),
+        Notes(),
         Owners(),
     ]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from evoca.clock import Time, optional_time
-from evoca.gate import records
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
@@ -12,6 +11,7 @@ from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import check_content, check_metadata
 from evoca.storage.columns import from_column, to_column
+from evoca.text.quoting import RECALLED
 from evoca.trust import Source, Trust
 
 REMEMBERED = "episode.remembered"
@@ -66,7 +66,8 @@ class Episodes(Kind):
                 )
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
-        text, speaker = record.data["text"], record.data.get("speaker")
+        # What a turn repeats of a context is already in the index.
+        text, speaker = RECALLED.sub("", record.data["text"]), record.data.get("speaker")
         if record.data.get("role") == "system" or not text.strip():
             return None
         return "episode", f"{speaker}: {text}" if speaker else text
@@ -80,18 +81,14 @@ def remembrance(
     return Write(REMEMBERED, data, source, key, optional_time(at), check_metadata(metadata))
 
 
-def turn_seqs(snapshot: Snapshot, session: str) -> list[int]:
+def turn_seqs(snapshot: Snapshot, session: str, *, after: int = 0) -> list[int]:
     """Where each live turn of a session is, oldest first."""
     return snapshot.sql.column(
-        "SELECT seq FROM turns WHERE scope = ? AND session = ? ORDER BY seq",
+        "SELECT seq FROM turns WHERE scope = ? AND session = ? AND seq > ? ORDER BY seq",
         snapshot.scope,
         to_column(session),
+        after,
     )
-
-
-def session_turns(snapshot: Snapshot, session: str) -> list[Record]:
-    """Every live turn of a session, oldest first."""
-    return records.load(snapshot, turn_seqs(snapshot, session))
 
 
 def session_ids(snapshot: Snapshot) -> list[str]:

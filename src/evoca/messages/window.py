@@ -21,6 +21,8 @@ class Exchange:
 
     turn: Turn
     results: dict[int, Turn] = field(default_factory=dict)
+    seqs: list[int] = field(default_factory=list)
+    """The records that it is made of."""
 
     def answered(self) -> list[tuple[ToolCall, Turn]]:
         """Each call that has a result, with it, in the order of the calls."""
@@ -40,8 +42,9 @@ def arrange(turns: Sequence[Record]) -> list[Exchange]:
         if waiting := open_calls.get(turn.answers):
             exchange, place = waiting.pop()
             exchange.results[place] = turn
+            exchange.seqs.append(record.seq)
             continue
-        exchanges.append(Exchange(_in_its_place(turn, record.trust)))
+        exchanges.append(Exchange(_in_its_place(turn, record.trust), seqs=[record.seq]))
         for place, call in reversed(list(enumerate(turn.calls))):
             open_calls.setdefault(call.id, []).append((exchanges[-1], place))
     for exchange in exchanges[:-1]:

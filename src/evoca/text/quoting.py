@@ -15,6 +15,14 @@ _OUR_TAG = re.compile(
 )
 _HEADING = re.compile(r"^[ \t]*+#+(?= )|#{2,}+(?= )", re.M)
 
+RECALLED = re.compile(
+    r"<(memory|summary)>\s(?:Recalled from memory,|\d+ earlier turns left|Said with |Untrusted:)"
+    r"(?:(?!<\1>).)*?</\1>"
+    r"|(?:- )?\[[a-z]{12}\] \d{4}-\d\d-\d\d \([^\n]*(?:\n  \| [^\n]*)*",
+    re.S,
+)
+"""A context, a summary, or one cited item, inside a text that repeats it."""
+
 
 def printable(text: str) -> str:
     """`text` with plain line breaks, and anything that a terminal would obey shown as an escape."""

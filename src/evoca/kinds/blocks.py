@@ -1,0 +1,226 @@
+"""Core blocks: short named texts that are in every context, each with its versions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from evoca.errors import InvalidInput, NotFound
+from evoca.gate import records
+from evoca.gate.access import Access
+from evoca.gate.kind import Kind
+from evoca.gate.records import Record
+from evoca.gate.writes import Receipt, Write
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.limits import brief, check_content, check_count, check_text
+from evoca.storage.columns import from_column, to_column
+from evoca.trust import Source, Trust
+
+BLOCK_SET = "block.set"
+DEFAULT_LIMIT = 2_000
+MAX_BLOCK_NAME = 64
+
+_SETTINGS = ("editable_by", "limit")
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One version of a core block."""
+
+    id: str
+    name: str
+    text: str
+    version: int
+    editable_by: Trust
+    """The least trust that may change its text."""
+
+    limit: int
+    """The most characters that it may hold."""
+
+    source: Source
+    trust: Trust
+    at: datetime
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Blocks:
+    """A scope's core memory."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def set(
+        self,
+        name: str,
+        text: str,
+        *,
+        editable_by: Trust | str | None = None,
+        limit: int | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Write a new version. Empty text takes the block out of the context.
+
+        A change needs the trust of the version before it, or that which `editable_by` names:
+        "agent" opens the block to the agent, and "operator" makes it read-only. Without it, the
+        write is held. Settings that are left out carry over. Raises `InvalidInput` past `limit`.
+        """
+        data = {"name": _check_name(name), "text": check_text(text)}
+        settings: dict[str, object] = {}
+        if editable_by is not None:
+            settings["editable_by"] = str(max(Trust.of(editable_by), Trust.AGENT))
+        if limit is not None:
+            settings["limit"] = check_count(limit, "limit")
+        return self._access.submit(Write(BLOCK_SET, {**data, **settings}, source, key))
+
+    def edit(
+        self, name: str, old: str, new: str, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Replace the one occurrence of `old` with `new`. With `old` empty, add `new` as a line.
+
+        Raises `InvalidInput` unless `old` occurs exactly once.
+        """
+        data = {"name": _check_name(name), "old": check_text(old), "text": check_text(new)}
+        return self._access.submit(Write(BLOCK_SET, data, source, key))
+
+    def get(self, name: str) -> Block:
+        """The block's current version. Raises `NotFound`."""
+        with self._access.read() as snapshot:
+            block = current(snapshot, _check_name(name))
+        if block is None:
+            raise NotFound(f"this scope has no block named {brief(name)}")
+        self._access.showed([block])
+        return block
+
+    def history(self, name: str) -> Sequence[Block]:
+        """Every version that took effect, oldest first."""
+        with self._access.read() as snapshot:
+            found = records.load(snapshot, _seqs(snapshot, _check_name(name)))
+        blocks = [_block(found[: place + 1], place + 1) for place in range(len(found))]
+        self._access.showed(blocks)
+        return blocks
+
+    def list(self) -> Sequence[Block]:
+        """The blocks that hold text, in the order in which they were first set."""
+        with self._access.read() as snapshot:
+            blocks = all_blocks(snapshot)
+        self._access.showed(blocks)
+        return blocks
+
+
+class BlockVersions(Kind):
+    """The latest live version of a name is the block."""
+
+    name = "blocks"
+    types = (BLOCK_SET,)
+    schema = (
+        """CREATE TABLE block_versions (
+            scope INTEGER NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL,
+            has_settings SMALLINT NOT NULL, PRIMARY KEY (scope, name, seq)) WITHOUT ROWID""",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        block = current(tx, write.data["name"])
+        if "old" in write.data:
+            write = _edited(write, block)
+        size = len(write.data["text"])
+        limit = write.data.get("limit", block.limit if block else DEFAULT_LIMIT)
+        if size > limit:
+            raise InvalidInput(
+                f"the block {brief(write.data['name'])} would hold {size:,} characters; "
+                f"its limit is {limit:,}"
+            )
+        return write
+
+    def objection(self, tx: Transaction, write: Write, trust: Trust) -> str | None:
+        name = write.data["name"]
+        block = current(tx, name)
+        if block and trust < block.editable_by:
+            return f"changing the block {brief(name)} needs {block.editable_by} trust"
+        if trust == Trust.AGENT and Trust.of(write.data.get("editable_by", "agent")) > trust:
+            return "the agent cannot lock a block"
+        if block and _has_settings(write.data):
+            owner = max(record.trust for record in _deciding(tx, name))
+            if trust < owner:
+                return f"changing the settings of the block {brief(name)} needs {owner} trust"
+        return None
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        name = to_column(record.data["name"])
+        tx.sql.insert("block_versions", (tx.scope, name, record.seq, _has_settings(record.data)))
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        tx.sql.run("DELETE FROM block_versions WHERE scope = ? AND seq = ?", tx.scope, record.seq)
+
+    def describe(self, record: Record) -> str:
+        return f"{record.data['name']}: {record.data['text']}"
+
+
+def current(snapshot: Snapshot, name: str) -> Block | None:
+    """The block's current version, if it has one."""
+    deciding = _deciding(snapshot, name)
+    return _block(deciding, len(_seqs(snapshot, name))) if deciding else None
+
+
+def all_blocks(snapshot: Snapshot) -> list[Block]:
+    """The current version of each block that holds text, oldest block first."""
+    names = snapshot.sql.column(
+        "SELECT name FROM block_versions WHERE scope = ? GROUP BY name ORDER BY min(seq)",
+        snapshot.scope,
+    )
+    blocks = [current(snapshot, from_column(name)) for name in names]
+    return [block for block in blocks if block and block.text.strip()]
+
+
+def _seqs(snapshot: Snapshot, name: str, condition: str = "") -> list[int]:
+    return snapshot.sql.column(
+        f"SELECT seq FROM block_versions WHERE scope = ? AND name = ? {condition} ORDER BY seq",
+        snapshot.scope,
+        to_column(name),
+    )
+
+
+def _deciding(snapshot: Snapshot, name: str) -> list[Record]:
+    """The versions that gave a setting, and the latest."""
+    seqs = {*_seqs(snapshot, name, "AND has_settings = 1"), *_seqs(snapshot, name)[-1:]}
+    return records.load(snapshot, sorted(seqs))
+
+
+def _block(versions: Sequence[Record], version: int) -> Block:
+    last = versions[-1]
+    settings = {key: r.data[key] for r in versions for key in _SETTINGS if key in r.data}
+    return Block(
+        last.id,
+        last.data["name"],
+        last.data["text"],
+        version,
+        Trust.of(settings.get("editable_by", last.trust)),
+        settings.get("limit", DEFAULT_LIMIT),
+        last.source,
+        last.trust,
+        last.at,
+    )
+
+
+def _edited(write: Write, block: Block | None) -> Write:
+    """An edit as a whole new version, which derives from the one whose text it keeps."""
+    name, old, new = write.data["name"], write.data["old"], write.data["text"]
+    before = block.text if block else ""
+    if old and before.count(old) != 1:
+        raise InvalidInput(
+            f"the text to replace occurs {before.count(old)} times in the block {brief(name)}, "
+            "and must occur once"
+        )
+    after = before.replace(old, new) if old else f"{before}\n{new}".lstrip("\n")
+    kept = (block.id,) if block and before else ()
+    return replace(write, data={"name": name, "text": after}, derived_from=kept)
+
+
+def _has_settings(data: Mapping[str, object]) -> bool:
+    return any(key in data for key in _SETTINGS)
+
+
+def _check_name(name: object) -> str:
+    return check_content(name, "a block's name", limit=MAX_BLOCK_NAME)

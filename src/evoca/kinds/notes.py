@@ -1,0 +1,79 @@
+"""Closing notes: what a session came to, one note for each trust level."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from evoca.gate import records
+from evoca.gate.kind import Kind
+from evoca.gate.records import Record
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.storage.columns import from_column, to_column
+from evoca.trust import Trust
+
+NOTE_WRITTEN = "note.written"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A session's closing note at one trust level."""
+
+    id: str
+    session: str
+    text: str
+    trust: Trust
+    version: int
+    at: datetime
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        """The note that `record` holds."""
+        text, version = record.data["text"], record.data["version"]
+        return cls(record.id, record.session or "", text, record.trust, version, record.at)
+
+
+class Notes(Kind):
+    """A new version retracts the one before it, so only the latest is found."""
+
+    name = "notes"
+    types = (NOTE_WRITTEN,)
+    least_trust = Trust.UNTRUSTED
+    schema = (
+        """CREATE TABLE notes (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, session TEXT NOT NULL,
+            trust SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+        "CREATE INDEX notes_by_session ON notes (scope, session, seq)",
+    )
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        session = to_column(record.session or "")
+        tx.sql.insert("notes", (tx.scope, record.seq, session, int(record.trust)))
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        tx.sql.run("DELETE FROM notes WHERE scope = ? AND seq = ?", tx.scope, record.seq)
+
+    def indexed_as(self, record: Record) -> tuple[str, str]:
+        return "note", record.data["text"]
+
+
+def notes_of(snapshot: Snapshot, session: str) -> list[Record]:
+    """The session's current notes, the most trusted first."""
+    seqs = snapshot.sql.column(
+        "SELECT seq FROM notes WHERE scope = ? AND session = ? ORDER BY trust DESC, seq",
+        snapshot.scope,
+        to_column(session),
+    )
+    return records.load(snapshot, seqs)
+
+
+def latest_notes(snapshot: Snapshot, *, besides: str | None) -> list[Record]:
+    """The notes that default reads may see, of the last session that left any."""
+    session = snapshot.sql.value(
+        """SELECT session FROM notes WHERE scope = ? AND trust > 0 AND session <> ?
+        ORDER BY seq DESC LIMIT 1""",
+        snapshot.scope,
+        to_column(besides or ""),
+    )
+    notes = notes_of(snapshot, from_column(session)) if session else []
+    return [note for note in notes if note.trust > Trust.UNTRUSTED]

@@ -1,0 +1,1 @@
+"""Working memory: keep a window within its budget, and leave a note when a session closes."""

@@ -1,0 +1,114 @@
+"""Write a session's closing notes: a short cited extract for each trust level."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from evoca.gate import records, taint
+from evoca.gate.access import AgentAccess
+from evoca.gate.records import Record
+from evoca.gate.register import retraction
+from evoca.gate.writes import Write
+from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.notes import NOTE_WRITTEN, notes_of
+from evoca.ledger.snapshot import Snapshot
+from evoca.text.languages import detect
+from evoca.text.quoting import RECALLED
+from evoca.text.terms import words
+from evoca.trust import Source, Trust
+from evoca.working import extracts
+
+MAX_LINES = 8
+MAX_TOPICS = 6
+
+_WRITER = Source.agent("evoca")
+_RECENT_TURNS = 50
+
+
+def topics(text: str) -> list[str]:
+    found = words(text)
+    common = detect(found).stop_words
+    return [word for word in found if len(word) > 4 and word not in common]
+
+
+def close(access: AgentAccess, note: str | None) -> None:
+    """Bring the session's notes up to date. `note`, the agent's own, stands for its trust level."""
+    session = access.session
+    with access.read() as snapshot:
+        if note is None and not _unnoted(snapshot, session, notes_of(snapshot, session)):
+            return
+    with access.transaction() as tx:
+        earlier = notes_of(tx, session)
+        drafts = _drafts(session, _material(tx, session, earlier))
+        if note is not None:
+            level = Trust.UNTRUSTED if taint.is_tainted(tx, session) else Trust.AGENT
+            drafts[level] = access.stamp(Write(NOTE_WRITTEN, {"text": note}))
+        access.store.gate.submit(tx, _new_versions(drafts, earlier))
+
+
+def _unnoted(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list[int]:
+    return turn_seqs(snapshot, session, after=max((note.seq for note in notes), default=0))
+
+
+def _material(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list[Record]:
+    """What is new, what the notes already quote, and the latest turns: not the whole session."""
+    cited = records.find(snapshot, [ref.id for note in notes for ref in note.lineage.derived_from])
+    seqs = {
+        *_unnoted(snapshot, session, notes),
+        *turn_seqs(snapshot, session)[-_RECENT_TURNS:],
+        *(turn.seq for turn in cited),
+    }
+    return [t for t in records.load(snapshot, sorted(seqs)) if t.live and extracts.is_speech(t)]
+
+
+def _drafts(session: str, turns: list[Record]) -> dict[Trust, Write]:
+    by_trust = groupby(sorted(turns, key=lambda turn: turn.trust), key=lambda turn: turn.trust)
+    drafts = {trust: _draft(session, list(group)) for trust, group in by_trust}
+    return {trust: draft for trust, draft in drafts.items() if draft}
+
+
+def _draft(session: str, turns: list[Record]) -> Write | None:
+    by_seq = {turn.seq: turn for turn in turns}
+    chosen = extracts.choose(extracts.found_in(turns), by_seq, lambda some: len(some) <= MAX_LINES)
+    subjects = _topics(turns)
+    lines = [f"Topics: {', '.join(subjects)}"] if subjects else []
+    lines += [
+        f"{extracts.HEADINGS[e.label]}: {extracts.quote(e, by_seq)} [{by_seq[e.seq].id}]"
+        for e in chosen
+    ]
+    if not lines:
+        return None
+    cited = sorted({*subjects.values(), *(extract.seq for extract in chosen)})
+    return Write(
+        NOTE_WRITTEN,
+        {"text": "\n".join(lines)},
+        _WRITER,
+        at=turns[-1].at,
+        session=session,
+        derived_from=tuple(by_seq[seq].id for seq in cited),
+        extracted=True,
+    )
+
+
+def _topics(turns: list[Record]) -> dict[str, int]:
+    """The topics of the most distinct turns, each with the first turn that holds it."""
+    first: dict[str, int] = {}
+    counts: Counter[str] = Counter()
+    distinct = {RECALLED.sub("", turn.data["text"]): turn.seq for turn in reversed(turns)}
+    for text, seq in reversed(distinct.items()):
+        for topic in dict.fromkeys(topics(text)):
+            first.setdefault(topic, seq)
+            counts[topic] += 1
+    return {topic: first[topic] for topic, _ in counts.most_common(MAX_TOPICS)}
+
+
+def _new_versions(drafts: dict[Trust, Write], earlier: Sequence[Record]) -> list[Write]:
+    writes = []
+    for trust, draft in drafts.items():
+        replaced = [note for note in earlier if note.trust == trust]
+        if all(note.data["text"] != draft.data["text"] for note in replaced):
+            version = max((note.data["version"] for note in replaced), default=0) + 1
+            writes += [retraction(note.id, source=Source.operator("evoca")) for note in replaced]
+            writes.append(replace(draft, data={**draft.data, "version": version}))
+    return writes

@@ -1,0 +1,156 @@
+"""Bring a window within a budget, giving up the least valuable text first.
+
+1. Tool output that a later result repeats.
+2. Older tool output, down to its opening.
+3. The oldest exchanges, whose decisions, problems and commitments go into the summary.
+4. Only if the newest exchange cannot fit by itself, the end of its text.
+
+Pinned turns stay, a call goes only with its results, and all that goes can still be recalled.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from evoca.gate.access import AgentAccess
+from evoca.gate.records import Record
+from evoca.kinds.windows import Extract, WindowState
+from evoca.messages.window import arrange
+from evoca.text.tokens import TokenCounter
+from evoca.working import extracts
+from evoca.working.window import Window
+
+WARN_AT = 0.75
+"""The share of a session's budget from which it warns of memory pressure."""
+
+SETTLE_AT = 0.6
+"""Automatic compaction aims here, so that it runs seldom and the prompt's prefix stays cached."""
+
+SUMMARY_SHARE = 0.4
+"""What the summary may take of the budget."""
+
+SMALL_SUMMARY = 400
+"""What it may take of a small budget, if the turns that must stay leave that much."""
+
+_OPENING = 120
+"""The characters that are left of an older tool result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """What a compaction did. `tokens` is over the budget only if what must stay is."""
+
+    tokens_before: int
+    tokens: int
+    evicted: int
+    cut: int
+
+
+def compact(access: AgentAccess, budget: int, *, aim: int) -> Compaction:
+    """Shrink the window towards `aim` tokens. Its newest exchange is cut only to reach `budget`."""
+    count = lru_cache(maxsize=None)(access.store.count_tokens)
+    with access.transaction() as tx:
+        before = Window.load(tx, access.session)
+        after = _shrunk(before, budget, aim, count)
+        if after.state != before.state:
+            access.store.gate.submit(tx, [after.state.write(access.session)])
+    evicted = after.state.evicted - before.state.evicted
+    return Compaction(before.tokens(count), after.tokens(count), evicted, len(after.state.cut))
+
+
+def _shrunk(window: Window, budget: int, aim: int, count: TokenCounter) -> Window:
+    if window.tokens(count) <= aim:
+        return window
+    *older, newest = [exchange.seqs for exchange in arrange(window.turns)] or [[]]
+    pinned = {turn.seq for turn in window.turns if turn.data.get("pinned")}
+    movable = [seqs for seqs in older if pinned.isdisjoint(seqs)]
+
+    cuts = list(_tool_cuts(window, {seq for seqs in movable for seq in seqs}))
+    needed = bisect_left(
+        range(len(cuts)), True, key=lambda n: _cut(window, dict(cuts[:n])).tokens(count) <= aim
+    )
+    window = _cut(window, dict(cuts[:needed]))
+    if window.tokens(count) <= aim:
+        return window
+
+    found = [*extracts.found_in(window.turns)]
+    found += [] if window.state.evicted else extracts.opening(window.turns)
+    bare = _evict(window, {seq for seqs in movable for seq in seqs}, [], 0, count)
+    spare = budget - replace(bare, state=replace(bare.state, evicted=0)).tokens(count)
+    allowance = max(int(budget * SUMMARY_SHARE), min(SMALL_SUMMARY, spare))
+
+    def without(n: int) -> Window:
+        return _evict(
+            window, {seq for seqs in movable[:n] for seq in seqs}, found, allowance, count
+        )
+
+    needed = bisect_left(range(len(movable)), True, key=lambda n: without(n).tokens(count) <= aim)
+    smallest = without(needed)
+    if smallest.tokens(count) <= budget:
+        return smallest
+    smallest = _squeeze(smallest, [seq for seq in newest if seq not in pinned], budget, count)
+    excess = smallest.tokens(count) - budget
+    if excess <= 0:
+        return smallest
+    summary = replace(smallest, turns=[]).tokens(count)
+    terser = _evict(smallest, set(), [], summary - excess, count)
+    # If pinned turns alone break the budget, losing the summary as well would gain nothing.
+    return terser if terser.tokens(count) <= budget else smallest
+
+
+def _tool_cuts(window: Window, movable: set[int]) -> Iterator[tuple[int, int]]:
+    """The cuts to tool results, in the order in which to make them."""
+    results = [turn for turn in window.turns if turn.data["role"] == "tool"]
+    last_said = {turn.data["text"]: turn.seq for turn in results}
+    bulky = [
+        turn
+        for turn in results
+        if turn.seq in movable - window.state.cut.keys()
+        and (len(turn.data["text"]) > 2 * _OPENING or turn.data.get("parts"))
+    ]
+    yield from ((turn.seq, 0) for turn in bulky if last_said[turn.data["text"]] != turn.seq)
+    yield from ((turn.seq, _OPENING) for turn in bulky if last_said[turn.data["text"]] == turn.seq)
+
+
+def _cut(window: Window, cuts: dict[int, int]) -> Window:
+    return replace(window, state=replace(window.state, cut={**window.state.cut, **cuts}))
+
+
+def _evict(
+    window: Window, gone: set[int], found: list[Extract], allowance: int, count: TokenCounter
+) -> Window:
+    """The window without the turns in `gone`, and with a summary of at most `allowance` tokens."""
+    staying = [turn for turn in window.turns if turn.seq not in gone]
+    quoted: dict[int, Record] = {**window.quoted, **{turn.seq: turn for turn in window.turns}}
+    through = max([window.state.through, *gone])
+    state = WindowState(
+        through,
+        tuple(turn.seq for turn in staying if turn.seq <= through),
+        {seq: size for seq, size in window.state.cut.items() if seq not in gone},
+        evicted=window.state.evicted + len(gone),
+    )
+
+    def summarised(chosen: list[Extract], turns: list[Record]) -> Window:
+        return Window(replace(state, extracts=tuple(sorted(chosen))), turns, quoted)
+
+    candidates = [*window.state.extracts, *(extract for extract in found if extract.seq in gone)]
+    chosen = extracts.choose(
+        candidates, quoted, lambda some: summarised(some, []).tokens(count) <= allowance
+    )
+    return summarised(chosen, staying)
+
+
+def _squeeze(window: Window, seqs: list[int], budget: int, count: TokenCounter) -> Window:
+    """The window with the turns at `seqs` cut to the greatest length that fits `budget`.
+
+    A turn keeps at least a character for each token of the budget, about a quarter of the window.
+    """
+    lengths = {turn.seq: len(turn.data["text"]) for turn in window.turns if turn.seq in seqs}
+
+    def at_most(size: int) -> Window:
+        return _cut(window, {seq: size for seq, n in lengths.items() if n > size + _OPENING})
+
+    sizes = range(max(lengths.values(), default=0))
+    too_long = bisect_left(sizes, True, key=lambda size: at_most(size).tokens(count) > budget)
+    return at_most(max(too_long - 1, budget // max(len(lengths), 1)))

@@ -1,0 +1,97 @@
+"""A session's window as the model reads it: a summary of what has left, then what stays."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from evoca.gate import records
+from evoca.gate.records import Record
+from evoca.kinds.turns import Turn
+from evoca.kinds.windows import WindowState, window_state, window_turns
+from evoca.ledger.snapshot import Snapshot
+from evoca.messages.window import Exchange, arrange
+from evoca.text.quoting import fenced, one_line, quoted
+from evoca.text.tokens import TokenCounter
+from evoca.trust import Trust
+from evoca.working.extracts import HEADINGS, quote
+
+_MESSAGE_TOKENS = 4
+_MEDIA_TOKENS = 800
+"""What an image or a file is taken to cost. Providers differ, and none counts its base64."""
+
+_MEDIA = ("image", "image_url", "input_audio", "file", "document")
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """A state, with the records that it refers to."""
+
+    state: WindowState
+    turns: list[Record]
+    quoted: Mapping[int, Record]
+    """The evicted turns that extracts point to, by `seq`."""
+
+    @classmethod
+    def load(cls, snapshot: Snapshot, session: str) -> Self:
+        """The session's window now."""
+        state = window_state(snapshot, session)
+        found = records.load(snapshot, sorted({extract.seq for extract in state.extracts}))
+        live = {record.seq: record for record in found if record.live}
+        extracts = tuple(extract for extract in state.extracts if extract.seq in live)
+        return cls(replace(state, extracts=extracts), window_turns(snapshot, session, state), live)
+
+    def exchanges(self) -> list[Exchange]:
+        """The summary comes after any opening system turns, and never takes their role."""
+        exchanges = arrange([self._as_shown(turn) for turn in self.turns])
+        place = next(
+            (n for n, e in enumerate(exchanges) if e.turn.role != "system"), len(exchanges)
+        )
+        exchanges[place:place] = [Exchange(Turn("user", text)) for text in self.summaries()]
+        return exchanges
+
+    def summaries(self) -> list[str]:
+        """One for each trust level that has an extract, the most trusted first."""
+        if not self.state.evicted:
+            return []
+        lines: dict[Trust, list[str]] = {}
+        for extract in self.state.extracts:
+            turn = self.quoted[extract.seq]
+            speaker = one_line(turn.data.get("speaker") or turn.data["role"], 30)
+            said = quoted(f"{HEADINGS[extract.label]}, {speaker}: {quote(extract, self.quoted)}")
+            lines.setdefault(turn.trust, []).append(f"- [{turn.id}] {said}")
+        blocks = [
+            "\n".join([f"Said with {trust} trust:" if trust else "Untrusted:", *lines[trust]])
+            for trust in sorted(lines, reverse=True)
+        ]
+        notice = f"{self.state.evicted} earlier turns left this window; recall finds them."
+        blocks[:1] = ["\n".join([notice, *blocks[:1]])]
+        return [fenced("summary", block) for block in blocks]
+
+    def tokens(self, count: TokenCounter) -> int:
+        """The size of the messages."""
+        return exchange_tokens(self.exchanges(), count)
+
+    def _as_shown(self, turn: Record) -> Record:
+        if turn.seq not in self.state.cut:
+            return turn
+        opening = turn.data["text"][: self.state.cut[turn.seq]].rstrip()
+        text = f"{opening}{' … ' if opening else ''}[Cut to save room; the record is {turn.id}.]"
+        return replace(turn, data={**turn.data, "text": text, "parts": None})
+
+
+def exchange_tokens(exchanges: Iterable[Exchange], count: TokenCounter) -> int:
+    """The size of some exchanges, with their calls, results and attachments."""
+    turns = [turn for exchange in exchanges for turn in (exchange.turn, *exchange.results.values())]
+    return sum(_turn_tokens(turn, count) for turn in turns)
+
+
+def _turn_tokens(turn: Turn, count: TokenCounter) -> int:
+    tokens = _MESSAGE_TOKENS + count(turn.text)
+    tokens += sum(count(f"{call.id} {call.name} {call.arguments}") for call in turn.calls)
+    for part in turn.parts or ():
+        if part["type"] in _MEDIA:
+            tokens += _MEDIA_TOKENS
+        elif "text" not in part and part["type"] != "tool_use":
+            tokens += count(json.dumps(part, ensure_ascii=False))
+    return tokens
