@@ -9,6 +9,8 @@ from evoca.context.model import Context
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
 from evoca.kinds.episodes import remembrance
+from evoca.kinds.reflections import Reflection, lessons_for, reflection
+from evoca.kinds.skills.skills import Skills
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
 from evoca.trust import Source, Trust
@@ -19,6 +21,7 @@ class Handle:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self.skills = Skills(access)
 
     def remember(
         self,
@@ -59,6 +62,16 @@ class Handle:
             since=since,
             until=until,
         )
+
+    def reflect(
+        self, task: str, lesson: str, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Keep a lesson for the next attempt at a task like this. It counts as the agent's."""
+        return self._access.submit(reflection(task, lesson, source=source, key=key))
+
+    def reflections(self, task: str, limit: int = 3) -> list[Reflection]:
+        """The latest lessons from tasks like this one, newest first."""
+        return lessons_for(self._access, task, limit)
 
     def context(
         self, query: str | None = None, *, budget: int = 2000, untrusted_share: float = 0.0

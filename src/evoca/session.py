@@ -12,6 +12,7 @@ from evoca.gate.register import retraction
 from evoca.gate.writes import Receipt
 from evoca.handle import Handle
 from evoca.kinds.episodes import session_turns, turn_seqs
+from evoca.kinds.outcomes import record_outcome
 from evoca.kinds.turns import Turn, check_role
 from evoca.limits import brief, check_metadata
 from evoca.messages import anthropic, openai
@@ -112,6 +113,24 @@ class Session(Handle):
         with self._access.read() as snapshot:
             turns = session_turns(snapshot, self.id)
         return _WRITERS[format](arrange(turns))
+
+    def outcome(
+        self,
+        task: str,
+        *,
+        success: bool,
+        skill: str | None = None,
+        lesson: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Record how a task went, for the host and not the model. A `lesson` becomes a reflection.
+
+        `skill` names the skill that was followed, whose current version takes the credit or blame.
+        """
+        return record_outcome(
+            self._access, task, success=success, skill=skill, lesson=lesson, source=source, key=key
+        )
 
     def close(self) -> None:
         """End the session for now. It can still be resumed."""

@@ -6,6 +6,8 @@ from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
+from evoca.context.reflections import relevant_lessons
+from evoca.context.skills import relevant_skills
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
 from evoca.kinds.episodes import turn_seqs
@@ -13,6 +15,8 @@ from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.trust import Trust
 
 SECTIONS: tuple[SectionBuilder, ...] = (
+    relevant_skills,
+    relevant_lessons,
     trusted_episodes,
 )  # fmt: skip
 """In order of priority. The last takes whatever room is left."""

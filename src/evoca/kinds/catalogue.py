@@ -3,6 +3,8 @@
 from evoca.gate.kind import Kind
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.owner import Owners
+from evoca.kinds.reflections import reflection_kinds
+from evoca.kinds.skills.catalogue import skill_kinds
 
 
 def all_kinds() -> list[Kind]:
@@ -10,4 +12,6 @@ def all_kinds() -> list[Kind]:
     return [
         Episodes(),
         Owners(),
+        *reflection_kinds(),
+        *skill_kinds(),
     ]

@@ -1,0 +1,1 @@
+"""Skills: procedures in Markdown that are proposed, approved, scored and rolled back."""

@@ -1,0 +1,122 @@
+"""What one version of a skill says, held to the limits of the Agent Skills format."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from evoca.errors import InvalidInput
+from evoca.limits import brief, check_content, check_json, check_name, check_text
+from evoca.text.credentials import redact
+from evoca.text.tasks import task_key, task_words
+
+MAX_SKILL_NAME = 64
+MAX_DESCRIPTION = 1024
+MAX_COMPATIBILITY = 500
+MAX_BODY = 500_000
+MAX_FRONT_MATTER = 20_000
+
+PROVENANCE = "evoca-"
+"""Starts the `metadata` keys that an export writes. Anyone can type them, so none is kept."""
+
+_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)[0-9]")
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A skill's text. `front_matter` holds the fields other than its name and description."""
+
+    name: str
+    description: str
+    body: str
+    front_matter: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, name: object, description: object, body: object, front_matter: object) -> Self:
+        """The content, if a SKILL.md can hold it. Raises `InvalidInput`."""
+        return cls(
+            check_skill_name(name),
+            _check_field(description, "the description", MAX_DESCRIPTION),
+            check_content(body, "the body", limit=MAX_BODY),
+            _check_front_matter(front_matter),
+        )
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        """The content that a record's `data` holds."""
+        return cls(data["name"], data["description"], data["body"], data.get("front_matter", {}))
+
+    def data(self) -> dict[str, Any]:
+        """The inverse of `of`."""
+        data = {"name": self.name, "description": self.description, "body": self.body}
+        return {**data, "front_matter": self.front_matter} if self.front_matter else data
+
+    def in_words(self) -> str:
+        """All but the name, for a person. A field such as `allowed-tools` needs review too."""
+        fields = [
+            f"{key}: {json.dumps(value, ensure_ascii=False)}"
+            for key, value in self.front_matter.items()
+        ]
+        return "\n".join([self.description, *fields, "", self.body])
+
+
+def check_lookup(value: object) -> str:
+    """Return `value` in the form in which names are stored, whether or not it is a valid one."""
+    return unicodedata.normalize("NFKC", check_name(value, "a skill's name"))
+
+
+def check_skill_name(value: object) -> str:
+    """Return `value` if it can name a skill, and so a folder on any system."""
+    name = check_lookup(value)
+    if fault := _fault_in(name):
+        raise InvalidInput(f"the skill name {brief(name)} {fault}; try {skill_name(name)!r}")
+    return name
+
+
+def skill_name(task: str) -> str:
+    """A valid name for a skill that does `task`: `Reconcile invoice 892` → `reconcile-invoice`."""
+    spelt = " ".join(task_words(task)).replace("++", "pp").replace("#", "sharp")
+    name = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", spelt).lower()))
+    if len(name) > MAX_SKILL_NAME:
+        name = name[: MAX_SKILL_NAME + 1].rpartition("-")[0] or name[:MAX_SKILL_NAME]
+    return f"skill-{task_key(task)[:8]}" if _fault_in(name) else name
+
+
+def _fault_in(name: str) -> str | None:
+    if len(name) > MAX_SKILL_NAME:
+        return f"is longer than {MAX_SKILL_NAME} characters"
+    if not _NAME.fullmatch(name) or name != name.lower():
+        return "must be lower-case letters and digits, with single hyphens between them"
+    if _WINDOWS_DEVICE.fullmatch(name):
+        return "cannot name a folder on Windows"
+    if redact(name, set()) != name:
+        return "looks like a credential, and would be redacted"
+    return None
+
+
+def _check_field(value: object, what: str, limit: int) -> str:
+    text = check_content(value.strip() if isinstance(value, str) else value, what, limit=limit)
+    check_text(redact(text, set()), f"{what}, with its credentials redacted,", limit=limit)
+    return text
+
+
+def _check_front_matter(value: object) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InvalidInput(f"front_matter must be a mapping, not {type(value).__name__}")
+    fields: dict[str, Any] = check_json(value, "the front matter")
+    check_text(json.dumps(fields, ensure_ascii=False), "the front matter", limit=MAX_FRONT_MATTER)
+    for key in fields:
+        if key.lower() in ("name", "description"):
+            raise InvalidInput(f"front_matter cannot hold {key!r}, which is an argument of its own")
+    if fields.get("compatibility", "") != "":
+        _check_field(fields["compatibility"], "compatibility", MAX_COMPATIBILITY)
+    metadata = fields.pop("metadata", None) or {}
+    if not isinstance(metadata, dict):
+        raise InvalidInput(f"metadata must be a mapping of keys to values, not {brief(metadata)}")
+    own = {key: item for key, item in metadata.items() if not key.startswith(PROVENANCE)}
+    return {**fields, "metadata": own} if own else fields

@@ -1,0 +1,236 @@
+"""The records of skills, and which version of each is in use.
+
+A skill's current version is its highest approved one that no rollback or retirement names. Those
+name versions, not the skill, so a fix that is approved after a rollback takes effect.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from evoca.errors import Conflict, NotFound
+from evoca.gate.kind import Kind
+from evoca.gate.records import Record
+from evoca.gate.writes import Write
+from evoca.kinds.skills.content import Content
+from evoca.ledger.events import PAYLOADS_ERASED, Event
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.limits import brief
+from evoca.storage.columns import to_column
+from evoca.storage.database import batches, marks
+from evoca.trust import Source, Trust
+
+SKILL_ADDED = "skill.added"
+ROLLED_BACK = "skill.rolled_back"
+RETIRED = "skill.retired"
+
+_AVAILABLE = """FROM skills_approved a WHERE a.scope = ? AND NOT EXISTS (
+    SELECT 1 FROM skill_withdrawals w WHERE w.scope = a.scope AND w.id = a.id)"""
+
+
+class Place(NamedTuple):
+    """Where one version is."""
+
+    seq: int
+    id: str
+    version: int
+
+
+class Versions(Kind):
+    """Only an operator's version is stored at once.
+
+    `skill_versions` lists every proposal, approved or not, so that each keeps the number that it
+    was given. It follows the events, since `add` and `remove` see live records alone.
+    """
+
+    name = "skills"
+    types = (SKILL_ADDED,)
+    least_trust = Trust.OPERATOR
+    schema = (
+        """CREATE TABLE skill_versions (
+            scope INTEGER NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+            seq BIGINT NOT NULL, PRIMARY KEY (scope, name, version)) WITHOUT ROWID""",
+        """CREATE TABLE skills_approved (
+            scope INTEGER NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+            seq BIGINT NOT NULL, id TEXT NOT NULL,
+            PRIMARY KEY (scope, name, version)) WITHOUT ROWID""",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        """Number the version."""
+        last = tx.sql.value(
+            "SELECT max(version) FROM skill_versions WHERE scope = ? AND name = ?",
+            tx.scope,
+            write.data["name"],
+        )
+        return replace(write, data={**write.data, "version": (last or 0) + 1})
+
+    def apply(self, tx: Transaction, event: Event) -> None:
+        if event.payload is None:
+            return
+        if event.type == SKILL_ADDED:
+            data = event.payload["data"]
+            tx.sql.insert("skill_versions", (tx.scope, data["name"], data["version"], event.seq))
+        elif event.type == PAYLOADS_ERASED:
+            for seqs in batches(event.payload["seqs"]):
+                statement = f"DELETE FROM skill_versions WHERE scope = ? AND seq IN ({marks(seqs)})"
+                tx.sql.run(statement, tx.scope, *seqs)
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        key = (tx.scope, record.data["name"], record.data["version"])
+        tx.sql.insert("skills_approved", (*key, record.seq, record.id))
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        key = (tx.scope, record.data["name"], record.data["version"])
+        tx.sql.run("DELETE FROM skills_approved WHERE scope = ? AND name = ? AND version = ?", *key)
+
+    def describe(self, record: Record) -> str:
+        data = record.data
+        return f"{data['name']}, version {data['version']}: {Content.of(data).in_words()}"
+
+    def indexed_as(self, record: Record) -> tuple[str, str] | None:
+        return "skill", summary(record)
+
+
+class Withdrawals(Kind):
+    """Rollbacks and retirements. They need the trust of the versions that they take out of use."""
+
+    name = "skill_withdrawals"
+    types = (ROLLED_BACK, RETIRED)
+    schema = (
+        """CREATE TABLE skill_withdrawals (
+            scope INTEGER NOT NULL, id TEXT NOT NULL, seq BIGINT NOT NULL,
+            retired SMALLINT NOT NULL, PRIMARY KEY (scope, id, seq)) WITHOUT ROWID""",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        """Name the versions that go out of use."""
+        data = dict(write.data)
+        places = available(tx, data["name"])
+        if not places:
+            raise not_in_use(tx, data["name"])
+        if write.type == ROLLED_BACK:
+            data["to"] = _earlier(data["name"], [place.version for place in places], data.get("to"))
+            places = [place for place in places if place.version > data["to"]]
+        ids = tuple(place.id for place in places)
+        # Forgetting a version erases what derives from it, which must not bring others back.
+        derived_from = ids if len(ids) == 1 else ()
+        return replace(
+            write, data={**data, "ids": list(ids)}, changes=ids, derived_from=derived_from
+        )
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        retired = int(record.type == RETIRED)
+        rows = [(tx.scope, id, record.seq, retired) for id in record.data["ids"]]
+        tx.sql.insert("skill_withdrawals", *rows)
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        tx.sql.run(
+            "DELETE FROM skill_withdrawals WHERE scope = ? AND seq = ?", tx.scope, record.seq
+        )
+
+    def describe(self, record: Record) -> str:
+        if record.type == RETIRED:
+            return f"retire {record.data['name']}"
+        return f"roll {record.data['name']} back to version {record.data['to']}"
+
+
+def proposal(
+    name: str,
+    description: str,
+    body: str,
+    *,
+    front_matter: Mapping[str, Any] | None = None,
+    source: Source | None = None,
+    key: str | None = None,
+    derived_from: tuple[str, ...] = (),
+) -> Write:
+    """The write that proposes a skill's next version. With no source, it is the agent's."""
+    data = Content.checked(name, description, body, front_matter).data()
+    author = Source.agent() if source is None else source
+    return Write(SKILL_ADDED, data, author, key, derived_from=derived_from)
+
+
+def summary(record: Record) -> str:
+    """All that a context shows of a version."""
+    return f"{record.data['name']}: {record.data['description']}"
+
+
+def version_seqs(snapshot: Snapshot, name: str) -> list[int]:
+    """Where every version of a skill is, whatever its standing, oldest first."""
+    return snapshot.sql.column(
+        "SELECT seq FROM skill_versions WHERE scope = ? AND name = ? ORDER BY version",
+        snapshot.scope,
+        to_column(name),
+    )
+
+
+def available(snapshot: Snapshot, name: str) -> list[Place]:
+    """A skill's approved versions that were not withdrawn, oldest first. The last is current."""
+    rows = snapshot.sql.rows(
+        f"SELECT seq, id, version {_AVAILABLE} AND name = ? ORDER BY version",
+        snapshot.scope,
+        to_column(name),
+    )
+    return [Place(*row) for row in rows]
+
+
+def current_seqs(snapshot: Snapshot) -> list[int]:
+    """Where each skill's current version is, in the order of their names."""
+    statement = f"SELECT max(seq) {_AVAILABLE} GROUP BY name ORDER BY name"
+    return snapshot.sql.column(statement, snapshot.scope)
+
+
+def approved_seqs(snapshot: Snapshot) -> list[int]:
+    """Where every approved version of every skill is, in use or not."""
+    return snapshot.sql.column("SELECT seq FROM skills_approved WHERE scope = ?", snapshot.scope)
+
+
+def was_retired(snapshot: Snapshot, id: str) -> bool:
+    """Whether a retirement names this version."""
+    statement = "SELECT 1 FROM skill_withdrawals WHERE scope = ? AND id = ? AND retired = 1"
+    return bool(snapshot.sql.value(statement, snapshot.scope, id))
+
+
+def followed_version(snapshot: Snapshot, name: str) -> str:
+    """The id of a skill's current version or, if it was retired meanwhile, of its last in use."""
+    if places := available(snapshot, name):
+        return places[-1].id
+    if (id := _last_retired(snapshot, name)) is None:
+        raise not_in_use(snapshot, name)
+    return id
+
+
+def not_in_use(snapshot: Snapshot, name: str) -> NotFound:
+    """The error for a skill that has no current version, with the reason."""
+    if _last_retired(snapshot, name):
+        return NotFound(f"the skill {brief(name)} is retired; restore a version to use it again")
+    if version_seqs(snapshot, name):
+        return NotFound(f"the skill {brief(name)} has no approved version in use; see its history")
+    return NotFound(f"this scope has no skill {brief(name)}")
+
+
+def _last_retired(snapshot: Snapshot, name: str) -> str | None:
+    id: str | None = snapshot.sql.value(
+        """SELECT a.id FROM skills_approved a
+        JOIN skill_withdrawals w ON w.scope = a.scope AND w.id = a.id
+        WHERE a.scope = ? AND a.name = ? AND w.retired = 1 ORDER BY a.version DESC LIMIT 1""",
+        snapshot.scope,
+        to_column(name),
+    )
+    return id
+
+
+def _earlier(name: str, versions: list[int], wanted: int | None) -> int:
+    *earlier, current = versions
+    if not earlier:
+        raise Conflict(
+            f"{name} has no version before {current} to roll back to; retire it to stop its use"
+        )
+    if wanted is not None and wanted not in earlier:
+        raise Conflict(
+            f"{name} is at version {current}, and can be rolled back to "
+            f"{' or '.join(map(str, earlier))}, not to {wanted}"
+        )
+    return wanted or earlier[-1]
