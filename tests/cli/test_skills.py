@@ -20,7 +20,7 @@ def test_skill_is_proposed_approved_compared_and_rolled_back(evoca):
     evoca("skills", "retire", "deploy")
     assert "retired" in evoca("skills", "show", "deploy", status=1).stderr
     evoca("skills", "restore", "deploy", 2)
-    history = data(evoca("skills", "history", "deploy", "--json"))
+    history = data(evoca("skills", "--json", "history", "deploy"))
     assert [skill["status"] for skill in history] == ["retired", "rolled_back", "current"]
 
 

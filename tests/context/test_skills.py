@@ -4,6 +4,7 @@ from evoca import Source
 from tests.support import texts
 
 ROOT = Source.operator("root")
+CHAT = "We walked along the river at dawn, ate bread, olives and cheese, and met an old painter."
 LIBRARY = {
     "fill-forms": "Fill in PDF forms and check the fields",
     "deploy-service": "Ship a release to the production cluster",
@@ -23,6 +24,9 @@ def listed(context):
         ("pdf", ["fill-forms"]),
         ("Write a poem", []),
         ("The cluster of grapes on my neighbour's vine looks ripe", []),
+        (f"{CHAT} Then ship the release to production.", ["deploy-service"]),
+        (f"{CHAT} Could you fill out this form?", ["fill-forms"]),
+        (f"My ship came in. {CHAT} The service was good. {CHAT} What a release!", []),
         (None, ["write-report", "deploy-service", "fill-forms"]),
     ],
 )

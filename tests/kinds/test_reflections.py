@@ -32,6 +32,7 @@ DIFFERENT = [
     ("send the invoice to the customer", "send the kids to school"),
     ("summarise the sales meeting on Monday", "water the plants on Monday"),
     ("update the data", "update"),
+    ("create user", "create a chart of monthly revenue growth per region for each user"),
     ("conciliar las facturas", "imprimir las facturas"),
     ("hacer la copia de seguridad", "hacer la cena"),
     ("deploy the billing service", "what is the"),

@@ -23,6 +23,8 @@ def skills(as_json: bool) -> None:
     context = click.get_current_context()
     if not context.invoked_subcommand:
         context.invoke(list_, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @skills.command("list")

@@ -7,14 +7,16 @@ from evoca.gate.records import Record
 from evoca.kinds.outcomes import score_of
 from evoca.kinds.skills.tables import approved_seqs, current_seqs, summary
 from evoca.ledger.snapshot import Snapshot
-from evoca.text.tasks import is_common, task_terms
+from evoca.text.tasks import are_similar, is_common, task_terms, weight_together
 from evoca.trust import Trust
 
 SKILLS = 5
 SHARE = 0.15
 
 _CANDIDATES = 50
-_SHORT_QUERY = 3
+_KEYWORDS = 3
+_SENTENCE = 10
+"""The most terms in a query that is a few keywords, and in one that is a sentence."""
 
 
 def relevant_skills(request: Request) -> Section:
@@ -39,19 +41,21 @@ def _suited(snapshot: Snapshot, query: str, current: list[int]) -> list[Record]:
     past = set(approved_seqs(snapshot)).difference(current)
     wanted = index.Filter(index.shelves(["skill"], Trust.OPERATOR), exclude=past)
     matches = index.Search(snapshot, query, wanted).best(_CANDIDATES)
-    asked = set(task_terms(query))
+    asked = task_terms(query)
     found = records.load(snapshot, [match.seq for match in matches])
     return [record for record in found if _suits(record, asked)]
 
 
-def _suits(record: Record, asked: set[str]) -> bool:
-    """A telling word is enough in its name or in a short query; otherwise it takes two words."""
-    named = asked.intersection(task_terms(record.data["name"]))
-    shared = named | asked.intersection(task_terms(record.data["description"]))
-    telling = {term for term in shared if not is_common(term)}
-    if not telling:
-        return len(named) > 1
-    return len(shared) > 1 or bool(named) or len(asked) <= _SHORT_QUERY
+def _suits(record: Record, asked: list[str]) -> bool:
+    """The longer the query, the more it must share with the skill's name and description."""
+    name = task_terms(record.data["name"])
+    if are_similar(name, asked):
+        return True
+    offered = {*name, *task_terms(record.data["description"])}
+    if len(asked) > _SENTENCE:
+        return weight_together(asked, offered, _SENTENCE) >= 3
+    telling = {term for term in offered.intersection(asked) if not is_common(term)}
+    return len(telling) > (0 if len(asked) <= _KEYWORDS or telling.intersection(name) else 1)
 
 
 def _candidate(snapshot: Snapshot, record: Record) -> Candidate:

@@ -1,5 +1,6 @@
 """Reflections: the lesson of one attempt at a task, kept for the next attempt at a similar one."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class Reflections(Kind):
     schema = (
         """CREATE TABLE lessons (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, terms TEXT NOT NULL,
-            PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            digest TEXT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         """CREATE TABLE lesson_terms (
             scope INTEGER NOT NULL, term TEXT NOT NULL, seq BIGINT NOT NULL,
             alone SMALLINT NOT NULL, PRIMARY KEY (scope, term, seq)) WITHOUT ROWID""",
@@ -56,7 +57,9 @@ class Reflections(Kind):
         terms = task_terms(record.data["task"])
         distinct = set(terms)
         alone = int(len(distinct) == 1)
-        tx.sql.insert("lessons", (tx.scope, record.seq, " ".join(terms)))
+        wording = ascii(record.data["lesson"].casefold().split())
+        digest = hashlib.sha256(wording.encode()).hexdigest()[:16]
+        tx.sql.insert("lessons", (tx.scope, record.seq, " ".join(terms), digest))
         tx.sql.insert("lesson_terms", *[(tx.scope, term, record.seq, alone) for term in distinct])
 
     def remove(self, tx: Transaction, record: Record) -> None:
@@ -111,24 +114,23 @@ def lessons_for(access: Access, task: str, limit: int) -> list[Reflection]:
 
 def latest_lessons(snapshot: Snapshot, text: str, limit: int) -> list[Record]:
     """The latest reflections on tasks that `text` resembles or holds. A repeat takes no place."""
-    found: dict[str, Record] = {}
-    for seq in _similar(snapshot, text):
-        [record] = records.load(snapshot, [seq])
-        found.setdefault(" ".join(record.data["lesson"].casefold().split()), record)
+    found: dict[str, int] = {}
+    for seq, digest in _similar(snapshot, text):
+        found.setdefault(digest, seq)
         if len(found) == limit:
             break
-    return list(found.values())
+    return records.load(snapshot, list(found.values()))
 
 
-def _similar(snapshot: Snapshot, text: str) -> Iterator[int]:
-    """Where each lesson on a similar task is, newest first."""
+def _similar(snapshot: Snapshot, text: str) -> Iterator[tuple[int, str]]:
+    """The place and the digest of each lesson on a similar task, newest first."""
     if not snapshot.sql.value("SELECT 1 FROM lessons WHERE scope = ? LIMIT 1", snapshot.scope):
         return
     asked = task_terms(text)
     verdicts: dict[str, bool] = {}
     for seqs in batches(_candidates(snapshot, sorted(set(asked))), 100):
-        for seq, terms in snapshot.sql.rows(
-            f"""SELECT seq, terms FROM lessons WHERE scope = ? AND seq IN ({marks(seqs)})
+        for seq, terms, digest in snapshot.sql.rows(
+            f"""SELECT seq, terms, digest FROM lessons WHERE scope = ? AND seq IN ({marks(seqs)})
             ORDER BY seq DESC""",
             snapshot.scope,
             *seqs,
@@ -136,7 +138,7 @@ def _similar(snapshot: Snapshot, text: str) -> Iterator[int]:
             if terms not in verdicts:
                 verdicts[terms] = are_similar(terms.split(), asked)
             if verdicts[terms]:
-                yield seq
+                yield seq, digest
 
 
 def _candidates(snapshot: Snapshot, asked: list[str]) -> list[int]:

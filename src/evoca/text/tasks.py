@@ -56,7 +56,9 @@ def are_similar(first: Sequence[str], second: Sequence[str]) -> bool:
     if ours == theirs:
         return bool(shared)
     if all(map(is_common, shared)):
-        return len(shared) > 1 and shared in (ours, theirs)
+        # "Create user" is a task, but only where its words stand side by side.
+        together = min(weight_together(text, shared, len(shared) + 1) for text in (first, second))
+        return len(shared) > 1 and shared in (ours, theirs) and together == _weight(shared)
     if len(shared) == 1:
         return shared in (ours, theirs)
     if _weight(shared) >= _OVERLAP * max(_weight(ours), _weight(theirs)):
@@ -64,11 +66,13 @@ def are_similar(first: Sequence[str], second: Sequence[str]) -> bool:
     return _holds(first, theirs) or _holds(second, ours)
 
 
-def _holds(text: Sequence[str], wanted: set[str]) -> bool:
-    """Whether one stretch of `text` has most of `wanted`. A long text has any word somewhere."""
-    width, needed = 2 * len(wanted) + 2, _CONTAINED * _weight(wanted)
+def weight_together(text: Sequence[str], wanted: set[str], width: int) -> float:
+    """How many `wanted` terms the best `width` terms of `text` hold; a common one counts for half.
+
+    A long text has almost any word somewhere, so only words that stand together show its subject.
+    """
     stretch: Counter[str] = Counter()
-    found = 0.0
+    found = best = 0.0
     for place, term in enumerate(text):
         if place >= width and (passed := text[place - width]) in wanted:
             stretch[passed] -= 1
@@ -76,9 +80,13 @@ def _holds(text: Sequence[str], wanted: set[str]) -> bool:
         if term in wanted:
             found += 0 if stretch[term] else _weight([term])
             stretch[term] += 1
-            if found >= needed and found > 1:
-                return True
-    return False
+            best = max(best, found)
+    return best
+
+
+def _holds(text: Sequence[str], wanted: set[str]) -> bool:
+    together = weight_together(text, wanted, 2 * len(wanted) + 2)
+    return together > 1 and together >= _CONTAINED * _weight(wanted)
 
 
 def _weight(terms: Iterable[str]) -> float:

@@ -128,7 +128,7 @@ def test_file_saved_another_way_is_the_same_skill(scope, tmp_path, saved):
         (f"description: d\na: {'[' * 5000}{']' * 5000}", "nested"),
         ("description: d\n? [a]\n: b", "key must be text"),
         ('description: "\\UFFFFFFFF"', "SKILL.md"),
-        ("description: \x00", "character"),
+        ("description: \x00", "SKILL.md:2: .*control character"),
         (f"description: d\na: {'x' * 300_000}", "over"),
         ("- a", "key: value"),
         ("name: fill-forms\ndescription: d", "named fill-forms too"),

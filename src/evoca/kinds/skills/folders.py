@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evoca.errors import Conflict, InvalidInput
@@ -21,6 +21,7 @@ from evoca.trust import Source
 FILE = "SKILL.md"
 
 _MAX_BYTES = 8 * MAX_BODY
+_REPEAT = "this text was imported before; the skill's history says where it stands"
 _NOT_SEARCHED = (".git", "node_modules")
 
 
@@ -61,8 +62,10 @@ def import_folder(access: Access, root: Path, source: Source | None) -> SkillImp
                 data = {**content.data(), "imported": True}
                 key = _import_key(snapshot, content, source)
                 writes[content.name] = Write(tables.SKILL_ADDED, data, source, key)
-    if writes:
-        receipts.update(zip(writes, access.submit_all(list(writes.values())), strict=True))
+    submitted = access.submit_all(list(writes.values())) if writes else []
+    for name, receipt in zip(writes, submitted, strict=True):
+        is_repeat = receipt.status == "duplicate"
+        receipts[name] = replace(receipt, reason=_REPEAT) if is_repeat else receipt
     return SkillImport(dict(sorted(receipts.items())), sorted(map(str, skipped)))
 
 

@@ -41,8 +41,11 @@ def parse(text: str, path: Path) -> Content:
             "; put quotes around a value that holds ': '" if "values" in str(error.problem) else ""
         )
         raise InvalidInput(f"{path}:{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the scanner's `chr` raises these
-        raise InvalidInput(f"{path}: {str(error).splitlines()[0]}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, match.start(2) + error.position) + 1
+        raise InvalidInput(f"{path}:{line}: YAML cannot hold this control character") from None
+    except (ValueError, OverflowError) as error:  # ours, or the scanner's on an impossible escape
+        raise InvalidInput(f"{path}: {error}") from None
 
 
 def render(content: Content, provenance: Mapping[str, str] | None = None) -> str:
