@@ -18,6 +18,9 @@ from evoca.gate.writes import Receipt
 from evoca.importers.importing import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.notes import Note
+from evoca.kinds.reflections import Reflection
+from evoca.kinds.skills.folders import SkillExport, SkillImport
+from evoca.kinds.skills.versions import Skill
 from evoca.ledger.archive import Transfer
 from evoca.ledger.verify import Verification
 from evoca.memory import Memory
@@ -50,8 +53,12 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Receipt",
+    "Reflection",
     "Scope",
     "Session",
+    "Skill",
+    "SkillExport",
+    "SkillImport",
     "Source",
     "StorageError",
     "Transfer",

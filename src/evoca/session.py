@@ -13,6 +13,7 @@ from evoca.gate.writes import Receipt, Write
 from evoca.handle import Handle
 from evoca.kinds.episodes import turn_seqs
 from evoca.kinds.notes import Note, notes_of
+from evoca.kinds.outcomes import record_outcome
 from evoca.kinds.turns import Turn, check_role
 from evoca.limits import brief, check_content, check_count, check_metadata
 from evoca.messages import anthropic, openai
@@ -138,6 +139,24 @@ class Session(Handle):
         close(self._access, None if note is None else check_content(note, "the note"))
         with self._access.read() as snapshot:
             return [Note.of(r) for r in notes_of(snapshot, self.id) if r.trust > Trust.UNTRUSTED]
+
+    def outcome(
+        self,
+        task: str,
+        *,
+        success: bool,
+        skill: str | None = None,
+        lesson: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Record how a task went, for the host and not the model. A `lesson` becomes a reflection.
+
+        `skill` names the skill that was followed, whose current version takes the credit or blame.
+        """
+        return record_outcome(
+            self._access, task, success=success, skill=skill, lesson=lesson, source=source, key=key
+        )
 
     def __enter__(self) -> Self:
         return self

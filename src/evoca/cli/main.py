@@ -20,6 +20,7 @@ COMMANDS = {
     "context": "episodes:context",
     "sessions": "working:sessions",
     "blocks": "working:blocks",
+    "skills": "skills:skills",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

@@ -6,6 +6,8 @@ from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
+from evoca.context.reflections import relevant_lessons
+from evoca.context.skills import relevant_skills
 from evoca.context.working import core_blocks, last_note
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
@@ -16,6 +18,8 @@ from evoca.trust import Trust
 SECTIONS: tuple[SectionBuilder, ...] = (
     core_blocks,
     last_note,
+    relevant_skills,
+    relevant_lessons,
     trusted_episodes,
 )
 """In order of priority. The last takes whatever room is left."""

@@ -5,6 +5,8 @@ from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
+from evoca.kinds.reflections import reflection_kinds
+from evoca.kinds.skills.catalogue import skill_kinds
 from evoca.kinds.windows import Compactions
 
 
@@ -16,4 +18,6 @@ def all_kinds() -> list[Kind]:
         Compactions(),
         Notes(),
         Owners(),
+        *reflection_kinds(),
+        *skill_kinds(),
     ]
