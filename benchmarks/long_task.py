@@ -81,7 +81,7 @@ def plot(steps: list[Step], path: str) -> None:
     ):
         axes.plot(range(1, STEPS + 1), sizes, color=colour, linewidth=2)
         axes.text(STEPS + 0.7, sizes[-1], f"{label}\n{sizes[-1]:,}", color=colour, va="center")
-    axes.set(xlabel="Step", ylabel="Prompt tokens", xlim=(0, STEPS + 10), ylim=(0, None))
+    axes.set(xlabel="Step", ylabel="Prompt tokens", xlim=(0, STEPS + 10), ylim=(-4000, 100_000))
     axes.set_xticks(range(0, STEPS + 1, 10))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.spines[["top", "right"]].set_visible(False)
