@@ -1,0 +1,1 @@
+"""Dreaming: read the turns that are new, and propose what is worth keeping from them."""
