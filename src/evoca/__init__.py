@@ -24,6 +24,8 @@ from evoca.kinds.skills.versions import Skill
 from evoca.ledger.archive import Transfer
 from evoca.ledger.verify import Verification
 from evoca.memory import Memory
+from evoca.models.embedder import Embedder
+from evoca.models.language import LanguageModel, ModelError, Reply
 from evoca.recall.hits import Hit
 from evoca.scope import Scope
 from evoca.session import Session
@@ -38,6 +40,7 @@ __all__ = [
     "Compaction",
     "Conflict",
     "Context",
+    "Embedder",
     "Erasure",
     "EvocaError",
     "Held",
@@ -45,15 +48,18 @@ __all__ = [
     "Imported",
     "InvalidInput",
     "Item",
+    "LanguageModel",
     "LogEntry",
     "Memory",
     "MissingExtra",
+    "ModelError",
     "NotFound",
     "Note",
     "Policy",
     "PolicyError",
     "Receipt",
     "Reflection",
+    "Reply",
     "Scope",
     "Session",
     "Skill",

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from evoca.gate.gate import Gate
 from evoca.ledger.ledger import Ledger
 from evoca.models.embedder import Embedder
+from evoca.models.language import LanguageModel
 from evoca.text.tokens import TokenCounter
 
 T = TypeVar("T")
@@ -16,12 +17,18 @@ class Store:
     """The ledger, the gate, and the parts that higher layers keep for as long as it is open."""
 
     def __init__(
-        self, ledger: Ledger, gate: Gate, count_tokens: TokenCounter, embedder: Embedder | None
+        self,
+        ledger: Ledger,
+        gate: Gate,
+        count_tokens: TokenCounter,
+        embedder: Embedder | None,
+        model: LanguageModel | None = None,
     ) -> None:
         self.ledger = ledger
         self.gate = gate
         self.count_tokens = count_tokens
         self.embedder = embedder
+        self.model = model
         self._parts: dict[object, Any] = {}
         self._lock = threading.RLock()
 

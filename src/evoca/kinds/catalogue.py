@@ -2,9 +2,11 @@
 
 from evoca.gate.kind import Kind
 from evoca.kinds.blocks import BlockVersions
+from evoca.kinds.dreams import Dreams
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
+from evoca.kinds.readings import Readings
 from evoca.kinds.reflections import reflection_kinds
 from evoca.kinds.skills.catalogue import skill_kinds
 from evoca.kinds.windows import Compactions
@@ -17,6 +19,8 @@ def all_kinds() -> list[Kind]:
         BlockVersions(),
         Compactions(),
         Notes(),
+        Readings(),
+        Dreams(),
         Owners(),
         *reflection_kinds(),
         *skill_kinds(),

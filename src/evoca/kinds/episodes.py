@@ -11,7 +11,7 @@ from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import check_content, check_metadata
 from evoca.storage.columns import from_column, to_column
-from evoca.text.quoting import RECALLED
+from evoca.text.quoting import without_recalled
 from evoca.trust import Source, Trust
 
 REMEMBERED = "episode.remembered"
@@ -67,7 +67,7 @@ class Episodes(Kind):
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         # What a turn repeats of a context is already in the index.
-        text, speaker = RECALLED.sub("", record.data["text"]), record.data.get("speaker")
+        text, speaker = without_recalled(record.data["text"]), record.data.get("speaker")
         if record.data.get("role") == "system" or not text.strip():
             return None
         return "episode", f"{speaker}: {text}" if speaker else text
@@ -79,6 +79,15 @@ def remembrance(
     """The write that remembers `text`."""
     data = {"text": check_content(text)}
     return Write(REMEMBERED, data, source, key, optional_time(at), check_metadata(metadata))
+
+
+def is_speech(record: Record) -> bool:
+    """Whether a record is a person's or the agent's own words, and not something that they read."""
+    return (
+        record.type in Episodes.types
+        and record.source.kind in ("operator", "user", "agent")
+        and record.data.get("role", "user") in ("user", "assistant")
+    )
 
 
 def turn_seqs(snapshot: Snapshot, session: str, *, after: int = 0) -> list[int]:

@@ -15,6 +15,7 @@ from evoca.kinds.skills.tables import followed_version
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import MAX_COUNT, brief
+from evoca.storage.columns import to_column
 from evoca.text.tasks import task_key
 from evoca.trust import Source, Trust
 
@@ -146,6 +147,18 @@ def outcomes_of(snapshot: Snapshot, key: str, limit: int = MAX_COUNT) -> list[Ou
         limit,
     )
     return list(map(_outcome, records.load(snapshot, seqs[::-1])))
+
+
+def previous_outcome(snapshot: Snapshot, outcome: Outcome) -> int:
+    """The `seq` of the outcome before this one in its session, or 0."""
+    seq: int | None = snapshot.sql.value(
+        """SELECT max(r.seq) FROM records r JOIN outcomes o ON o.scope = r.scope AND o.seq = r.seq
+        WHERE r.scope = ? AND r.session = ? AND r.seq < ?""",
+        snapshot.scope,
+        to_column(outcome.session),
+        outcome.seq,
+    )
+    return seq or 0
 
 
 def score_of(snapshot: Snapshot, skill_id: str) -> Score:

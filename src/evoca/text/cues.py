@@ -8,14 +8,14 @@ from typing import Literal, TypeAlias, get_args
 
 from evoca.text.languages import Language, detect
 from evoca.text.passages import sentences
-from evoca.text.quoting import RECALLED
+from evoca.text.quoting import without_recalled
 from evoca.text.terms import fold, words
 
 Label: TypeAlias = Literal["resolved", "decision", "problem", "commitment"]
 
 LONGEST_SENTENCE = 400
 
-_NOT_PROSE = re.compile(rf"{RECALLED.pattern}|```.*?(?:```|\Z)", re.S)
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Cue:
 
 def cues(text: str) -> Iterator[Cue]:
     """Each such sentence, in order. Code and recalled text are passed over."""
-    prose = _NOT_PROSE.sub(lambda match: "\n" * len(match[0]), text)
+    prose = _CODE.sub(lambda match: "\n" * len(match[0]), without_recalled(text))
     spoken, start = detect(words(prose[:2000])), 0
     for sentence in sentences(prose):
         stated = sentence.rstrip()

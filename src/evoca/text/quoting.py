@@ -24,6 +24,19 @@ RECALLED = re.compile(
 """A context, a summary, or one cited item, inside a text that repeats it."""
 
 
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>#|~&]")
+
+
+def without_recalled(text: str) -> str:
+    """`text` with what it repeats of a context blanked out. The rest keeps its place."""
+    return RECALLED.sub(lambda match: "\n" * len(match[0]), text)
+
+
+def markdown(text: str, limit: int = 200) -> str:
+    """`text` as one line of Markdown that can hold no link, image, tag or emphasis."""
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text, limit))
+
+
 def printable(text: str) -> str:
     """`text` with plain line breaks, and anything that a terminal would obey shown as an escape."""
     lines = "\n".join(text.splitlines())

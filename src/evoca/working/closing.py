@@ -1,21 +1,20 @@
 """Write a session's closing notes: a short cited extract for each trust level."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from evoca.extraction.tally import tally_topics
 from evoca.gate import records, taint
 from evoca.gate.access import AgentAccess
 from evoca.gate.records import Record
 from evoca.gate.register import retraction
 from evoca.gate.writes import Write
-from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.episodes import is_speech, turn_seqs
 from evoca.kinds.notes import NOTE_WRITTEN, notes_of
+from evoca.kinds.readings import Reading
 from evoca.ledger.snapshot import Snapshot
-from evoca.text.languages import detect
-from evoca.text.quoting import RECALLED
-from evoca.text.terms import words
+from evoca.reader.reader import Reader
 from evoca.trust import Source, Trust
 from evoca.working import extracts
 
@@ -26,21 +25,18 @@ _WRITER = Source.agent("evoca")
 _RECENT_TURNS = 50
 
 
-def topics(text: str) -> list[str]:
-    found = words(text)
-    common = detect(found).stop_words
-    return [word for word in found if len(word) > 4 and word not in common]
-
-
 def close(access: AgentAccess, note: str | None) -> None:
     """Bring the session's notes up to date. `note`, the agent's own, stands for its trust level."""
     session = access.session
     with access.read() as snapshot:
-        if note is None and not _unnoted(snapshot, session, notes_of(snapshot, session)):
+        earlier = notes_of(snapshot, session)
+        if note is None and not _unnoted(snapshot, session, earlier):
             return
+        material = _material(snapshot, session, earlier)
+    readings = Reader(access).read_or_warn(material)
     with access.transaction() as tx:
         earlier = notes_of(tx, session)
-        drafts = _drafts(session, _material(tx, session, earlier))
+        drafts = _drafts(session, _material(tx, session, earlier), readings)
         if note is not None:
             level = Trust.UNTRUSTED if taint.is_tainted(tx, session) else Trust.AGENT
             drafts[level] = access.stamp(Write(NOTE_WRITTEN, {"text": note}))
@@ -59,19 +55,23 @@ def _material(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list
         *turn_seqs(snapshot, session)[-_RECENT_TURNS:],
         *(turn.seq for turn in cited),
     }
-    return [t for t in records.load(snapshot, sorted(seqs)) if t.live and extracts.is_speech(t)]
+    return [t for t in records.load(snapshot, sorted(seqs)) if t.live and is_speech(t)]
 
 
-def _drafts(session: str, turns: list[Record]) -> dict[Trust, Write]:
+def _drafts(
+    session: str, turns: list[Record], readings: Mapping[int, Reading]
+) -> dict[Trust, Write]:
     by_trust = groupby(sorted(turns, key=lambda turn: turn.trust), key=lambda turn: turn.trust)
-    drafts = {trust: _draft(session, list(group)) for trust, group in by_trust}
+    drafts = {trust: _draft(session, list(group), readings) for trust, group in by_trust}
     return {trust: draft for trust, draft in drafts.items() if draft}
 
 
-def _draft(session: str, turns: list[Record]) -> Write | None:
+def _draft(session: str, turns: list[Record], readings: Mapping[int, Reading]) -> Write | None:
     by_seq = {turn.seq: turn for turn in turns}
-    chosen = extracts.choose(extracts.found_in(turns), by_seq, lambda some: len(some) <= MAX_LINES)
-    subjects = _topics(turns)
+    found = extracts.found_in(turns, readings)
+    chosen = extracts.choose(found, by_seq, lambda some: len(some) <= MAX_LINES)
+    tallies = tally_topics({turn.seq: turn.data["text"] for turn in turns})
+    subjects = {tally.name: tally.places[0] for tally in tallies[:MAX_TOPICS]}
     lines = [f"Topics: {', '.join(subjects)}"] if subjects else []
     lines += [
         f"{extracts.HEADINGS[e.label]}: {extracts.quote(e, by_seq)} [{by_seq[e.seq].id}]"
@@ -89,18 +89,6 @@ def _draft(session: str, turns: list[Record]) -> Write | None:
         derived_from=tuple(by_seq[seq].id for seq in cited),
         extracted=True,
     )
-
-
-def _topics(turns: list[Record]) -> dict[str, int]:
-    """The topics of the most distinct turns, each with the first turn that holds it."""
-    first: dict[str, int] = {}
-    counts: Counter[str] = Counter()
-    distinct = {RECALLED.sub("", turn.data["text"]): turn.seq for turn in reversed(turns)}
-    for text, seq in reversed(distinct.items()):
-        for topic in dict.fromkeys(topics(text)):
-            first.setdefault(topic, seq)
-            counts[topic] += 1
-    return {topic: first[topic] for topic, _ in counts.most_common(MAX_TOPICS)}
 
 
 def _new_versions(drafts: dict[Trust, Write], earlier: Sequence[Record]) -> list[Write]:

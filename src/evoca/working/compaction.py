@@ -9,14 +9,17 @@ Pinned turns stay, a call goes only with its results, and all that goes can stil
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from evoca.gate.access import AgentAccess
 from evoca.gate.records import Record
+from evoca.kinds.episodes import is_speech
+from evoca.kinds.readings import Reading
 from evoca.kinds.windows import Extract, WindowState
 from evoca.messages.window import arrange
+from evoca.reader.reader import Reader
 from evoca.text.tokens import TokenCounter
 from evoca.working import extracts
 from evoca.working.window import Window
@@ -50,16 +53,30 @@ class Compaction:
 def compact(access: AgentAccess, budget: int, *, aim: int) -> Compaction:
     """Shrink the window towards `aim` tokens. Its newest exchange is cut only to reach `budget`."""
     count = lru_cache(maxsize=None)(access.store.count_tokens)
+    readings = _read_ahead(access, budget, aim, count) if access.store.model else {}
     with access.transaction() as tx:
         before = Window.load(tx, access.session)
-        after = _shrunk(before, budget, aim, count)
+        after = _shrunk(before, budget, aim, count, readings)
         if after.state != before.state:
             access.store.gate.submit(tx, [after.state.write(access.session)])
     evicted = after.state.evicted - before.state.evicted
     return Compaction(before.tokens(count), after.tokens(count), evicted, len(after.state.cut))
 
 
-def _shrunk(window: Window, budget: int, aim: int, count: TokenCounter) -> Window:
+def _read_ahead(
+    access: AgentAccess, budget: int, aim: int, count: TokenCounter
+) -> dict[int, Reading]:
+    """A trial shows which turns will go, so that the model reads those alone, under no lock."""
+    with access.read() as snapshot:
+        window = Window.load(snapshot, access.session)
+    staying = {turn.seq for turn in _shrunk(window, budget, aim, count, {}).turns}
+    going = [turn for turn in window.turns if turn.seq not in staying and is_speech(turn)]
+    return Reader(access).read_or_warn(going)
+
+
+def _shrunk(
+    window: Window, budget: int, aim: int, count: TokenCounter, readings: Mapping[int, Reading]
+) -> Window:
     if window.tokens(count) <= aim:
         return window
     *older, newest = [exchange.seqs for exchange in arrange(window.turns)] or [[]]
@@ -74,7 +91,7 @@ def _shrunk(window: Window, budget: int, aim: int, count: TokenCounter) -> Windo
     if window.tokens(count) <= aim:
         return window
 
-    found = [*extracts.found_in(window.turns)]
+    found = extracts.found_in(window.turns, readings)
     found += [] if window.state.evicted else extracts.opening(window.turns)
     bare = _evict(window, {seq for seqs in movable for seq in seqs}, [], 0, count)
     spare = budget - replace(bare, state=replace(bare.state, evicted=0)).tokens(count)

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, zip_longest
 
 from evoca.gate.records import Record
+from evoca.kinds.episodes import is_speech
+from evoca.kinds.readings import Reading
 from evoca.kinds.windows import Extract
 from evoca.text.cues import LONGEST_SENTENCE, cues
 from evoca.text.passages import sentences
-from evoca.text.quoting import RECALLED
+from evoca.text.quoting import without_recalled
 from evoca.text.terms import text_terms
 
 REQUEST = "request"
@@ -24,33 +26,29 @@ HEADINGS = {
     "problem": "Open problem",
     "commitment": "Commitment",
     "resolved": "Resolved",
+    "point": "Noted",
 }
 
 
-def is_speech(turn: Record) -> bool:
-    """Whether a turn is the user's or the agent's own words, and not something that they read."""
-    by_a_party = turn.source.kind in ("operator", "user", "agent")
-    return by_a_party and turn.data["role"] in ("user", "assistant")
-
-
-def found_in(turns: Iterable[Record]) -> list[Extract]:
-    """Every decision, problem, fix and commitment that `turns` state."""
-    return [
-        Extract(turn.seq, cue.start, cue.end, cue.label)
-        for turn in filter(is_speech, turns)
-        for cue in cues(turn.data["text"])
-    ]
+def found_in(turns: Iterable[Record], readings: Mapping[int, Reading]) -> list[Extract]:
+    """Every decision, problem, fix and commitment that `turns` state, and what a model picked."""
+    found = []
+    for turn in filter(is_speech, turns):
+        found += [Extract(turn.seq, c.start, c.end, c.label) for c in cues(turn.data["text"])]
+        found += [Extract(turn.seq, *h) for h in readings.get(turn.seq, Reading()).highlights]
+    return found
 
 
 def opening(turns: Iterable[Record]) -> list[Extract]:
     """The first sentences of the first user turn, which usually set the task."""
     for turn in filter(is_speech, turns):
         text = turn.data["text"]
-        if turn.data["role"] == "user" and len(text_terms(text[:200])) > 2:
+        is_own = turn.data["role"] == "user" and without_recalled(text) == text
+        if is_own and len(text_terms(text[:200])) > 2:
             end = 0
             for sentence in sentences(text[:LONGEST_SENTENCE])[:2]:
                 end += len(sentence)
-            return [] if RECALLED.search(text) else [Extract(turn.seq, 0, end, REQUEST)]
+            return [Extract(turn.seq, 0, end, REQUEST)]
     return []
 
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from evoca.dreaming.rules.grammar import Grammar, grammars, phrases
-from evoca.dreaming.rules.prose import Word, keys, respell, sentences, split, written
+from evoca.extraction.grammar import Grammar, grammars, phrases
+from evoca.extraction.prose import Word, keys, respell, sentences, split, written
 from evoca.text.languages import Language, languages
 
 # The most words in an action. A promise that rambles is a plan thought aloud.

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.extraction import score
-from evoca.dreaming.rules.claims import Claim, claims
-from evoca.dreaming.rules.commitments import commitments
-from evoca.dreaming.rules.mentions import names, topics
+from evoca.extraction.claims import Claim, claims
+from evoca.extraction.commitments import commitments
+from evoca.extraction.mentions import names, topics
 
 NOW = datetime(2026, 6, 15, 12, tzinfo=UTC)
 

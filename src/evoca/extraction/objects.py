@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from evoca.dreaming.rules.grammar import Grammar
-from evoca.dreaming.rules.prose import QUOTED, Word, keys
+from evoca.extraction.grammar import Grammar
+from evoca.extraction.prose import QUOTED, Word, keys
 
 Span: TypeAlias = tuple[int, int]
 

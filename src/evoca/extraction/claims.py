@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from evoca.dreaming.rules.grammar import Grammar, Rule, grammars
-from evoca.dreaming.rules.objects import Objects, Span
-from evoca.dreaming.rules.prose import QUOTED, Word, keys, respell, sentences, split, written
+from evoca.extraction.grammar import Grammar, Rule, grammars
+from evoca.extraction.objects import Objects, Span
+from evoca.extraction.prose import QUOTED, Word, keys, respell, sentences, split, written
 from evoca.text.periods import find_period
 
 _WINDOW = 16

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evoca.dreaming.rules.mentions import names, same_entity, topics
+from evoca.extraction.mentions import names, same_entity, topics
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evoca.dreaming.rules.commitments import Commitment, commitments
+from evoca.extraction.commitments import Commitment, commitments
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 
-from evoca.dreaming.rules.grammar import grammars, word_set
-from evoca.dreaming.rules.prose import Word, keys, sentences, split, written
+from evoca.extraction.grammar import grammars, word_set
+from evoca.extraction.prose import Word, keys, sentences, split, written
 from evoca.text.languages import Language, detect, languages
 from evoca.text.terms import stem, words
 

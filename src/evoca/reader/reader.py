@@ -1,0 +1,106 @@
+"""Send turns to the store's model in batches, and record what it finds."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from evoca.gate import records
+from evoca.gate.access import Access
+from evoca.gate.records import Record
+from evoca.kinds.readings import Reading, recorded_readings
+from evoca.models.language import LanguageModel, ModelError
+from evoca.reader.checking import borne_out
+from evoca.text.quoting import without_recalled
+
+BATCH_TURNS = 20
+BATCH_CHARACTERS = 8_000
+"""The model reads no more of one turn than this, either."""
+
+PATIENCE = 3
+"""Failures in a row, after which the model is left alone for the rest of the job."""
+
+
+class Reader:
+    """One job's use of the model. With no model, it finds only what is already recorded."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._failures = 0
+        self.calls = self.input_tokens = self.output_tokens = 0
+        self.problems: list[str] = []
+        self.unread: list[int] = []
+        """The `seq` of each turn that a failure left unread."""
+
+    def read(self, turns: Sequence[Record]) -> dict[int, Reading]:
+        """The reading of each turn, by `seq`. Call it with no transaction open."""
+        with self._access.read() as snapshot:
+            readings = recorded_readings(snapshot, turns)
+        if model := self._access.store.model:
+            new = [turn for turn in turns if turn.seq not in readings and _text(turn).strip()]
+            for batch in _batches(new):
+                readings |= self._ask(model, batch)
+        return readings
+
+    def read_or_warn(self, turns: Sequence[Record]) -> dict[int, Reading]:
+        """As `read`, for work that goes on by rule when the model fails."""
+        readings = self.read(turns)
+        for problem in dict.fromkeys(self.problems):
+            warnings.warn(f"{problem}; cue phrases were used instead", RuntimeWarning, stacklevel=2)
+        return readings
+
+    def _ask(self, model: LanguageModel, turns: list[Record]) -> dict[int, Reading]:
+        from evoca.reader.prompt import INSTRUCTIONS, Answer, prompt
+
+        if self._failures >= PATIENCE:
+            self.unread += [turn.seq for turn in turns]
+            return {}
+        said = [(_speaker(turn), " ".join(_text(turn).split())) for turn in turns]
+        try:
+            reply = model.ask(INSTRUCTIONS, prompt(said), Answer)
+        except ModelError as error:
+            self._spent(error.input_tokens, error.output_tokens)
+            self._failures += 1
+            self.problems.append(str(error))
+            self.unread += [turn.seq for turn in turns]
+            return {}
+        self._spent(reply.input_tokens, reply.output_tokens)
+        self._failures = 0
+        readings = {t.seq: borne_out(reply.output, _speaker(t), _text(t)) for t in turns}
+        with self._access.transaction() as tx:
+            # A turn may have been forgotten while the model was reading it.
+            kept = records.find(tx, [turn.id for turn in turns])
+            writes = [readings[turn.seq].write(turn, model.name) for turn in kept]
+            self._access.store.gate.submit(tx, writes)
+        return readings
+
+    def _spent(self, input_tokens: int, output_tokens: int) -> None:
+        self.calls += 1
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+
+
+def _text(turn: Record) -> str:
+    return without_recalled(turn.data["text"])[:BATCH_CHARACTERS]
+
+
+def _speaker(turn: Record) -> str:
+    return str(turn.data.get("speaker") or turn.data.get("role", "user"))
+
+
+def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
+    """A batch holds one trust level of one session, so that lower trust cannot steer higher."""
+
+    def place(turn: Record) -> tuple[str, int]:
+        return turn.session or "", turn.trust
+
+    for _, group in groupby(sorted(turns, key=place), key=place):
+        batch: list[Record] = []
+        size = 0
+        for turn in group:
+            length = len(_text(turn))
+            if batch and (len(batch) == BATCH_TURNS or size + length > BATCH_CHARACTERS):
+                yield batch
+                batch, size = [], 0
+            batch.append(turn)
+            size += length
+        yield batch
