@@ -9,6 +9,7 @@ from evoca.context.model import Context
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
 from evoca.kinds.episodes import remembrance
+from evoca.kinds.intents.intents import Intents
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
 from evoca.trust import Source, Trust
@@ -19,6 +20,7 @@ class Handle:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self.intents = Intents(access)
 
     def remember(
         self,

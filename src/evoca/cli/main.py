@@ -18,6 +18,7 @@ COMMANDS = {
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",
+    "intents": "intents:intents",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
+from evoca.context.intents import due_section
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
 from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.intents.intents import Intents
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.trust import Trust
 
@@ -28,10 +30,11 @@ def build_context(
     if not isinstance(untrusted_share, int | float) or not 0 <= untrusted_share <= 1:
         raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
 
+    due = Intents(access).due()
     with access.read() as snapshot:
         in_window = turn_seqs(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
-        sections = [build(request) for build in SECTIONS]
+        sections = [due_section(request, due), *(build(request) for build in SECTIONS)]
         hidden = [index.HELD]
         if untrusted_share:
             sections.insert(-1, untrusted_episodes(request, untrusted_share))
@@ -44,4 +47,4 @@ def build_context(
     behind = [replace(line.item, id=id) for line in packed.lines for id in line.rests_on]
     access.showed([*items, *behind])
     trust = min((item.trust for item in items), default=Trust.OPERATOR)
-    return Context(packed.text, packed.tokens, items, [], packed.omitted, withheld, trust)
+    return Context(packed.text, packed.tokens, items, due, packed.omitted, withheld, trust)

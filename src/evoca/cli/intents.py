@@ -1,0 +1,132 @@
+"""`evoca intents`: things to do when a message, an event or a time comes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from evoca import Source
+from evoca.cli.options import data_options, key_option, open_scope, source_option, text_argument
+from evoca.cli.output import show_json, show_receipt, show_table
+from evoca.kinds.intents.reading import Intent
+
+_all_option = click.option("--all", "ended", is_flag=True, help="Include those that have ended.")
+
+
+@click.group(invoke_without_command=True)
+@_all_option
+@data_options
+def intents(ended: bool, as_json: bool) -> None:
+    """List, set and complete things to do later."""
+    context = click.get_current_context()
+    if not context.invoked_subcommand:
+        context.invoke(list_, ended=ended, as_json=as_json)
+
+
+@intents.command("list")
+@_all_option
+@data_options
+def list_(ended: bool, as_json: bool) -> None:
+    """List the intents that are waiting, due or snoozed."""
+    every = open_scope("empty").intents.list()
+    found = [each for each in every if ended or each.status in ("waiting", "due", "snoozed")]
+    _show(found, as_json, "No intents." if ended or not every else "No open intents; try --all.")
+
+
+@intents.command()
+@data_options
+def due(as_json: bool) -> None:
+    """List the intents to act on now."""
+    _show(open_scope("empty").intents.due(), as_json, "Nothing is due.")
+
+
+@intents.command()
+@click.argument("id")
+@data_options
+def show(id: str, as_json: bool) -> None:
+    """Show the intent ID."""
+    intent = open_scope("fail").intents.get(id)
+    if as_json:
+        show_json(intent)
+    else:
+        _show([intent], False, "")
+
+
+@intents.command()
+@click.argument("then")
+@click.option(
+    "--when", metavar="SENTENCE", help='Such as "when Aidan replies" or "mañana a las 9".'
+)
+@click.option("--mentions", multiple=True, metavar="PHRASE", help="Repeat it for alternatives.")
+@click.option("--sender", multiple=True, metavar="NAME", help="Repeat it for alternatives.")
+@click.option("--event", metavar="NAME", help="An event that `notify` will report.")
+@click.option("--at", metavar="TIME", help="A time or, beside other conditions, their start.")
+@click.option("--every", metavar="RULE", help='Such as daily, 2h, "monday 09:00" or a cron line.')
+@click.option("--expires", metavar="TIME", help="When to give it up.")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Madrid. [default: UTC]")
+@click.option("--standing/--once", default=None, help="Whether it is armed again when done.")
+@click.option("--cooldown", metavar="SPAN", help="The rest before it is armed again, such as 30m.")
+@click.option("--by-meaning/--by-words", default=None, help="Whether an embedder may match it.")
+@source_option
+@key_option
+@data_options
+def add(
+    then: str, mentions: tuple[str, ...], sender: tuple[str, ...], as_json: bool, **others: Any
+) -> None:
+    """Set THEN to be done when all the conditions hold. With -, read it from standard input."""
+    receipt = open_scope().intents.add(
+        text_argument(then), mentions=mentions or None, sender=sender or None, **others
+    )
+    show_receipt(receipt, as_json)
+
+
+@intents.command()
+@click.argument("event")
+@source_option
+@key_option
+@data_options
+def notify(event: str, source: Source | None, key: str | None, as_json: bool) -> None:
+    """Report that EVENT has happened."""
+    show_receipt(open_scope("fail").intents.notify(event, source=source, key=key), as_json)
+
+
+@intents.command()
+@click.argument("id")
+@source_option
+@key_option
+@data_options
+def done(id: str, source: Source | None, key: str | None, as_json: bool) -> None:
+    """Complete the intent ID. A standing one is armed again."""
+    show_receipt(open_scope("fail").intents.done(id, source=source, key=key), as_json)
+
+
+@intents.command()
+@click.argument("id")
+@click.argument("until", default="1h")
+@source_option
+@key_option
+@data_options
+def snooze(id: str, until: str, source: Source | None, key: str | None, as_json: bool) -> None:
+    """Quiet the intent ID for an hour, or UNTIL a time or a span such as 2d has passed."""
+    show_receipt(open_scope("fail").intents.snooze(id, until, source=source, key=key), as_json)
+
+
+@intents.command()
+@click.argument("id")
+@source_option
+@key_option
+@data_options
+def cancel(id: str, source: Source | None, key: str | None, as_json: bool) -> None:
+    """End the intent ID for good."""
+    show_receipt(open_scope("fail").intents.cancel(id, source=source, key=key), as_json)
+
+
+def _show(found: Sequence[Intent], as_json: bool, empty: str) -> None:
+    if as_json:
+        show_json(found)
+    else:
+        rows = [
+            (each.id, each.status, each.snoozed_until or each.due_at, f"{each.then} ({each.when})")
+            for each in found
+        ]
+        show_table(("id", "status", "due (UTC)", "intent"), rows, empty)

@@ -1,0 +1,118 @@
+"""What an intent waits for, as it is stored and as it is shown."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from evoca.kinds.intents.recurrence import Recurrence, in_words
+from evoca.kinds.intents.zones import to_zone
+
+ANYONE = "*"
+"""As a sender: whoever writes the next user turn."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Trigger:
+    """Conditions that must all hold. Those on a message must hold for one and the same turn."""
+
+    mentions: tuple[tuple[str, ...], ...] = ()
+    """Alternatives, each of one or more phrases that must all be there."""
+
+    language: str | None = None
+    similarity: float | None = None
+    """If set, a turn this close in meaning to an alternative counts as mentioning it."""
+
+    senders: tuple[str, ...] = ()
+    event: str | None = None
+    at: datetime | None = None
+    """The first time. Beside a message or an event, the time from which they count."""
+
+    every: Recurrence | None = None
+    timezone: str = "UTC"
+    expires: datetime | None = None
+    standing: bool = False
+    cooldown: timedelta = timedelta(0)
+
+    @property
+    def on_message(self) -> bool:
+        """Whether it waits for a turn."""
+        return bool(self.mentions or self.senders)
+
+    @property
+    def on_time(self) -> bool:
+        """Whether it waits for nothing but a time."""
+        return not self.on_message and self.event is None
+
+    def ready_again(self, done_at: datetime) -> datetime | None:
+        """From when it can fire after a completion; `None` if that completion ends it."""
+        if not self.standing:
+            return None
+        rested = done_at + self.cooldown
+        if self.every is None or self.at is None:
+            return rested
+        return self.every.after(rested, self.at.astimezone(to_zone(self.timezone)))
+
+    def data(self) -> dict[str, Any]:
+        """The stored form, which leaves out what is not set."""
+        fields = {
+            "mentions": [list(phrases) for phrases in self.mentions],
+            "language": self.language,
+            "similarity": self.similarity,
+            "senders": list(self.senders),
+            "event": self.event,
+            "at": self.at and self.at.isoformat(),
+            "every": self.every and {k: v for k, v in asdict(self.every).items() if v},
+            "timezone": self.timezone != "UTC" and self.timezone,
+            "expires": self.expires and self.expires.isoformat(),
+            "standing": self.standing,
+            "cooldown": self.cooldown.total_seconds(),
+        }
+        return {name: value for name, value in fields.items() if value}
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        """The inverse of `data`."""
+        return cls(
+            tuple(map(tuple, data.get("mentions", ()))),
+            data.get("language"),
+            data.get("similarity"),
+            tuple(data.get("senders", ())),
+            data.get("event"),
+            datetime.fromisoformat(data["at"]) if "at" in data else None,
+            Recurrence(**data["every"]) if "every" in data else None,
+            data.get("timezone", "UTC"),
+            datetime.fromisoformat(data["expires"]) if "expires" in data else None,
+            data.get("standing", False),
+            timedelta(seconds=data.get("cooldown", 0)),
+        )
+
+    def __str__(self) -> str:
+        conditions = [self._message()] if self.on_message else []
+        if self.event is not None:
+            conditions.append(f'the event "{self.event}" is notified')
+        opener = "whenever" if self.standing else "when"
+        parts = [f"{opener} {' and '.join(conditions)}"] if conditions else []
+        if self.every:
+            parts.append(f"armed {self.every}" if conditions else str(self.every))
+        if self.at:
+            parts.append(f"{'from' if parts else 'at'} {self._time(self.at)}")
+        if self.cooldown:
+            parts.append(f"with a cooldown of {in_words(self.cooldown)}")
+        if self.expires:
+            parts.append(f"until {self._time(self.expires)}")
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"Trigger({str(self)!r})"
+
+    def _message(self) -> str:
+        who = " or ".join("anyone" if name == ANYONE else name for name in self.senders)
+        if not self.mentions:
+            return f"{who} writes"
+        topics = " or ".join(" and ".join(f'"{p}"' for p in phrases) for phrases in self.mentions)
+        return f"{who or 'anyone'} {'talks about' if self.similarity else 'mentions'} {topics}"
+
+    def _time(self, time: datetime) -> str:
+        local = time.astimezone(to_zone(self.timezone)).replace(tzinfo=None)
+        return f"{local.isoformat(' ', 'minutes')} {self.timezone}"
