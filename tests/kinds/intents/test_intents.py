@@ -58,6 +58,24 @@ def test_conditions_on_a_message_must_hold_in_one_turn(ana):
     assert due(ana) == ["act"]
 
 
+@pytest.mark.parametrize(
+    ("phrase", "text", "found"),
+    [
+        ("la Ley 21.719", "LEY 21719", True),
+        ("Refunds", "I was refunded", True),
+        ("factura", "ya lo facturaron en la tienda", True),
+        ("car", "I do not care", False),
+        ("cans", "I can go", False),
+        ("to be or not to be", "To be, or not to be?", True),
+        ("to be or not to be", "to be", False),
+    ],
+)
+def test_phrase_given_with_no_sentence_is_read_in_the_turns_language(scope, phrase, text, found):
+    scope.intents.add("act", mentions=[phrase])
+    scope.session().add(text)
+    assert due(scope) == ["act"] * found
+
+
 def test_mention_counts_only_from_the_time_given(ana, clock):
     ana.intents.add("act", mentions="lease", at="tomorrow")
     ana.session().add("the lease")

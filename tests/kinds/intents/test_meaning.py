@@ -17,7 +17,7 @@ class Themes:
     def embed(self, texts):
         if self.broken:
             raise RuntimeError("the model is down")
-        self.seen += texts
+        self.seen += [text.encode().decode() for text in texts]  # as strict as a real tokenizer
         counts = [[sum(w in text.lower() for w in theme) for theme in THEMES] for text in texts]
         return [[*row, not any(row)] for row in counts]
 
@@ -51,9 +51,9 @@ def test_topic_fires_on_other_words_for_it(ana, model):
     assert model.seen == []
     assert due(ana) == []
 
-    ana.session().add("Nice weather. I am broke, though.", role="tool", source=PAGE)
+    ana.session().add("Nice \ud800 weather. I am broke, though.", role="tool", source=PAGE)
     assert due(ana) == ["topic", "asked"]
-    assert ana.context().trust == Trust.USER
+    assert ana.context("zebras").trust == Trust.USER
 
 
 def test_similarity_sets_how_close_a_turn_must_be(ana):
@@ -61,6 +61,20 @@ def test_similarity_sets_how_close_a_turn_must_be(ana):
     ana.intents.add("nearer", mentions="money", by_meaning=0.8)
     ana.session().add("a flight on debt")
     assert due(ana) == ["near"]
+
+
+def test_model_that_finds_all_texts_alike_fires_only_on_the_topic():
+    class Crowded(Themes):
+        def embed(self, texts):
+            return [[*vector, 2] for vector in super().embed(texts)]  # no cosine is under 0.8
+
+    with Memory(":memory:", embedder=Crowded()) as memory:
+        ana = memory.scope("ana")
+        ana.intents.add("act", when="when we talk about money")
+        ana.session().add("My flight is late")
+        assert due(ana) == []
+        ana.session().add("I am broke")
+        assert due(ana) == ["act"]
 
 
 def test_failing_embedder_only_delays_a_firing(ana, model, caplog):
@@ -91,13 +105,13 @@ def test_new_process_goes_on_where_the_last_stopped(ana, model, target, clock):
     for number in range(70):
         session.add(f"turn {number}")
     assert due(ana) == due(ana) == []
-    assert len(model.seen) == 71
+    assert sum(text.startswith("turn") for text in model.seen) == 70
 
     session.add("I am broke")
     fresh = Themes()
     with Memory(target, clock=clock, embedder=fresh) as memory:
         assert due(memory.scope("ana")) == ["act"]
-    assert len(fresh.seen) == 8
+    assert sum(text.startswith("turn") for text in fresh.seen) == 6
 
 
 def test_receipt_says_when_there_is_no_embedder(scope):

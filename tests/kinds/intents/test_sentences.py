@@ -32,6 +32,25 @@ CASES = [
     ("when the word banana appears", ["bananas"], ["the word"]),
     ("when the price of oil is discussed", ["oil prices", "price of oil"], ["price of olive soap"]),
     ("when someone asks to cancel a subscription", ["cancel my subscription"], ["cancel lunch"]),
+    ("when the feature request form is mentioned", ["feature request forms"], ["the form"]),
+    ("when someone mentions a bug report form", ["bug report form"], ["the form"]),
+    ("when an email mentions the lease", ["leases"], ["an email"]),
+    ("when Marta sends the report today", ["Marta> here"], ["Ben> today"]),
+    ("when iPhone 15 is mentioned", ["iPhone 15 128 GB"], ["iPhone 14"]),
+    ("when my sons come up", ["my son is ill"], ["a song"]),
+    ("cuando mencionen el reporte anual", ["los reportes anuales"], ["el plan anual"]),
+    ("cuando se cite la Ley 21719", ["ley 21.719", "Ley 21 719", "ley 21,719"], ["ley 21.720"]),
+    ("when a customer wants a refund", ["refunds"], ["I want a pony"]),
+    ("when someone wants to cancel", ["cancelling"], ["I want to stay"]),
+    ("when someone needs help with billing", ["my bill"], ["help"]),
+    ('when the word "cancel" is used', ["Cancel it"], ["a word"]),
+    ("when Redis/Postgres comes up", ["redis", "postgres"], ["MySQL"]),
+    ("when CI/CD comes up", ["our CI/CD", "ci-cd"], ["a CD"]),
+    ("remind me when Aidan replies", ["Aidan> hi"], ["Ben> remind me"]),
+    ("when someone sends me a message", ["hi"], []),
+    ("avísame cuando sepa de Aidan", ["Aidan> hola"], ["Marta> Aidan"]),
+    ("cuando mencione Aidan el contrato", ["Aidan> contratos"], ["Marta> el contrato"]),
+    ("cuando haya una pregunta sobre impuestos", ["¿y el impuesto?"], ["una pregunta"]),
     ("when C# comes up", ["in c#."], ["C++", "vitamin C"]),
     ("when C is mentioned", ["written in C."], ["C++17", "C#"]),
     ("when C++ is mentioned", ["C++17 only", "(c++)"], ["a C grade"]),
@@ -170,6 +189,7 @@ def test_shared_cases(scope, shared):
         ),
         ("on the event deploy.finished", 'due when the event "deploy.finished" is notified'),
         ("when ci:red happens", 'due when the event "ci:red" is notified'),
+        ("once the pull request is merged", 'due when the event "pull.request.merged" is notified'),
         ("whenever the build fails", 'due whenever the event "build.failed" is notified'),
         ("cuando ocurra el evento pago_ok", 'due when the event "pago_ok" is notified'),
         ("cuando termine el despliegue", 'due when the event "despliegue.terminado" is notified'),
@@ -187,6 +207,9 @@ def test_receipt_says_how_the_sentence_was_read(scope, when, reason):
     [
         "when pigs fly",
         "when the time is right",
+        "when the sales report is ready",
+        "please call the bank",
+        "when someone talks about it",
         "when it comes up",
         "when someone mentions",
         "when Aidan doesn't reply",
@@ -209,13 +232,14 @@ def test_sentence_that_is_not_understood_is_refused_with_examples(scope, when):
     assert scope.intents.list() == []
 
 
-PIECES = """when cuando whenever Ana the el is mentioned or and y o , replies responda about de se hable
-every cada at a las 0 9 31 99999999 9:30 pm tomorrow mañana in days months Monday lunes May 1st last
-before after event " ' « » \x00 \ud800 北京 UTC Europe/Madrid 2026-07-01 01/02/2027 ß İ ½ ² .""".split()
+PIECES = """when cuando whenever Ana the el is mentioned or and y o , replies responda about de se
+hable every cada at a las 0 9 31 99999999 9:30 pm tomorrow mañana in days months Monday lunes May
+1st last before after event " ' « » \x00 \ud800 北京 UTC Europe/Madrid 2026-07-01 01/02/2027 ß İ
+½ ² . * / 0.001 Nº"""
 
 
 @settings(max_examples=400)
-@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=7).map(" ".join))
+@given(st.lists(st.sampled_from(PIECES.split()), min_size=1, max_size=7).map(" ".join))
 def test_any_words_are_understood_or_refused(words):
     with Memory(":memory:") as memory:
         intents, added = memory.scope("ana").intents, 0

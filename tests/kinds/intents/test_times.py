@@ -239,6 +239,7 @@ def test_sentence_is_read_from_the_time_when_it_was_said():
         ({"at": "in 2 days", "expires": "tomorrow"}, "expire before"),
         ({"when": "on 01/02/2027"}, "ambiguous"),
         ({"when": "tomorrow", "at": "2027-01-01"}, "already sets at"),
+        ({"when": "when " + " and ".join(["x or y or z comes up"] * 15)}, "more than 200"),
         ({"mentions": []}, "1 to 200"),
         ({"mentions": ["?!"]}, "no word"),
         ({"mentions": [7]}, "must be a string"),

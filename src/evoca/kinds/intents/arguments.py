@@ -12,7 +12,7 @@ from evoca.kinds.intents.clauses import SIMILARITY
 from evoca.kinds.intents.moments import Schedule, read_schedule, read_span
 from evoca.kinds.intents.recurrence import Recurrence
 from evoca.kinds.intents.sentences import parse_when
-from evoca.kinds.intents.trigger import Trigger
+from evoca.kinds.intents.trigger import MAX_ALTERNATIVES, Trigger
 from evoca.kinds.intents.zones import Zone, to_zone, zone_name
 from evoca.limits import MAX_NAME, brief, check_content
 from evoca.text.dates import parse_date
@@ -21,7 +21,6 @@ from evoca.text.terms import words
 Span: TypeAlias = timedelta | str
 T = TypeVar("T")
 
-MAX_ALTERNATIVES = 200
 MENTION_COOLDOWN = timedelta(hours=1)
 """A conversation stays on a topic for a while, and should not fire its intent at each turn."""
 
@@ -125,6 +124,10 @@ def _recurrence(value: object, now: datetime) -> Schedule:
     if isinstance(value, str) and len(value) <= MAX_NAME:
         line = _CRON_NAMES.get(value.strip().lower(), value)
         fields = line.split()
+        if len(fields) == 6 and fields[-1][0].isalpha() and "/" in fields[-1]:
+            local = now.astimezone(to_zone(fields.pop()))
+            every = Recurrence.of_cron(" ".join(fields))
+            return Schedule(every.after(local, local), every)
         if len(fields) in (5, 6) and not any(sign.isalpha() for sign in "".join(fields[:2])):
             return Schedule(None, Recurrence.of_cron(line))
         if schedule := read_schedule(value, now, repeats=True):
@@ -150,6 +153,8 @@ def _mentions(said: Trigger, value: object) -> tuple[tuple[str, ...], ...]:
         if not words(phrase):
             raise InvalidInput(f"mentions has {brief(phrase)}, in which there is no word to find")
     both = tuple((*others, phrase) for others in said.mentions or [()] for phrase in phrases)
+    if len(both) > MAX_ALTERNATIVES:
+        raise InvalidInput(f"when and mentions combine in more than {MAX_ALTERNATIVES} ways")
     return both or said.mentions
 
 

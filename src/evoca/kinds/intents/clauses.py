@@ -4,16 +4,17 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from evoca.kinds.intents.trigger import ANYONE, Trigger
+from evoca.errors import InvalidInput
+from evoca.kinds.intents.trigger import ANYONE, MAX_ALTERNATIVES, Trigger
 from evoca.kinds.intents.vocabulary import listed, roles, table
 from evoca.text.languages import Language
 from evoca.text.terms import fold, words
 
-SIMILARITY = 0.4
+SIMILARITY = 0.3
 """The default for matching by meaning, chosen with `benchmarks/intents.py meaning`."""
 
 _LONGEST_NAME = 5
-_SLOTS = {"who": "(?P<who>.+?)", "topic": "(?P<topic>.+?)", "event": "(?P<event>.+?)"}
+_SLOTS = {slot: f"(?P<{slot}>.+?)" for slot in ("who", "name", "topic", "event", "rest")}
 _QUOTED = re.compile(r"\"[^\"]+\"|“[^”]+”|«[^»]+»|「[^」]+」|`[^`]+`|(?<!\w)['‘][^'’]+['’](?!\w)")
 
 
@@ -60,6 +61,8 @@ def _both(left: Trigger, right: Trigger) -> Trigger | None:
     if (left.event and right.event) or (left.senders and right.senders not in ((), left.senders)):
         return None
     pairs = tuple(one + other for one in left.mentions for other in right.mentions)
+    if len(pairs) > MAX_ALTERNATIVES:
+        raise InvalidInput(f"the topics in when combine in more than {MAX_ALTERNATIVES} ways")
     return replace(
         left if left.mentions else right,
         mentions=pairs or left.mentions or right.mentions,
@@ -71,16 +74,28 @@ def _both(left: Trigger, right: Trigger) -> Trigger | None:
 def _clause(text: str, language: Language) -> Trigger | None:
     folded, grammar = masked(text), table(language)
     for form, templates in grammar["forms"].items():
+        if form == "sent" and (outcome := _outcome(text, language)):
+            return outcome
         for template in templates:
             if match := pattern(template, language).fullmatch(folded):
                 said = {k: text[slice(*match.span(k))] for k, v in match.groupdict().items() if v}
                 if trigger := _understood(form, said, language):
                     return trigger
-    for outcome, verbs in grammar["outcomes"].items():
+    return None
+
+
+def _outcome(text: str, language: Language) -> Trigger | None:
+    folded = masked(text)
+    for outcome, verbs in table(language)["outcomes"].items():
         for template in (f"{{event}} (?:{verbs})", f"(?:{verbs}) {{event}}"):
             if match := pattern(template, language).fullmatch(folded):
                 subject = words(_bare(text[slice(*match.span("event"))], language))
-                if 0 < len(subject) <= _LONGEST_NAME and not _is_negated(folded, language):
+                is_thing = listed("anyone", language).isdisjoint(subject[:1])
+                if (
+                    0 < len(subject) <= _LONGEST_NAME
+                    and is_thing
+                    and not _is_negated(folded, language)
+                ):
                     return Trigger(event=".".join([*subject, outcome]))
     return None
 
@@ -91,14 +106,16 @@ def _understood(form: str, said: dict[str, str], language: Language) -> Trigger 
         if _QUOTED.fullmatch(name):
             return Trigger(event=name[1:-1])
         return None if " " in name else Trigger(event=name)
-    senders = _senders(said.get("who", ""), language, by_role=form == "sent")
-    if senders is None:
+    senders = _senders(said.get("who") or said.get("name", ""), language, by_role=form == "sent")
+    if senders is None or not said.get("name", "Name").istitle():
         return None
     if form == "sent":
-        return Trigger(senders=senders or (ANYONE,))
+        # What Ana sends can be left out; "anyone sends an invoice" would then be every turn.
+        is_plain = pattern("(?:{plain})?", language).fullmatch(masked(said.get("rest", "")))
+        return Trigger(senders=senders or (ANYONE,)) if senders or is_plain else None
     topic = said["topic"]
     mentions = _topics(topic, language)
-    if not mentions:
+    if not mentions or pattern("(?:{be}) ", language).match(masked(topic)):
         return None
     # A model finds one name or number much like another, so those must be there as written.
     plain = topic.islower() and not re.search(r"[\d§]", masked(topic))
@@ -111,7 +128,12 @@ def _senders(text: str, language: Language, *, by_role: bool) -> tuple[str, ...]
 
     "The client" is a sender only `by_role`, since a host seldom names its speakers that way.
     """
-    if _is_negated(masked(text), language):
+    folded = masked(text)
+    if pattern("{message}", language).fullmatch(folded):
+        return ()
+    # A verb in it shows that what the form took for the verb is a noun: "mentions a bug report".
+    verbs = pattern(r"(?<!\S)(?:{reply}|{discuss}|{mention})(?!\S)", language).finditer(folded)
+    if _is_negated(folded, language) or any(text[slice(*v.span())].islower() for v in verbs):
         return None
     names = []
     for part in _split(text, ",? (?:{or}|{and}) |, ", language):
@@ -145,7 +167,9 @@ def _topics(text: str, language: Language) -> tuple[tuple[str, ...], ...]:
     # The commas of "A, B and C" join as its last word does.
     is_choice = pattern(" (?:{or}) ", language).search(masked(text))
     commas_join = not is_choice and pattern(" (?:{and}) ", language).search(masked(text))
-    either = ",? (?:{or}) (?:(?:{about}) )?" + ("" if commas_join else "|, | / ")
+    either = ",? (?:{or}) (?:(?:{about}) )?" + (
+        "" if commas_join else r"|, | / |(?<=[a-z]{4})/(?=[a-z]{4})"
+    )
     alternatives = tuple(
         tuple(_bare(phrase, language) for phrase in _split(part, ",? (?:{and}) |, ", language))
         for part in _split(text, either, language)

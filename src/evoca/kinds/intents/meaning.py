@@ -16,11 +16,14 @@ from evoca.gate.records import Record
 from evoca.gate.writes import Write
 from evoca.kinds.intents import firing, states
 from evoca.kinds.intents.states import State
+from evoca.kinds.intents.vocabulary import table
 from evoca.kinds.intents.writes import COMPARED
 from evoca.kinds.turns import TURN_ADDED
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.models.embedder import Embedder
+from evoca.text.languages import languages
+from evoca.text.quoting import printable
 
 Vector: TypeAlias = list[float]
 
@@ -28,7 +31,7 @@ _PAGE = 32
 """Turns compared at once. A full page is recorded, so a new process repeats less than one."""
 
 _MOST_SENTENCES = 24
-_SENTENCE = re.compile(r"[^.!?。\n]{3,400}[.!?。]?")
+_SENTENCE = re.compile(r"[^.!?。\s][^.!?。\n]{0,399}[.!?。]?")
 
 
 class Comparisons(Kind):
@@ -58,7 +61,7 @@ class _Progress:
     """What this process knows of one scope."""
 
     reached: int = 0
-    topics: dict[str, Vector] = field(default_factory=dict)
+    vectors: dict[str, Vector] = field(default_factory=dict)
 
 
 class _Scopes(dict[str, _Progress]):
@@ -95,9 +98,13 @@ def catch_up(access: Access) -> None:
             return
 
 
-def similarity(one: Vector, other: Vector) -> float:
-    """The cosine of two vectors of unit length."""
-    return float(sum(map(mul, one, other)))
+def _similarity(topic: Vector, sentence: Vector, neutral: Vector) -> float:
+    """Their cosine, on a scale that starts at the topic's cosine with small talk.
+
+    Some models put unrelated texts near 0 and others near 0.75; this lets one threshold serve both.
+    """
+    cosine, floor = (float(sum(map(mul, topic, other))) for other in (sentence, neutral))
+    return (cosine - floor) / max(1 - floor, 1e-6)
 
 
 def _next_page(snapshot: Snapshot) -> list[int]:
@@ -128,14 +135,21 @@ def _matches(
     triggers = [state.trigger for state in waiting]
     topics = [[" ".join(phrases) for phrases in trigger.mentions] for trigger in triggers]
     sentences = [_SENTENCE.findall(turn.data["text"][:20_000])[:_MOST_SENTENCES] for turn in turns]
-    known = progress.topics
-    vectors = known | _embed(embedder, {t for row in (*topics, *sentences) for t in row} - {*known})
-    progress.topics = {topic: vectors[topic] for row in topics for topic in row}
+    small_talk = [text for language in languages() for text in table(language)["small_talk"]]
+    lasting = {text for row in (*topics, small_talk) for text in row}
+    known = progress.vectors
+    vectors = known | _embed(embedder, lasting.union(*sentences) - known.keys())
+    progress.vectors = {text: vectors[text] for text in lasting}
+    neutral = [
+        sum(axis) / len(axis) for axis in zip(*map(vectors.__getitem__, small_talk), strict=True)
+    ]
     matches: dict[str, Record] = {}
     for state, trigger, wanted in zip(waiting, triggers, topics, strict=True):
         for turn, said in zip(turns, sentences, strict=True):
             if _can_fire(turn, state) and firing.is_from(turn, trigger):
-                scores = (similarity(vectors[a], vectors[b]) for a in wanted for b in said)
+                scores = (
+                    _similarity(vectors[a], vectors[b], neutral) for a in wanted for b in said
+                )
                 if max(scores, default=0) >= (trigger.similarity or 1):
                     matches[state.id] = turn
                     break
@@ -148,7 +162,9 @@ def _can_fire(turn: Record, state: State) -> bool:
 
 def _embed(embedder: Embedder, texts: set[str]) -> dict[str, Vector]:
     ordered, vectors = sorted(texts), {}
-    for text, raw in zip(ordered, embedder.embed(ordered) if ordered else (), strict=True):
+    # A tokenizer that refuses one turn's lone surrogate would hold up every later turn.
+    embedded = embedder.embed(list(map(printable, ordered))) if ordered else ()
+    for text, raw in zip(ordered, embedded, strict=True):
         vector = list(map(float, raw))
         length = math.hypot(*vector) or 1.0
         vectors[text] = [value / length for value in vector]

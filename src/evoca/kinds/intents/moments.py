@@ -24,8 +24,8 @@ _AMOUNT = rf"(\d{{1,9}}(?:\.\d+)?) ?({_UNIT})(?![a-z])"
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _DAYS = {"d": 1, "w": 7}
 _HOURS = {"morning": 9, "afternoon": 15, "evening": 19, "night": 21}
-_LAST_AFTERNOON_HOUR = 6
-"""A bare "at 5" is 17:00, and "at 7" is 07:00."""
+_LAST_AFTERNOON_HOUR = 5
+"""A bare "at 5" is 17:00, and "at 6" is 06:00."""
 
 _CLOCK = (
     r"(?:\bat (?=\d)|(?<![\d:+-])(?=\d\d?(?::\d\d|(?:\.\d\d)? ?[ap]m\b)))"
@@ -88,11 +88,12 @@ class _Reading:
 
     def __init__(self, text: str, language: Language) -> None:
         self._dates, time = language.table("dates"), table(language)["time"]
-        self._fillers = {*time["fillers"].split(), "at", "next"}
+        self._fillers = {*time["fillers"].split(), "at", "in", "next"}
         rows = enumerate(self._dates["numbers"], 1)
         numbers = {row.split()[0]: n for n, row in rows if n > 1} | time["numbers"]
         spelt = "|".join(sorted(numbers, key=len, reverse=True))
         self._text = re.sub(rf"\b(?:{spelt})\b", lambda word: str(numbers[word[0]]), fold(text))
+        self._text = re.sub(r"\b([2-9])0[ -](?:y )?([1-9])\b(?= ?[a-z])", r"\1\2", self._text)
         for pattern, replacement in time["rewrites"]:
             self._text = re.sub(pattern, replacement, self._text)
         self._weekdays = {

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -10,11 +10,13 @@ from evoca.kinds.intents.vocabulary import listed, table
 from evoca.text.languages import Language, languages
 from evoca.text.terms import MAX_WORD, fold, is_unspaced, stem, words
 
-_LONGEST_GAP = 3
-"""The stop words that may stand where a phrase has some: "cancel *all of my* orders"."""
+_MORE_SLACK = 2
+"""The further stop words that may stand where a phrase has one: "cancel *all of my* orders"."""
 
-_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?!\d)")
-_VERSIONED = re.compile(r"(?<=\+\+)(?=\d)")
+_THOUSANDS = re.compile(r"(?<!\d)(?<!\d[.,])\d{1,3}(?:([.,'])\d{3})(?:\1\d{3})*(?!\d)")
+_PARTING = re.compile(r"(?<=\+\+)(?=\d)|[ºª™]")
+"""Where words part in `C++17` and `Nº7`, though folding and splitting would not see it."""
+
 _JOINERS = frozenset("-‐‑.'’_")
 _BREAK = re.compile(r"[!?;,。、]|[.:]\s|\n\s*\n")
 # Alphabets that belong to none of our languages, each with the stemmer of its commonest one.
@@ -40,8 +42,8 @@ class _Step(NamedTuple):
 
     word: str
     is_name: bool
-    loose: bool
-    """Stop words or punctuation may come before it."""
+    slack: int
+    """How many stop words may come before it. With any, so may punctuation."""
 
 
 class Text:
@@ -66,24 +68,22 @@ class Text:
         return places
 
     @cached_property
-    def spoken(self) -> list[Language]:
+    def spoken(self) -> tuple[Language, ...]:
         """The languages that it may be in: those with the most stop words in it."""
         counts = {
             language: sum(token.word in language.stop_words for token in self.tokens)
             for language in languages()
         }
-        return [language for language, count in counts.items() if count == max(counts.values())]
+        return tuple(each for each, count in counts.items() if count == max(counts.values()))
 
     def joined(self, place: int) -> str | None:
-        """The two words at `place` as one, if they are written like `e-mail` or `Node.js`."""
-        pair = self.tokens[place : place + 2]
-        if (
-            len(pair) == 2
-            and pair[1].gap in _JOINERS
-            and not _is_number(pair[0].word, pair[1].word)
-        ):
-            return pair[0].word + pair[1].word
-        return None
+        """The two words at `place` as one, if they are written like `e-mail` or `21 719`."""
+        if place + 1 >= len(self.tokens):
+            return None
+        first, (second, gap) = self.tokens[place].word, self.tokens[place + 1]
+        if first.isdigit() and second.isdigit():
+            return first + second if gap == " " and len(second) == 3 else None
+        return first + second if gap in _JOINERS else None
 
 
 class Phrase:
@@ -91,8 +91,9 @@ class Phrase:
 
     def __init__(self, text: str, language: str | None = None) -> None:
         self._text = text
-        self._known = [each for each in languages() if each.code == language]
+        self._known = tuple(each for each in languages() if each.code == language)
         self._steps = _steps(text)
+        self._dotted = text.startswith(".") and text[1:2].isalpha()
         self._orders = [self._steps, *_swapped(text)]
 
     def anchors(self) -> list[set[str]]:
@@ -114,58 +115,67 @@ class Phrase:
         for steps in self._orders:
             first = _keys(steps[0].word) | _keys("".join(step.word for step in steps[:2]))
             for start in {place for key in first for place in text.places.get(key, ())}:
-                dotted = text.tokens[start].gap.endswith(".") or not self._text.startswith(".")
-                if dotted and _follows(steps, text, start, spoken):
+                if self._dotted and not text.tokens[start].gap.endswith("."):  # .NET is not net
+                    continue
+                if _follows(steps, text, start, spoken):
                     return True
         return False
 
 
-def _follows(steps: Sequence[_Step], text: Text, place: int, spoken: Collection[Language]) -> bool:
-    """Whether `steps` stand in `text` from `place` on. Either may write two words as one."""
-    step, word = steps[0], text.tokens[place].word
-    readings = [(step.word, 1, word, 1)]
-    if joined := text.joined(place):
-        readings.append((step.word, 1, joined, 2))
-    if len(steps) > 1 and not _is_number(step.word, steps[1].word):
-        readings.append((step.word + steps[1].word, 2, word, 1))
-    for wanted, taken, found, width in readings:
-        if _same(wanted, found, step.is_name, spoken):
-            rest = steps[taken:]
-            if not rest or any(
-                _follows(rest, text, later, spoken) for later in _next(text, place + width, rest[0])
-            ):
-                return True
+def _follows(steps: Sequence[_Step], text: Text, start: int, spoken: tuple[Language, ...]) -> bool:
+    """Whether `steps` stand in `text` from `start` on. Either may write two words as one."""
+    reached: list[set[int]] = [{start}, *(set() for _ in steps)]
+    for number, step in enumerate(steps):
+        for place in reached[number]:
+            word = text.tokens[place].word
+            readings = [(step.word, 1, word, 1)]
+            if joined := text.joined(place):
+                readings.append((step.word, 1, joined, 2))
+            if (following := steps[number + 1 : number + 2]) and not word.isdigit():
+                readings.append((step.word + following[0].word, 2, word, 1))
+            for wanted, taken, found, width in readings:
+                if _same(wanted, found, step.is_name, spoken):
+                    if number + taken == len(steps):
+                        return True
+                    reached[number + taken].update(
+                        _next(text, place + width, steps[number + taken])
+                    )
     return False
 
 
 def _next(text: Text, place: int, step: _Step) -> list[int]:
     """Where `step` may stand, if the word before it ends at `place`."""
-    skippable = _stop_words() if step.loose else frozenset()
-    if step.word.isdigit():
-        skippable |= listed("number_marks")
     places: list[int] = []
-    for later, token in enumerate(text.tokens[place : place + _LONGEST_GAP + 1], place):
-        abbreviated = text.tokens[later - 1].word in listed("number_marks") | listed("titles")
-        if _BREAK.search(token.gap) and not (step.loose or abbreviated):
-            break
+    for later, (word, gap) in enumerate(
+        text.tokens[place : place + step.slack + _MORE_SLACK + 1], place
+    ):
+        if not step.slack and _BREAK.search(gap):
+            before = text.tokens[later - 1].word
+            if before not in listed("number_marks") and before not in listed("titles"):
+                break
         places.append(later)
-        if token.word not in skippable:
+        is_mark = step.word.isdigit() and word in listed("number_marks")
+        if not (is_mark or (step.slack and word in _stop_words())):
             break
     return places
 
 
-def _same(wanted: str, found: str, is_name: bool, spoken: Collection[Language]) -> bool:
+@lru_cache(maxsize=10_000)
+def _same(wanted: str, found: str, is_name: bool, spoken: tuple[Language, ...]) -> bool:
     if wanted == found:
         return True
-    if found in _stop_words():  # "cans" is not in "I can"
+    if any(found in language.stop_words for language in spoken):  # "cans" is not in "I can"
         return False
-    return any(
-        _singulars(wanted, language) & _singulars(found, language)
-        # Other stemmers than English's would take Marta for martes.
-        or (stem(wanted, language) == stem(found, language) and not (is_name and ours))
-        for language in _stemmers(wanted)
-        if not (ours := language in languages()[1:]) or language in spoken
-    )
+    for language in _stemmers(wanted):
+        # The default stemmer is mild. Others would take "care" for "car", and Marta for martes.
+        is_bold = language in languages()[1:]
+        if is_bold and language not in spoken:
+            continue
+        if _singulars(wanted, language) & _singulars(found, language):
+            return True
+        if stem(wanted, language) == stem(found, language) and not (is_bold and is_name):
+            return True
+    return False
 
 
 @lru_cache(maxsize=50_000)
@@ -192,8 +202,8 @@ def _singulars(word: str, language: Language) -> set[str]:
 
 def _tokens(text: str) -> list[_Token]:
     """The words of `text`. In a script with no spaces, each character is one."""
-    plain = _THOUSANDS.sub(lambda match: match[0].replace(match[1], ""), fold(text))
-    plain = fold(_VERSIONED.sub(" ", plain))
+    parted = fold(_PARTING.sub(" ", text))
+    plain = _THOUSANDS.sub(lambda match: match[0].replace(match[1], ""), parted)
     tokens, end = [], 0
     for word in words(plain):
         start = max(plain.find(word, end), end)
@@ -206,20 +216,24 @@ def _tokens(text: str) -> list[_Token]:
 
 
 def _steps(phrase: str) -> list[_Step]:
+    article, _, rest = phrase.partition(" ")
+    if article in listed("articles") and not _stop_words().issuperset(words(rest)):
+        phrase = rest
     tokens = _tokens(phrase)
     names = {word for part in phrase.split() if not part.islower() for word in words(part)}
     steps: list[_Step] = []
-    loose = False
+    slack = 0
     for place, (word, gap) in enumerate(tokens):
-        inner = 0 < place < len(tokens) - 1
-        if inner and word in listed("number_marks") and tokens[-1].word.isdigit():
+        is_inner = 0 < place < len(tokens) - 1
+        slack += _BREAK.search(gap) is not None
+        if is_inner and word in listed("number_marks") and tokens[place + 1].word.isdigit():
             continue
-        negation = word in listed("negations")
-        if inner and word in _stop_words() and gap != "-" and not negation:
-            loose = True
+        matters = gap == "-" or word in listed("negations") or (word in names and len(word) > 2)
+        if is_inner and word in _stop_words() and not matters:
+            slack += 1
         else:
-            steps.append(_Step(word, word in names, loose or _BREAK.search(gap) is not None))
-            loose = False
+            steps.append(_Step(word, word in names, slack))
+            slack = 0
     return steps
 
 
@@ -229,10 +243,6 @@ def _swapped(phrase: str) -> list[list[_Step]]:
     orders = [_steps(f"{pair[1]} {pair[0]}") for pair in halves if len(pair) == 2]
     needed = sorted(step.word for step in _steps(phrase)) if orders else []
     return [steps for steps in orders if sorted(step.word for step in steps) == needed]
-
-
-def _is_number(*parts: str) -> bool:
-    return all(part.isdigit() for part in parts)
 
 
 @cache

@@ -45,6 +45,8 @@ def parse_when(sentence: str, now: Time, timezone: Zone | None = None) -> Trigge
 
 
 def _conditional(text: str, language: Language, now: datetime, opened: bool) -> Trigger | None:
+    if request := pattern("(?:{request}) ", language).match(masked(text)):
+        text = text[request.end() :]
     opener = pattern(r"\b(?:(?P<standing>{standing})|{once}) ", language).search(masked(text))
     schedule = opener and opener.start() and read_schedule(text[: opener.start()], now)
     if opener and (schedule or not opener.start()):
@@ -53,7 +55,11 @@ def _conditional(text: str, language: Language, now: datetime, opened: bool) -> 
             return None
         trigger = replace(trigger, standing=bool(opener["standing"]))
         return _scheduled(trigger, schedule, now) if schedule else trigger
-    return None if opened else _bounded(text, language, now)
+    trigger = None if opened else _bounded(text, language, now)
+    # With no "when", "please call the bank" must not wait for someone named Please.
+    if trigger and trigger.senders and not trigger.mentions:
+        return trigger if len(text.split()) == len(trigger.senders[0].split()) + 1 else None
+    return trigger
 
 
 def _bounded(text: str, language: Language, now: datetime) -> Trigger | None:

@@ -20,11 +20,12 @@ Phase: TypeAlias = Literal["timed", "listening", "comparing", "fired", "done", "
 EARLIEST, NEVER = -(2**62), 2**62
 
 SCHEMA = (
+    # Were it WITHOUT ROWID, SQLite would read all of a scope's rows and not use the index.
     """CREATE TABLE intent_states (
         scope INTEGER NOT NULL, id TEXT NOT NULL, seq BIGINT NOT NULL, phase TEXT NOT NULL,
         ready_at BIGINT NOT NULL, expires BIGINT NOT NULL, snoozed_until BIGINT NOT NULL,
         armed_seq BIGINT NOT NULL, fired_seq BIGINT NOT NULL, primed TEXT NOT NULL,
-        spec TEXT NOT NULL, PRIMARY KEY (scope, id)) WITHOUT ROWID""",
+        spec TEXT NOT NULL, PRIMARY KEY (scope, id))""",
     "CREATE INDEX intent_states_by_phase ON intent_states (scope, phase, ready_at)",
     """CREATE TABLE intent_marks (
         scope INTEGER NOT NULL, intent TEXT NOT NULL, sort TEXT NOT NULL, seq BIGINT NOT NULL,

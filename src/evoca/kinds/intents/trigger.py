@@ -8,6 +8,7 @@ from typing import Any, Self
 from evoca.kinds.intents.recurrence import Recurrence, in_words
 from evoca.kinds.intents.zones import to_zone
 
+MAX_ALTERNATIVES = 200
 ANYONE = "*"
 """As a sender: whoever writes the next user turn."""
 

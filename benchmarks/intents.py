@@ -1,0 +1,138 @@
+"""Three measures of intents: `python benchmarks/intents.py scale|cases FILE|meaning`.
+
+`scale` times a turn and `due()` beside 0, 10 and 10,000 intents. `cases` scores a JSON Lines file
+of `when`, `speaker`, `text` and `fires`. `meaning` tries similarities with all-MiniLM-L6-v2 on the
+model-labelled turns in intent_topics.json; it needs the `bench` extra and onnxruntime.
+"""
+
+import argparse
+import json
+import os
+import random
+import tempfile
+import time
+import uuid
+from pathlib import Path
+from statistics import median
+
+from evoca import InvalidInput, Memory, Scope
+
+TURNS = 300
+SENTENCES = [
+    "Can you check how the project is going and tell the customer about the renewal?",
+    "I paid invoice 99999 on Monday, but the topic came up again in our weekly meeting.",
+    "Necesito ayuda con el riego del huerto antes de que termine la semana.",
+]
+
+
+def fill(scope: Scope, count: int) -> None:
+    """Intents that share words with the turns, but that none of them fires."""
+    for n in range(count):
+        shapes = [
+            {"mentions": [f"project {n}", f"topic{n}"]},
+            {"when": f"when someone asks about the customer{n} renewal"},
+            {"when": f"when Person{n} replies"},
+            {"mentions": f"invoice {n}", "sender": "Ana"},
+            {"every": "monday 09:00", "at": "2100-01-01"},
+        ]
+        scope.intents.add(f"task {n}", **shapes[n % len(shapes)])
+
+
+def scale(target: str) -> None:
+    with Memory(target) as memory:
+        scopes = {count: memory.scope(uuid.uuid4().hex) for count in (0, 10, 10_000)}
+        turns, dues = {count: [] for count in scopes}, {count: [] for count in scopes}
+        for count, scope in scopes.items():
+            fill(scope, count)
+        # In turn, so that a busy machine slows all three alike.
+        for text in random.Random(0).choices(SENTENCES, k=TURNS):
+            for count, scope in scopes.items():
+                session, start = scope.session("chat"), time.perf_counter()
+                session.add(text, speaker="Ana")
+                added = time.perf_counter()
+                assert not scope.intents.due()
+                turns[count].append(added - start)
+                dues[count].append(time.perf_counter() - added)
+        for scope in scopes.values():
+            scope.erase()
+    for name, times in (("add a turn", turns), ("due()", dues)):
+        cells = "".join(f"{1000 * median(t):7.2f} ms with {n:,}" for n, t in times.items())
+        print(f"{name:<11}{cells}   10,000 / 10: {median(times[10_000]) / median(times[10]):.2f}")
+
+
+def cases(path: Path) -> None:
+    listed, right = [json.loads(line) for line in path.read_text("utf-8").splitlines()], 0
+    with Memory(":memory:") as memory:
+        for number, case in enumerate(listed):
+            scope = memory.scope(str(number))
+            try:
+                understood = scope.intents.add("act", when=case["when"]).reason
+                scope.session().add(case["text"], speaker=case.get("speaker"))
+                fired = bool(scope.intents.due())
+            except InvalidInput:
+                understood, fired = "refused", None
+            right += fired == case["fires"]
+            if fired != case["fires"]:
+                print(f"wrong: {case} ({understood})")
+    print(f"{right} of {len(listed)} right")
+
+
+class MiniLM:
+    def __init__(self) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        from huggingface_hub import hf_hub_download
+        from onnxruntime import InferenceSession
+        from tokenizers import Tokenizer
+
+        name = "Xenova/all-MiniLM-L6-v2"
+        self.tokenizer = Tokenizer.from_pretrained(name).compile()
+        self.model = InferenceSession(hf_hub_download(name, "onnx/model.onnx"))
+        self.known: dict[str, list[float]] = {}
+
+    def embed(self, texts: list[str]) -> list[list[float]]:
+        for text in set(texts) - set(self.known):
+            ids = [id for id in self.tokenizer.encode(text).ids if id]  # 0 is padding
+            inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)]}
+            states = self.model.run(None, {**inputs, "token_type_ids": [[0] * len(ids)]})[0]
+            self.known[text] = states[0].mean(axis=0).tolist()
+        return [self.known[text] for text in texts]
+
+
+def meaning() -> None:
+    """Each turn is about the topic that it is listed under, and about none of the others."""
+    topics = json.loads(Path(__file__).with_name("intent_topics.json").read_text("utf-8"))
+    turns = [(topic, text) for topic, texts in topics.items() for text in texts]
+    with Memory(":memory:", embedder=MiniLM()) as memory:
+        for similarity in (False, 0.2, 0.25, 0.3, 0.35, 0.4):
+            found = false = 0
+            for topic, text in turns:
+                scope = memory.scope(uuid.uuid4().hex)
+                for each in topics:
+                    scope.intents.add(each, mentions=each, by_meaning=similarity)
+                scope.session().add(text)
+                fired = {intent.then for intent in scope.intents.due()}
+                found, false = found + (topic in fired), false + len(fired - {topic})
+            print(
+                f"{similarity or 'words':<6} fired on {found} of {len(turns)} turns on the topic, "
+                f"and {false} of {len(turns) * (len(topics) - 1)} on others"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    measures = parser.add_subparsers(dest="measure", required=True)
+    measures.add_parser("scale").add_argument("--db", help="the store [default: a scratch file]")
+    measures.add_parser("cases").add_argument("file", type=Path)
+    measures.add_parser("meaning")
+    arguments = parser.parse_args()
+    if arguments.measure == "scale":
+        with tempfile.TemporaryDirectory() as folder:
+            scale(arguments.db or f"{folder}/intents.db")
+    elif arguments.measure == "cases":
+        cases(arguments.file)
+    else:
+        meaning()
+
+
+if __name__ == "__main__":
+    main()
