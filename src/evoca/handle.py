@@ -10,6 +10,7 @@ from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
 from evoca.kinds.blocks import Blocks
 from evoca.kinds.episodes import remembrance
+from evoca.kinds.intents.intents import Intents
 from evoca.kinds.reflections import Reflection, lessons_for, reflection
 from evoca.kinds.skills.skills import Skills
 from evoca.recall.hits import Hit
@@ -24,6 +25,7 @@ class Handle:
         self._access = access
         self.blocks = Blocks(access)
         self.skills = Skills(access)
+        self.intents = Intents(access)
 
     def remember(
         self,

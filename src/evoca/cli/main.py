@@ -21,6 +21,7 @@ COMMANDS = {
     "sessions": "working:sessions",
     "blocks": "working:blocks",
     "skills": "skills:skills",
+    "intents": "intents:intents",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

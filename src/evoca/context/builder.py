@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
+from evoca.context.intents import due_section
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
 from evoca.context.reflections import relevant_lessons
@@ -11,6 +12,7 @@ from evoca.context.skills import relevant_skills
 from evoca.context.working import core_blocks, last_note
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
+from evoca.kinds.intents.intents import Intents
 from evoca.kinds.windows import shown_whole
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.trust import Trust
@@ -35,10 +37,11 @@ def build_context(
     if not isinstance(untrusted_share, int | float) or not 0 <= untrusted_share <= 1:
         raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
 
+    due = Intents(access).due()
     with access.read() as snapshot:
         in_window = shown_whole(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
-        sections = [build(request) for build in SECTIONS]
+        sections = [due_section(request, due), *(build(request) for build in SECTIONS)]
         hidden = [index.HELD]
         if untrusted_share:
             sections.insert(-1, untrusted_episodes(request, untrusted_share))
@@ -51,4 +54,4 @@ def build_context(
     behind = [replace(line.item, id=id) for line in packed.lines for id in line.rests_on]
     access.showed([*items, *behind])
     trust = min((item.trust for item in items), default=Trust.OPERATOR)
-    return Context(packed.text, packed.tokens, items, [], packed.omitted, withheld, trust)
+    return Context(packed.text, packed.tokens, items, due, packed.omitted, withheld, trust)

@@ -4,6 +4,7 @@ from evoca.gate.kind import Kind
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
 from evoca.kinds.episodes import Episodes
+from evoca.kinds.intents.catalogue import intent_kinds
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
 from evoca.kinds.readings import Readings
@@ -24,4 +25,5 @@ def all_kinds() -> list[Kind]:
         Owners(),
         *reflection_kinds(),
         *skill_kinds(),
+        *intent_kinds(),
     ]
