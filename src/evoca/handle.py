@@ -8,7 +8,9 @@ from evoca.context.builder import build_context
 from evoca.context.model import Context
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
+from evoca.graph.graph import Graph
 from evoca.kinds.episodes import remembrance
+from evoca.kinds.facts.facts import Facts
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
 from evoca.trust import Source, Trust
@@ -19,6 +21,8 @@ class Handle:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self.facts = Facts(access)
+        self.graph = Graph(access)
 
     def remember(
         self,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
+from evoca.context.facts import relevant_facts
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
 from evoca.errors import InvalidInput
@@ -13,6 +14,7 @@ from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.trust import Trust
 
 SECTIONS: tuple[SectionBuilder, ...] = (
+    relevant_facts,
     trusted_episodes,
 )  # fmt: skip
 """In order of priority. The last takes whatever room is left."""

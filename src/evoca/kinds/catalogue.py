@@ -2,6 +2,7 @@
 
 from evoca.gate.kind import Kind
 from evoca.kinds.episodes import Episodes
+from evoca.kinds.facts.catalogue import fact_kinds
 from evoca.kinds.owner import Owners
 
 
@@ -10,4 +11,5 @@ def all_kinds() -> list[Kind]:
     return [
         Episodes(),
         Owners(),
+        *fact_kinds(),
     ]

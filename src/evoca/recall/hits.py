@@ -7,6 +7,7 @@ from typing import Any
 from evoca.gate.records import Record
 from evoca.gate.register import Register
 from evoca.limits import brief
+from evoca.recall.facts import Found
 from evoca.text.periods import find_period
 from evoca.trust import Source, Trust
 
@@ -22,7 +23,10 @@ class Hit:
     """When it was said."""
 
     occurred_at: datetime | None
-    """When it happened, if the text says: the start of the first period that it names."""
+    """When it happened, if the text says: the start of the first period that it names.
+
+    For a fact, when it began to hold.
+    """
 
     source: Source
     trust: Trust
@@ -58,4 +62,21 @@ def to_hit(register: Register, record: Record, score: float) -> Hit:
         record.session,
         record.data.get("role"),
         record.data.get("speaker"),
+    )
+
+
+def fact_hit(found: Found, score: float) -> Hit:
+    """The hit for a fact. It was said when it was last confirmed."""
+    fact, record = found.fact, found.record
+    return Hit(
+        fact.id,
+        "fact",
+        found.text,
+        fact.confirmed_at,
+        fact.since,
+        fact.source,
+        fact.trust,
+        score,
+        dict(record.metadata),
+        record.session,
     )

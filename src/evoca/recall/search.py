@@ -7,7 +7,8 @@ from evoca.clock import Time, optional_time
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
-from evoca.recall.hits import Hit, to_hit
+from evoca.recall.facts import ANSWERS, Found, find_facts
+from evoca.recall.hits import Hit, fact_hit, to_hit
 from evoca.recall.ranking import rank
 from evoca.trust import Trust
 
@@ -27,13 +28,32 @@ def recall(
     """The best hits for `query`. Raises `InvalidInput` for a bad argument, never for its words."""
     check_text(query, "the query", limit=MAX_QUERY)
     check_count(limit, "limit")
-    shelves = index.shelves(_check_kinds(kinds), Trust.of(min_trust))
+    chosen, lowest = _check_kinds(kinds), Trust.of(min_trust)
+    shelves = index.shelves([kind for kind in chosen if kind != "fact"], lowest)
     wanted = index.Filter(shelves, optional_time(since), optional_time(until))
     with access.read() as snapshot:
         ranking = rank(snapshot, query, wanted, limit)
+        facts: list[Found] = []
+        if "fact" in chosen:
+            facts, _ = find_facts(snapshot, query, limit, lowest, wanted.since, wanted.until)
     hits = [to_hit(access.store.gate.register, *pair) for pair in ranking.scored]
-    access.showed(hits)
+    hits = _with_facts(hits, facts, limit)
+    shown = {hit.id for hit in hits}
+    access.showed([*hits, *(f.replaced for f in facts if f.replaced and f.fact.id in shown)])
     return hits
+
+
+def _with_facts(hits: list[Hit], facts: list[Found], limit: int) -> list[Hit]:
+    """Facts that answer the query come first. Those that only bear on it take the room left."""
+    best = hits[0].score if hits else 1.0
+    worst = hits[-1].score if hits else 1.0
+    room = max(limit - len(hits), (limit + 1) // 2)
+    answers = [found for found in facts if found.relevance >= ANSWERS][:room]
+    return [
+        *(fact_hit(found, best * (1 + found.relevance)) for found in answers),
+        *hits,
+        *(fact_hit(found, worst * found.relevance) for found in facts[len(answers) :]),
+    ][:limit]
 
 
 def _check_kinds(kinds: object) -> list[str]:

@@ -1,0 +1,154 @@
+"""`evoca sparql` and `evoca graph`: the facts as RDF."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evoca import Source
+from evoca.cli.options import data_options, key_option, open_scope, source_option, text_argument
+from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
+from evoca.graph.graph import TIMEOUT
+from evoca.graph.namespaces import GRAPH_FORMATS, PREFIXES, TABLE_FORMATS, graph_format
+
+_timeout_option = click.option(
+    "--timeout", type=float, default=TIMEOUT, show_default=True, help="Seconds."
+)
+_at_option = click.option("--at", metavar="TIME", help="The facts true then. [default: now]")
+_format_option = click.option(
+    "--format", type=click.Choice(list(GRAPH_FORMATS)), help="[default: by the file's extension]"
+)
+
+
+@click.command()
+@click.argument("query")
+@_at_option
+@click.option(
+    "--format", type=click.Choice([*TABLE_FORMATS, *GRAPH_FORMATS]), help="A standard form."
+)
+@_timeout_option
+@data_options
+def sparql(query: str, format: str | None, as_json: bool, **given: Any) -> None:
+    """Run a SPARQL QUERY on the facts. Give - for standard input.
+
+    e: names entities and p: predicates, as in e:ana p:lives_in ?city. --json prints the standard
+    SPARQL JSON results. For an update, see `evoca graph update`.
+    """
+    if as_json and format not in (None, "json"):
+        raise click.UsageError("give --json or --format, not both")
+    text = open_scope("empty").graph.query_text(
+        text_argument(query), format=format or "json", **given
+    )
+    if format and not as_json:
+        _emit(text)
+        return
+    result = json.loads(text)
+    if as_json:
+        show_json(result)
+    elif "boolean" in result:
+        say(json.dumps(result["boolean"]))
+    else:
+        names = result["head"]["vars"]
+        rows = [[_short(row.get(name)) for name in names] for row in result["results"]["bindings"]]
+        show_table(names or [""], rows, "No row matches.")
+
+
+@click.group()
+def graph() -> None:
+    """Update, import, export or push the facts as RDF."""
+
+
+@graph.command()
+@click.argument("text")
+@source_option
+@key_option
+@_timeout_option
+@data_options
+def update(text: str, as_json: bool, **given: Any) -> None:
+    """Run a SPARQL UPDATE through the gate. Give - for standard input."""
+    receipts = open_scope().graph.update(text_argument(text), **given)
+    if as_json:
+        show_json(receipts)
+        return
+    for receipt in receipts:
+        show_receipt(receipt, as_json)
+    if not receipts:
+        note("Nothing changed.")
+
+
+@graph.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@_format_option
+@click.option("--base", metavar="IRI", help="Resolves relative IRIs.")
+@source_option
+@data_options
+def import_(
+    file: Path, format: str | None, base: str | None, source: Source | None, as_json: bool
+) -> None:
+    """Add the triples of a Turtle, N-Triples or JSON-LD FILE as facts."""
+    result = open_scope().graph.import_file(file, format=format, base=base, source=source)
+    if as_json:
+        show_json(result)
+        return
+    extras = ((result.quarantined, "held for review"), (result.duplicates, "already there"))
+    parts = [f"{count:,} {what}" for count, what in extras if count]
+    say("; ".join([f"{file}: {plural(result.stored, 'fact')} stored", *parts]))
+
+
+@graph.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path, dir_okay=False))
+@_format_option
+@_at_option
+@data_options
+def export(file: Path | None, format: str | None, at: str | None, as_json: bool) -> None:
+    """Write the facts to FILE, or print them as Turtle. --json means JSON-LD."""
+    file = None if str(file) == "-" else file
+    implied = (
+        "jsonld" if as_json else graph_format(file.suffix) if file and not format else "turtle"
+    )
+    text = open_scope("fail" if file else "empty").graph.export(format or implied, at=at)
+    if file is None:
+        _emit(text)
+    else:
+        file.touch(0o600)
+        file.write_bytes(text.encode())
+        note(f"Wrote {file}.")
+
+
+@graph.command()
+@click.argument("url")
+@click.option("--token", envvar="EVOCA_GRAPH_TOKEN", help="Bearer. [env: EVOCA_GRAPH_TOKEN]")
+@click.option("--base", metavar="IRI", help="[default: urn:evoca:scope:NAME/]")
+@click.option("--update-url", metavar="URL", help="[default: /update, beside /sparql]")
+@click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds a request.")
+@data_options
+def push(url: str, as_json: bool, **given: Any) -> None:
+    """Bring the SPARQL server at URL in step with this scope."""
+    result = open_scope("fail").graph.push(url, **given)
+    if as_json:
+        show_json(result)
+    else:
+        say(
+            f"{plural(result.inserted, 'triple')} inserted, {result.deleted:,} deleted, "
+            f"{result.unchanged:,} unchanged, under {result.base}"
+        )
+
+
+def _short(term: dict[str, Any] | None) -> str | None:
+    if term is None:
+        return None
+    value = str(term["value"])
+    for prefix, namespace in PREFIXES.items():
+        if term["type"] == "uri" and value.startswith(namespace):
+            return f"{prefix}:{value.removeprefix(namespace)}"
+    return f"_:{value}" if term["type"] == "bnode" else value
+
+
+def _emit(text: str) -> None:
+    """Print a document: byte for byte into a pipe, and escaped in a terminal."""
+    if sys.stdout.isatty():
+        say(text)
+    else:
+        click.echo(text.encode(), nl=bool(text) and not text.endswith("\n"))

@@ -1,0 +1,101 @@
+"""Turn triples that were added or removed into writes for the gate."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyoxigraph as ox
+
+from evoca.errors import InvalidInput
+from evoca.gate import records
+from evoca.gate.writes import Write
+from evoca.graph import terms, triples
+from evoca.kinds.facts import labels, reading, writes
+from evoca.kinds.facts.model import keys_of
+from evoca.kinds.facts.names import digest
+from evoca.kinds.facts.payloads import claim_in
+from evoca.kinds.facts.timeline import Span
+from evoca.kinds.facts.vocabulary import vocabulary_of
+from evoca.ledger.snapshot import Snapshot
+from evoca.trust import Source
+
+
+def for_update(
+    snapshot: Snapshot,
+    removed: Sequence[ox.Quad],
+    added: Sequence[ox.Quad],
+    spellings: Mapping[str, str],
+    source: Source | None,
+    key: str | None,
+) -> list[Write]:
+    """An ending for each triple that an update removed, and a fact for each that it added."""
+    ended = [quad for quad in removed if _in_default_graph(quad)]
+    if not all(map(_in_default_graph, added)) or (removed and not ended):
+        raise InvalidInput("an update can change only the default graph, which holds the facts")
+    best = [span.best for quad in ended for span in _spans_stating(snapshot, quad)]
+    endings = [writes.ending(record.id, source=source) for record in records.load(snapshot, best)]
+    return [
+        write if key is None else replace(write, key=f"{key}/{place}")
+        for group in (endings, _assertions(snapshot, added, spellings, source))
+        for place, write in enumerate(group)
+    ]
+
+
+def for_document(
+    snapshot: Snapshot, quads: Sequence[ox.Quad], text: str, source: Source | None
+) -> list[Write]:
+    """A fact for each triple of a document, keyed so that importing it again repeats nothing."""
+    document, blanks = digest(text)[:16], dict[ox.BlankNode, ox.BlankNode]()
+
+    def stable(term: Any) -> Any:
+        if not isinstance(term, ox.BlankNode):
+            return term
+        return blanks.setdefault(term, ox.BlankNode(f"b{document}n{len(blanks)}"))
+
+    flat = {ox.Quad(stable(q.subject), q.predicate, stable(q.object)): None for q in quads}
+    return [
+        replace(write, key=f"rdf/{document}/{digest(f'{source} {place}')}")
+        for place, write in enumerate(_assertions(snapshot, list(flat), {}, source))
+    ]
+
+
+def _assertions(
+    snapshot: Snapshot, quads: Sequence[ox.Quad], written: Mapping[str, str], source: Source | None
+) -> list[Write]:
+    spellings, stated = dict(written), []
+    for quad in quads:
+        if terms.is_own_label(quad):
+            spellings[str(quad.subject)[1:-1]] = str(terms.value(quad.object, {})).strip()
+        else:
+            stated.append(quad)
+    found = [
+        writes.assertion(
+            terms.name(quad.subject, spellings),
+            terms.name(quad.predicate, spellings),
+            terms.value(quad.object, spellings),
+            source=source,
+        )
+        for quad in stated
+    ]
+    # Triples have no order, so rivals among them get one date, and tie.
+    vocabulary = vocabulary_of(snapshot)
+    slots = [vocabulary.slot_of(claim_in(write.data, 0, "", snapshot.now, 0)) for write in found]
+    counts, since = Counter(slots), {"since": snapshot.now.isoformat()}
+    return [
+        replace(write, data={**write.data, **since}) if counts[slot] > 1 else write
+        for write, slot in zip(found, slots, strict=True)
+    ]
+
+
+def _spans_stating(snapshot: Snapshot, quad: ox.Quad) -> list[Span]:
+    subject, predicate = (terms.name(term, {}) for term in (quad.subject, quad.predicate))
+    if not isinstance(quad.object, ox.Literal):
+        return reading.holding(snapshot, subject, predicate, terms.name(quad.object, {}))
+    found = reading.holding(snapshot, subject, predicate)
+    names = labels.find(snapshot, keys_of(found))
+    return [s for s in found if terms.canonical(triples.triple(s, names).object) == quad.object]
+
+
+def _in_default_graph(quad: ox.Quad) -> bool:
+    return isinstance(quad.graph_name, ox.DefaultGraph)

@@ -1,0 +1,200 @@
+"""`scope.graph`. The RDF engine is imported by the first call that needs it."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evoca.clock import Time, optional_time
+from evoca.errors import InvalidInput
+from evoca.gate.access import Access
+from evoca.gate.writes import MAX_KEY, Receipt
+from evoca.graph.namespaces import GRAPH_FORMATS, PREFIXES, TABLE_FORMATS, graph_format
+from evoca.graph.results import facts_behind, to_python
+from evoca.limits import brief, check_content
+from evoca.text.files import read_text
+from evoca.trust import Source, check_source
+
+if TYPE_CHECKING:
+    from evoca.graph.engine import Engine
+
+TIMEOUT = 10.0
+MAX_TIMEOUT = 86_400
+_PARSE_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class GraphImport:
+    """What became of an RDF file's triples."""
+
+    stored: int
+    quarantined: int
+    duplicates: int
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """What a push changed on the other server, in triples."""
+
+    base: str
+    inserted: int
+    deleted: int
+    unchanged: int
+
+
+class Graph:
+    """The facts that hold, as RDF. `e:` names entities and `p:` predicates.
+
+    A request that is malformed, uses SERVICE or LOAD, or runs past `timeout` seconds raises
+    `InvalidInput`, and changes nothing.
+    """
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def query(
+        self, sparql: str, *, at: Time | None = None, timeout: float = TIMEOUT
+    ) -> list[dict[str, Any]] | bool:
+        """Run SPARQL on the facts that are true now, or `at`.
+
+        SELECT gives a dict for each row, in which an IRI is a string and a literal a Python value.
+        ASK gives a bool. CONSTRUCT and DESCRIBE give rows of `subject`, `predicate` and `object`.
+        """
+        return to_python(self.query_text(sparql, format="json", at=at, timeout=timeout))
+
+    def query_text(
+        self,
+        sparql: str,
+        *,
+        format: str | None = None,
+        at: Time | None = None,
+        timeout: float = TIMEOUT,
+    ) -> str:
+        """A query's result in a standard form: json, csv, tsv, xml, turtle, ntriples or jsonld.
+
+        With no `format`, a table is JSON and a graph is Turtle.
+        """
+        formats = (*TABLE_FORMATS, *GRAPH_FORMATS)
+        if format is not None and format not in formats:
+            raise InvalidInput(f"format is one of {', '.join(formats)}, not {brief(format)}")
+        time, seconds = optional_time(at), _check_timeout(timeout)
+        asked, result = self._engine.query(self._access, sparql, time, format, seconds)
+        self._showed(asked.text, result)
+        return result
+
+    def update(
+        self,
+        sparql: str,
+        *,
+        source: Source | None = None,
+        key: str | None = None,
+        timeout: float = TIMEOUT,
+    ) -> list[Receipt]:
+        """Run SPARQL UPDATE through the gate: a delete ends a fact, and an insert adds one.
+
+        There is a receipt for each, endings first. A triple that is already there gives none.
+        """
+        from evoca.graph import edits, triples
+
+        check_source(source)
+        if key is not None:
+            check_content(key, "key", limit=MAX_KEY - 10)
+        asked, changes = self._engine.update(self._access, sparql, _check_timeout(timeout))
+        removed, added = map(triples.from_nquads, changes)
+        with self._access.read() as snapshot:
+            writes = edits.for_update(snapshot, removed, added, asked.spellings, source, key)
+        return self._access.submit_all(writes) if writes else []
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        base: str | None = None,
+        source: Source | None = None,
+    ) -> GraphImport:
+        """Add a Turtle, N-Triples or JSON-LD file's triples as facts: all of them, or none.
+
+        The extension gives the `format`, and `base` resolves relative IRIs. Importing the same file
+        again repeats nothing.
+        """
+        from evoca.graph import edits
+
+        check_source(source)
+        file = Path(path)
+        text = read_text(file)
+        try:
+            format = graph_format(format or file.suffix or file.name)
+            quads = self._engine.parse(text, format, base and str(base), _PARSE_TIMEOUT)
+            if not quads and format == "jsonld" and _holds_data(json.loads(text)):
+                raise InvalidInput("it states no triple: JSON-LD needs an @context or full IRIs")
+            with self._access.read() as snapshot:
+                writes = edits.for_document(snapshot, quads, text, source)
+        except InvalidInput as error:
+            raise InvalidInput(f"{file}: {error}") from None
+        counts = Counter(r.status for r in (self._access.submit_all(writes) if writes else []))
+        return GraphImport(counts["stored"], counts["quarantined"], counts["duplicate"])
+
+    def export(self, format: str = "turtle", *, at: Time | None = None) -> str:
+        """The facts that are true now or `at`, as turtle, ntriples or jsonld, in a stable order."""
+        import pyoxigraph as ox
+
+        from evoca.graph.triples import whole_graph
+
+        written = ox.RdfFormat.from_extension(GRAPH_FORMATS[graph_format(format)])
+        quads = whole_graph(self._access, optional_time(at))
+        text = (ox.serialize(quads, format=written, prefixes=PREFIXES) or b"").decode()
+        self._showed(text)
+        return text
+
+    def push(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        base: str | None = None,
+        update_url: str | None = None,
+        timeout: float = 60.0,
+    ) -> Push:
+        """Make the triples under this scope's `base`, on the server at `url`, equal to its graph.
+
+        Only the difference is sent. Raises `StorageError` if the server fails; pushing again mends
+        what was left half done.
+        """
+        from evoca.graph.push import Endpoint, base_for, push
+        from evoca.graph.triples import whole_graph
+
+        endpoint = Endpoint(url, update_url, token, _check_timeout(timeout))
+        base = base_for(self._access.scope, base)
+        return Push(base, *push(endpoint, base, whole_graph(self._access, None)))
+
+    @property
+    def _engine(self) -> "Engine":
+        from evoca.graph.engine import Engine
+
+        return self._access.store.part(Engine)
+
+    def _showed(self, *texts: str) -> None:
+        if self._access.session is not None:  # only a session keeps what it was shown
+            self._access.showed(facts_behind(self._access, *texts))
+
+
+def _holds_data(document: Any) -> bool:
+    """Whether a JSON document is more than an empty graph."""
+    if isinstance(document, dict):
+        return any(value for name, value in document.items() if name != "@context")
+    return bool(document)
+
+
+def _check_timeout(value: object) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 < value <= MAX_TIMEOUT
+    ):
+        raise InvalidInput(
+            f"timeout must be above 0 and at most {MAX_TIMEOUT:,} seconds, not {brief(value)}"
+        )
+    return max(float(value), 0.001)

@@ -1,0 +1,97 @@
+"""Check the text of a query or an update before the engine runs it, and match its names."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evoca.errors import InvalidInput
+from evoca.graph import terms
+from evoca.graph.namespaces import ENTITY, PREDICATE
+from evoca.kinds.facts.names import entity_key, predicate_key
+from evoca.limits import check_content
+
+MAX_SPARQL = 1_000_000
+MAX_DEPTH = 100
+
+_TOKEN = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+(?:""")?'
+    r"|'''(?:[^'\\]|\\.|'(?!''))*+(?:''')?"
+    r'|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'(?:[^'\\\n]|\\.)*+'?"
+    r'|<[^<>"{}|^`\x00-\x20]*+>|#[^\r\n]*+|[?$]\w++'
+    r"|(?P<prefix>[\w-]*+):(?P<local>(?:[\w:%-]|\\.|\.++(?=[\w:%\\-]))*+)"
+    r"|(?P<word>[\w-]++)|(?P<opens>[{(\[])|(?P<closes>[})\]])",
+    re.S,
+)
+_OUTBOUND = re.compile("service|load", re.I | re.A)
+_KEYWORD = re.compile("(service|load)(silent)?", re.I)
+_ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([46][1-9A-Fa-f]|[57][0-9Aa])")
+
+
+@dataclass(frozen=True, slots=True)
+class Sparql:
+    """A text that is ready for the engine."""
+
+    text: str
+    probe: str | None
+    """Must parse before `text` may run. It reaches no network, and keeps the caller's columns."""
+
+    refusal: str | None
+    """What to say if the probe fails, in place of its syntax error."""
+
+    spellings: dict[str, str]
+    """How each `e:` name was written, by its IRI."""
+
+    reads_graphs: bool
+
+
+def prepare(given: object, entity: Callable[[str], str]) -> Sparql:
+    """`given`, with `e:São_Paulo` and any alias turned into its entity. Raises `InvalidInput`."""
+    text = check_content(given, "the SPARQL text", limit=MAX_SPARQL)
+    if bad := re.search("[\ud800-\udfff]", text):
+        raise InvalidInput(f"the SPARQL text has a lone surrogate at character {bad.start() + 1}")
+    tokens = list(_TOKEN.finditer(text))
+    _check_depth(tokens)
+    declared = {token["prefix"] for token in tokens if token["local"] == ""}
+    spellings: dict[str, str] = {}
+
+    def matched(token: re.Match[str]) -> str:
+        if token["prefix"] not in ("e", "p") or token["prefix"] in declared:
+            return token[0]
+        name = terms.unescaped(token["local"].replace("\\", ""))
+        if token["prefix"] == "p":
+            iri = terms.own(PREDICATE, predicate_key(name))
+        else:
+            iri = terms.own(ENTITY, entity_key(name))
+            spellings.setdefault(iri.value, name.replace("_", " ").strip())
+            if (key := entity(entity_key(name))) != entity_key(name):
+                iri = terms.own(ENTITY, key) if key[0] != "<" else iri
+        return token[0] if iri.value in (ENTITY + name, PREDICATE + name) else str(iri)
+
+    final = _TOKEN.sub(matched, text)
+    # Only the engine's own parser knows where a keyword is. Misspelt, a keyword fails to parse,
+    # while a name or a string that holds the same letters still does.
+    plain = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
+    probe = _OUTBOUND.sub(lambda match: f"{match[0][:2]}z{match[0][3:]}", plain)
+    bare = (token["word"] or "" for token in (tokens if plain == text else _TOKEN.finditer(plain)))
+    used = next((match[1] for word in bare if (match := _KEYWORD.fullmatch(word))), None)
+    return Sparql(
+        final,
+        probe if final != text or probe != text else None,
+        used and f"{used.upper()} is refused: a memory's graph never reaches the network",
+        spellings,
+        _names_graphs(tokens),
+    )
+
+
+def _names_graphs(tokens: list[re.Match[str]]) -> bool:
+    words = ((token["word"] or token["prefix"] or "").lower() for token in tokens)
+    return any(word.startswith(("graph", "from", "using", "with")) for word in words)
+
+
+def _check_depth(tokens: list[re.Match[str]]) -> None:
+    depth = 0
+    for token in tokens:
+        depth += bool(token["opens"]) - bool(token["closes"])
+        if depth > MAX_DEPTH:
+            raise InvalidInput(f"the SPARQL text is nested too deeply: the limit is {MAX_DEPTH}")

@@ -1,0 +1,1 @@
+"""Facts: claims about entities, and the timeline that follows from them."""

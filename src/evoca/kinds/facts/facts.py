@@ -1,0 +1,166 @@
+"""`scope.facts`: what is true, when it was true, and when that was known."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from evoca.clock import Time, optional_time
+from evoca.errors import NotFound
+from evoca.gate import records
+from evoca.gate.access import Access
+from evoca.gate.register import retraction
+from evoca.gate.writes import Receipt
+from evoca.kinds.facts import reading, writes
+from evoca.kinds.facts.beliefs import believed
+from evoca.kinds.facts.model import Dispute, Entity, Fact
+from evoca.kinds.facts.values import Value
+from evoca.kinds.facts.vocabulary import Predicate, vocabulary_of
+from evoca.kinds.facts.writes import check_label
+from evoca.trust import Source
+
+
+class Facts:
+    """Nothing is overwritten. A change that needs more trust than it has is held for review.
+
+    Every method raises `InvalidInput` for a bad argument. One that takes an id raises `NotFound` if
+    it is not a fact's, and `Conflict` if that fact is not in effect.
+    """
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def add(
+        self,
+        subject: str,
+        predicate: str,
+        object: Value,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """State a fact, from now or `since`. Stating it again adds evidence.
+
+        For a predicate that holds one value at a time, this is a change: the earlier value ends.
+        """
+        return self._access.submit(
+            writes.assertion(
+                subject, predicate, object, since=since, until=until, source=source, key=key
+            )
+        )
+
+    def get(
+        self,
+        subject: str | None = None,
+        predicate: str | None = None,
+        *,
+        at: Time | None = None,
+        known_at: Time | None = None,
+    ) -> list[Fact]:
+        """The facts that are true now or `at`, as believed now or at `known_at`.
+
+        With `known_at` alone, they are those believed then to be true then.
+        """
+        subject = None if subject is None else check_label(subject, "the subject")
+        predicate = None if predicate is None else check_label(predicate, "the predicate")
+        time, known = optional_time(at), optional_time(known_at)
+        with self._access.read() as snapshot:
+            if known:
+                found = believed(snapshot, subject, predicate, time or known, known)
+            else:
+                spans = reading.holding(snapshot, subject, predicate, at=time)
+                found = reading.facts_of(snapshot, spans, time or snapshot.now)
+        return self._shown(found)
+
+    def history(self, subject: str, predicate: str) -> list[Fact]:
+        """Every value that the subject has had, oldest first. What was corrected never held."""
+        names = check_label(subject, "the subject"), check_label(predicate, "the predicate")
+        with self._access.read() as snapshot:
+            found = reading.history(snapshot, *names)
+        return self._shown(found)
+
+    def end(
+        self,
+        id: str,
+        at: Time | None = None,
+        *,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Say that a fact stopped being true, now or `at`. It stays in the history."""
+        return self._access.submit(writes.ending(id, at, source=source, key=key))
+
+    def correct(
+        self, id: str, object: Value, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Say that a fact's value was `object` all along. The receipt's id is the new fact's."""
+        return self._access.submit(writes.correction(id, object, source=source, key=key))
+
+    def retract(self, id: str, *, source: Source | None = None, key: str | None = None) -> Receipt:
+        """Say that a fact never was true. Only `known_at` still shows it."""
+        return self._access.submit(writes.withdrawal(id, source=source, key=key))
+
+    def define(
+        self,
+        predicate: str,
+        *,
+        many: bool,
+        stale_after: timedelta | float | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Say whether a predicate holds many values at a time, for past facts too.
+
+        A fact with no new evidence for `stale_after` (a number counts days) is flagged as stale.
+        """
+        return self._access.submit(
+            writes.definition(predicate, many=many, stale_after=stale_after, source=source, key=key)
+        )
+
+    def merge(
+        self, name: str, into: str, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Make `name` and `into` one entity, called `into`. `unmerge` undoes it."""
+        return self._access.submit(writes.merger(name, into, source=source, key=key))
+
+    def alias(
+        self, entity: str, alias: str, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Give an entity another name. It is `merge(alias, entity)`."""
+        return self.merge(alias, entity, source=source, key=key)
+
+    def unmerge(self, id: str, *, source: Source | None = None, key: str | None = None) -> Receipt:
+        """Undo a merge or an alias, by its receipt's id. Each fact goes back to its own name."""
+        with self._access.read() as snapshot:
+            if records.require(snapshot, id).type != writes.MERGED:
+                raise NotFound(f"{id} is not a merge or an alias")
+        return self._access.submit(retraction(id, source=source, key=key))
+
+    def conflicts(self) -> list[Dispute]:
+        """The open conflicts. To settle one, state the right value, or retract the wrong one."""
+        with self._access.read() as snapshot:
+            disputes = reading.conflicts(snapshot)
+        self._shown(fact for each in disputes for fact in (*each.holding, *each.outranked))
+        return disputes
+
+    def stale(self) -> list[Fact]:
+        """The facts that hold, but are past their predicate's `stale_after`."""
+        with self._access.read() as snapshot:
+            found = reading.stale_facts(snapshot)
+        return self._shown(found)
+
+    def entities(self) -> list[Entity]:
+        """Every entity that a fact mentions, the most mentioned first."""
+        with self._access.read() as snapshot:
+            return reading.entities(snapshot)
+
+    def predicates(self) -> list[Predicate]:
+        """The predefined predicates and those that were defined, by name."""
+        with self._access.read() as snapshot:
+            defined = vocabulary_of(snapshot).predicates
+        return [defined[key] for key in sorted(defined)]
+
+    def _shown(self, facts: Iterable[Fact]) -> list[Fact]:
+        shown = list(facts)
+        self._access.showed(shown)
+        return shown

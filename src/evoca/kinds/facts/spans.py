@@ -1,0 +1,161 @@
+"""The stored timeline: each slot's spans, kept equal to what `timeline` makes of its claims."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+
+from evoca.kinds.facts.timeline import FOREVER, Claim, Ending, Span, timeline
+from evoca.kinds.facts.vocabulary import Slot, Vocabulary, vocabulary_of
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.storage.database import batches, marks
+
+SCHEMA = (
+    """CREATE TABLE fact_spans (
+        scope INTEGER NOT NULL, seq BIGINT NOT NULL, subject TEXT NOT NULL,
+        predicate TEXT NOT NULL, object TEXT NOT NULL, since BIGINT NOT NULL,
+        until BIGINT NOT NULL, trust SMALLINT NOT NULL, best BIGINT NOT NULL,
+        confirmed BIGINT NOT NULL, outranked SMALLINT NOT NULL, contested SMALLINT NOT NULL,
+        replaced BIGINT, PRIMARY KEY (scope, seq))""",
+    "CREATE INDEX fact_spans_by_subject ON fact_spans (subject, scope, predicate, until)",
+    "CREATE INDEX fact_spans_by_object ON fact_spans (object, scope, subject, predicate, until)",
+    "CREATE INDEX fact_spans_by_predicate ON fact_spans (predicate, scope, until)",
+    "CREATE INDEX fact_spans_by_start ON fact_spans (scope, since)",
+    f"CREATE INDEX fact_spans_by_end ON fact_spans (scope, until) WHERE until < {FOREVER}",
+    "CREATE INDEX fact_spans_contested ON fact_spans (scope, until) WHERE contested = 1",
+    """CREATE TABLE fact_evidence (
+        scope INTEGER NOT NULL, span BIGINT NOT NULL, seq BIGINT NOT NULL,
+        PRIMARY KEY (scope, span, seq)) WITHOUT ROWID""",
+    "CREATE INDEX fact_evidence_by_claim ON fact_evidence (seq, scope)",
+)
+
+_SPAN_FIELDS = [field.name for field in fields(Span) if field.name != "claims"]
+_CLAIM_COLUMNS = ", ".join(f"c.{name}" for name in Claim._fields)
+
+
+def select(snapshot: Snapshot, condition: str, *values: object) -> list[Span]:
+    """The spans that meet an SQL condition, without their claims."""
+    statement = f"SELECT {', '.join(_SPAN_FIELDS)} FROM fact_spans WHERE scope = ? AND {condition}"
+    return [Span(*row) for row in snapshot.sql.rows(statement, snapshot.scope, *values)]
+
+
+def in_slot(snapshot: Snapshot, slot: Slot, reaching: int = -FOREVER) -> list[Span]:
+    """The spans of a slot that end no earlier than `reaching`."""
+    condition, values = _within(slot, Vocabulary({}, {}))
+    return select(snapshot, f"{condition} AND until >= ?", *values, reaching)
+
+
+def supported_by(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
+    """The span that each of the claims at `seqs` is evidence for. One taken back has none."""
+    found: dict[int, Span] = {}
+    for batch in batches(seqs):
+        links = snapshot.sql.rows(
+            f"SELECT seq, span FROM fact_evidence WHERE scope = ? AND seq IN ({marks(batch)})",
+            snapshot.scope,
+            *batch,
+        )
+        spans = by_seq(snapshot, [span for _, span in links])
+        found |= {seq: spans[span] for seq, span in links}
+    return found
+
+
+def by_seq(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
+    """The spans that have these `seq`s."""
+    return {
+        span.seq: span
+        for batch in batches(seqs)
+        for span in select(snapshot, f"seq IN ({marks(batch)})", *batch)
+    }
+
+
+def evidence(snapshot: Snapshot, spans: Sequence[Span]) -> dict[int, list[int]]:
+    """The `seq` of each span's claims, in the order of their arrival."""
+    found: dict[int, list[int]] = {span.seq: [] for span in spans}
+    for batch in batches(list(found)):
+        for span, seq in snapshot.sql.rows(
+            f"""SELECT span, seq FROM fact_evidence WHERE scope = ? AND span IN ({marks(batch)})
+            ORDER BY span, seq""",
+            snapshot.scope,
+            *batch,
+        ):
+            found[span].append(seq)
+    return found
+
+
+def claims_where(snapshot: Snapshot, condition: str, *values: object) -> list[Claim]:
+    """The claims that meet an SQL condition, under the names that they were written with."""
+    statement = f"SELECT {_CLAIM_COLUMNS} FROM fact_claims c WHERE scope = ? AND {condition}"
+    return [Claim(*row) for row in snapshot.sql.rows(statement, snapshot.scope, *values)]
+
+
+def work_out(snapshot: Snapshot, slot: Slot, *more: Claim) -> list[Span]:
+    """A slot's spans, from its stored claims and any `more`."""
+    vocabulary = vocabulary_of(snapshot)
+    condition, values = _within(slot, vocabulary)
+    claims = {claim.id: claim for claim in claims_where(snapshot, condition, *values)}
+    endings = []
+    for batch in batches(list(claims)):
+        for withdraws, *ending in snapshot.sql.rows(
+            f"""SELECT withdraws, target, at, place, trust FROM fact_changes
+            WHERE scope = ? AND target IN ({marks(batch)})""",
+            snapshot.scope,
+            *batch,
+        ):
+            if withdraws:
+                claims.pop(ending[0], None)
+            else:
+                endings.append(Ending(*ending))
+    return timeline(map(vocabulary.resolved, [*claims.values(), *more]), endings)
+
+
+def settle(tx: Transaction, claims: Iterable[Claim], stale: Iterable[Span] = ()) -> None:
+    """Work out again the slots of `claims`. `stale` are spans filed under an older vocabulary."""
+    slots = list(vocabulary_of(tx).by_slot(claims))
+    old = [span.seq for slot in slots for span in in_slot(tx, slot)]
+    for batch in batches([*old, *(span.seq for span in stale)]):
+        _delete(tx, "fact_spans", "seq", batch)
+        _delete(tx, "fact_evidence", "span", batch)
+    for slot in slots:
+        _insert(tx, work_out(tx, slot))
+
+
+def take_in(tx: Transaction, claim: Claim) -> None:
+    """Store a claim and settle its slot. The usual claim, the latest, costs the same at any age."""
+    vocabulary = vocabulary_of(tx)
+    slot = vocabulary.slot_of(claim)
+    condition, values = _within(slot, vocabulary)
+    out_of_turn = tx.sql.value(
+        f"""SELECT EXISTS (
+            SELECT 1 FROM fact_claims WHERE scope = ? AND {condition}
+            AND since >= ? AND (since > ? OR place >= ?))
+        OR EXISTS (SELECT 1 FROM fact_changes WHERE scope = ? AND target = ?)""",
+        *(tx.scope, *values, claim.since, claim.since, claim.place),
+        *(tx.scope, claim.id),
+    )
+    standing = in_slot(tx, slot, claim.since)
+    tx.sql.insert("fact_claims", (tx.scope, *claim))
+    if out_of_turn or any(span.until != FOREVER for span in standing):
+        settle(tx, [claim])
+        return
+    if standing:
+        _delete(tx, "fact_spans", "seq", [span.seq for span in standing])
+    _insert(tx, timeline([vocabulary.resolved(claim)], standing=standing))
+
+
+def _within(slot: Slot, vocabulary: Vocabulary) -> tuple[str, list[str]]:
+    """SQL for the rows of a slot, under any of its entities' names."""
+    columns = {"subject": vocabulary.names(slot.subject), "predicate": list(slot.predicates)}
+    if slot.object is not None:
+        columns["object"] = vocabulary.names(slot.object)
+    condition = " AND ".join(f"{column} IN ({marks(keys)})" for column, keys in columns.items())
+    return condition, [key for keys in columns.values() for key in keys]
+
+
+def _insert(tx: Transaction, spans: Iterable[Span]) -> None:
+    for span in spans:
+        tx.sql.insert("fact_spans", (tx.scope, *(getattr(span, name) for name in _SPAN_FIELDS)))
+        tx.sql.insert("fact_evidence", *[(tx.scope, span.seq, claim.seq) for claim in span.claims])
+
+
+def _delete(tx: Transaction, table: str, column: str, seqs: Sequence[int]) -> None:
+    statement = f"DELETE FROM {table} WHERE scope = ? AND {column} IN ({marks(seqs)})"
+    tx.sql.run(statement, tx.scope, *seqs)

@@ -1,0 +1,231 @@
+"""Find the facts that bear on a query: by its words, and by walking from the entities in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from evoca import index
+from evoca.clock import to_micros
+from evoca.gate import records
+from evoca.gate.records import Record
+from evoca.kinds.facts import labels, reading, spans
+from evoca.kinds.facts.model import Fact, keys_of, value_of
+from evoca.kinds.facts.names import entity_key, is_literal
+from evoca.kinds.facts.timeline import FOREVER, Span
+from evoca.kinds.facts.values import in_words
+from evoca.kinds.facts.vocabulary import vocabulary_of
+from evoca.ledger.snapshot import Snapshot
+from evoca.recall.question import Question
+from evoca.storage.database import marks
+from evoca.trust import Trust
+
+ANSWERS = 0.7
+"""From this relevance up, a fact is taken to answer the query, and not only to bear on it."""
+
+_FAN_OUT = 40
+"""How many facts are followed from one entity."""
+
+_BRIDGES = 12
+"""How many first hops are followed further."""
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A fact as recall and a context show it."""
+
+    fact: Fact
+    record: Record
+    relevance: float
+    replaced: Fact | None
+
+    @property
+    def text(self) -> str:
+        """The fact, with its dates, what it replaced, and any doubt about it."""
+        fact = self.fact
+        since = fact.since.date()
+        notes = [f"from {since} until {fact.until.date()}" if fact.until else f"since {since}"]
+        if self.replaced:
+            same = self.replaced.predicate == fact.predicate
+            notes.append(
+                f"before that: {in_words(self.replaced.object) if same else self.replaced}"
+            )
+        if fact.stale:
+            notes.append(f"may be stale: last confirmed {fact.confirmed_at.date()}")
+        if fact.conflict:
+            notes.append("in conflict: another value is claimed for the same time")
+        return f"{fact} ({'; '.join(notes)})"
+
+
+def find_facts(
+    snapshot: Snapshot,
+    query: str,
+    limit: int,
+    lowest: Trust = Trust.AGENT,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> tuple[list[Found], int]:
+    """The `limit` most relevant facts, and how many there are in all.
+
+    `since` and `until` filter by when a fact was last said.
+    """
+    if not _has_facts(snapshot):
+        return [], 0
+    question, now = Question(snapshot, query), to_micros(snapshot.now)
+    search = index.Search(snapshot, query, index.Filter(index.shelves(["fact"], lowest)))
+    matches = search.best(limit + _FAN_OUT)
+    supported = spans.supported_by(snapshot, [match.seq for match in matches])
+    matched = [
+        (supported[m.seq], m.score / matches[0].score) for m in matches if m.seq in supported
+    ]
+
+    scored = _Walk(snapshot, question, lowest, now, now + 1).run(matched)
+    if period := question.period:
+        start, end = to_micros(period.start), to_micros(period.end)
+        then = _Walk(snapshot, question, lowest, start, end).run(matched)
+        # A date in passing must not hide what holds today, but today's value is no answer for then.
+        slot_of = vocabulary_of(snapshot).slot_of
+        taken = {slot_of(span) for span, _ in then}
+        scored = then + [(s, r) for s, r in scored if r < ANSWERS and slot_of(s) not in taken]
+    first, last = to_micros(since) if since else -FOREVER, to_micros(until) if until else FOREVER
+    scored = [pair for pair in scored if first <= pair[0].confirmed < last]
+    scored.sort(key=lambda pair: (-pair[1], -pair[0].since, -pair[0].seq))
+    return _shown(snapshot, scored[:limit], lowest, dated=period is not None), len(scored)
+
+
+def standing_facts(snapshot: Snapshot, limit: int) -> tuple[list[Found], int]:
+    """With no query: the facts about the scope's self, then the newest, and the count of all."""
+    if not _has_facts(snapshot):
+        return [], 0
+    now = to_micros(snapshot.now)
+    own = vocabulary_of(snapshot).entity(entity_key(reading.self_name(snapshot)))
+    holds = f"outranked = 0 AND since <= {now} AND until > {now}"
+    newest = f"{holds} ORDER BY since DESC, seq DESC LIMIT {limit}"
+    found = spans.select(snapshot, f"subject = ? AND {newest}", own)
+    found += [span for span in spans.select(snapshot, newest) if span.subject != own]
+    total = snapshot.sql.value(
+        f"SELECT count(*) FROM fact_spans WHERE scope = ? AND {holds}", snapshot.scope
+    )
+    return _shown(
+        snapshot, [(span, 1.0) for span in found[:limit]], Trust.AGENT, dated=False
+    ), total
+
+
+class _Walk:
+    """Two hops from a question's entities, over the facts that hold between two times."""
+
+    def __init__(
+        self, snapshot: Snapshot, question: Question, lowest: Trust, start: int, end: int
+    ) -> None:
+        self._snapshot, self._question, self._lowest = snapshot, question, lowest
+        self._start, self._end = start, end
+        self._asked = question.cued
+        self._scores: dict[int, tuple[Span, float]] = {}
+
+    def run(self, matched: Sequence[tuple[Span, float]]) -> list[tuple[Span, float]]:
+        """Each fact that is reached, with its relevance from 0 to 1."""
+        question = self._question
+        matched = [
+            (s, share) for s, share in matched if not s.outranked and s.trust >= self._lowest
+        ]
+        worded = [s.predicate for s, _ in matched if question.asks_for(s.predicate)]
+        self._asked = list(dict.fromkeys([*question.cued, *worded]))
+        seeds = list(dict.fromkeys([*question.named, *question.selves]))
+        first = [(span, seed) for seed in seeds for span in self._around(seed)]
+        for span, seed in first:
+            self._offer(span, self._first_hop(span, seed, seeds))
+        self._take_keyword_matches(matched, anchored=bool(first))
+
+        onward = [(s, s.object if s.subject == seed else s.subject) for s, seed in first]
+        onward = [(s, to) for s, to in onward if s.seq in self._scores and not is_literal(to)]
+        onward.sort(key=lambda pair: -self._scores[pair[0].seq][1])
+        for bridge, entity in onward[:_BRIDGES]:
+            if entity not in seeds:
+                self._second_hop(bridge, entity, seeds)
+        return list(self._scores.values())
+
+    def _first_hop(self, span: Span, seed: str, seeds: Sequence[str]) -> float:
+        asked = self._question.asks_for(span.predicate)
+        both = span.subject in seeds and span.object in seeds
+        if span.until <= self._start:
+            # What has ended is shown only to a question that asks for it.
+            if self._question.wants_past and asked == 1:
+                return 1.0 if both else 0.8
+            return 0.8 if both else 0.0
+        if both or asked == 1:
+            hinted = self._question.hints_at(span.predicate)
+            return 0.9 + 0.03 * (both + asked) + 0.01 * ((span.subject == seed) + hinted)
+        return (0.4 if seed in self._question.named else 0.3) + 0.5 * asked
+
+    def _second_hop(self, bridge: Span, entity: str, seeds: Sequence[str]) -> None:
+        via = self._question.asks_for(bridge.predicate)
+        for span in self._around(entity):
+            asked, forward = self._question.asks_for(span.predicate), span.subject == entity
+            if span.until <= self._start or span.subject in seeds or span.object in seeds:
+                continue
+            if not forward:
+                # Who else lives in Ana's city is no answer to where she lives.
+                score = 0.35 if asked == 1 and span.predicate != bridge.predicate else 0.0
+            elif via == 1:
+                score = 0.6 + 0.25 * asked
+            else:
+                score = 0.2 + 0.4 * asked
+            self._offer(span, score)
+            self._offer(bridge, score and score + 0.01)
+
+    def _take_keyword_matches(self, matched: Sequence[tuple[Span, float]], anchored: bool) -> None:
+        names = labels.find(self._snapshot, keys_of(span for span, _ in matched))
+        for span, share in matched:
+            if span.until <= self._start or span.since >= self._end:
+                continue
+            ends = [key for key in (span.subject, span.object) if key not in self._question.named]
+            mentioned = any(self._question.mentions(in_words(value_of(key, names))) for key in ends)
+            asked = self._question.asks_for(span.predicate) == 1
+            # Bob's city matches "where does Ana live" by its predicate alone.
+            if mentioned or not (anchored or self._question.named):
+                self._offer(span, share * (0.75 if asked and mentioned else 0.55))
+
+    def _around(self, entity: str) -> list[Span]:
+        """The newest facts that mention an entity: those asked for, and then any."""
+        visible = f"outranked = 0 AND trust >= {int(self._lowest)} AND since + 0 < {self._end}"
+        filters: list[tuple[str, list[str]]] = [(f"until > {self._start}", [])]
+        if self._asked:
+            past = -FOREVER if self._question.period is None else self._start
+            filters.append((f"predicate IN ({marks(self._asked)}) AND until > {past}", self._asked))
+        found = (
+            span
+            for column in ("subject", "object")
+            for condition, values in filters
+            for span in spans.select(
+                self._snapshot,
+                f"""{column} = ? AND {condition} AND {visible}
+                ORDER BY until + 0 DESC, since DESC, seq DESC LIMIT {_FAN_OUT}""",
+                entity,
+                *values,
+            )
+        )
+        return list({span.seq: span for span in found}.values())
+
+    def _offer(self, span: Span, score: float) -> None:
+        if score > self._scores.get(span.seq, (span, 0.0))[1]:
+            self._scores[span.seq] = (span, score)
+
+
+def _has_facts(snapshot: Snapshot) -> bool:
+    return bool(spans.select(snapshot, "1 = 1 LIMIT 1"))
+
+
+def _shown(
+    snapshot: Snapshot, scored: Sequence[tuple[Span, float]], lowest: Trust, *, dated: bool
+) -> list[Found]:
+    chosen, relevance = [span for span, _ in scored], {span.seq: r for span, r in scored}
+    earlier = spans.by_seq(snapshot, [] if dated else [s.replaced for s in chosen if s.replaced])
+    before = [span for span in earlier.values() if span.trust >= lowest]
+    replaced = dict(
+        zip((s.seq for s in before), reading.facts_of(snapshot, before, None), strict=True)
+    )
+    facts = reading.facts_of(snapshot, chosen, snapshot.now)
+    best = records.load(snapshot, [span.best for span in chosen])
+    return [
+        Found(fact, record, relevance[span.seq], replaced.get(span.replaced or 0))
+        for span, fact, record in zip(chosen, facts, best, strict=True)
+    ]
