@@ -8,8 +8,10 @@ from evoca.context.builder import build_context
 from evoca.context.model import Context
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
+from evoca.graph.graph import Graph
 from evoca.kinds.blocks import Blocks
 from evoca.kinds.episodes import remembrance
+from evoca.kinds.facts.facts import Facts
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.reflections import Reflection, lessons_for, reflection
 from evoca.kinds.skills.skills import Skills
@@ -26,6 +28,8 @@ class Handle:
         self.blocks = Blocks(access)
         self.skills = Skills(access)
         self.intents = Intents(access)
+        self.facts = Facts(access)
+        self.graph = Graph(access)
 
     def remember(
         self,

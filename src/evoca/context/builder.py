@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
+from evoca.context.facts import relevant_facts
 from evoca.context.intents import due_section
 from evoca.context.model import Context, Request, SectionBuilder
 from evoca.context.packing import pack
@@ -20,8 +21,9 @@ from evoca.trust import Trust
 SECTIONS: tuple[SectionBuilder, ...] = (
     core_blocks,
     last_note,
-    relevant_skills,
     relevant_lessons,
+    relevant_skills,
+    relevant_facts,
     trusted_episodes,
 )
 """In order of priority. The last takes whatever room is left."""

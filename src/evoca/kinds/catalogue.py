@@ -4,6 +4,7 @@ from evoca.gate.kind import Kind
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
 from evoca.kinds.episodes import Episodes
+from evoca.kinds.facts.catalogue import fact_kinds
 from evoca.kinds.intents.catalogue import intent_kinds
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
@@ -26,4 +27,5 @@ def all_kinds() -> list[Kind]:
         *reflection_kinds(),
         *skill_kinds(),
         *intent_kinds(),
+        *fact_kinds(),
     ]
