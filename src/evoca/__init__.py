@@ -1,6 +1,8 @@
 """Durable memory for LLM agents. Start with `Memory`; the names here are the public ones."""
 
 from evoca.context.model import Context, Item
+from evoca.dreaming.dream import Dream
+from evoca.dreaming.proposals import Evidence, Proposal
 from evoca.errors import (
     Conflict,
     EvocaError,
@@ -17,6 +19,9 @@ from evoca.gate.review import Held
 from evoca.gate.writes import Receipt
 from evoca.importers.importing import Imported
 from evoca.kinds.blocks import Block
+from evoca.kinds.facts.model import Dispute, Entity, Fact
+from evoca.kinds.intents.reading import Intent
+from evoca.kinds.intents.trigger import Trigger
 from evoca.kinds.notes import Note
 from evoca.kinds.reflections import Reflection
 from evoca.kinds.skills.folders import SkillExport, SkillImport
@@ -30,6 +35,7 @@ from evoca.recall.hits import Hit
 from evoca.scope import Scope
 from evoca.session import Session
 from evoca.text.tokens import estimate_tokens
+from evoca.tools.toolbox import Tools
 from evoca.trust import Source, Trust
 from evoca.working.compaction import Compaction
 
@@ -40,12 +46,18 @@ __all__ = [
     "Compaction",
     "Conflict",
     "Context",
+    "Dispute",
+    "Dream",
     "Embedder",
+    "Entity",
     "Erasure",
+    "Evidence",
     "EvocaError",
+    "Fact",
     "Held",
     "Hit",
     "Imported",
+    "Intent",
     "InvalidInput",
     "Item",
     "LanguageModel",
@@ -57,6 +69,7 @@ __all__ = [
     "Note",
     "Policy",
     "PolicyError",
+    "Proposal",
     "Receipt",
     "Reflection",
     "Reply",
@@ -67,7 +80,9 @@ __all__ = [
     "SkillImport",
     "Source",
     "StorageError",
+    "Tools",
     "Transfer",
+    "Trigger",
     "Trust",
     "Verification",
     "estimate_tokens",

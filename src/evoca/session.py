@@ -19,6 +19,7 @@ from evoca.limits import brief, check_content, check_count, check_metadata
 from evoca.messages import anthropic, openai
 from evoca.messages.reading import read_calls, read_message
 from evoca.messages.window import Format, Message
+from evoca.tools.toolbox import Tools
 from evoca.trust import Source, Trust
 from evoca.working.closing import close
 from evoca.working.compaction import SETTLE_AT, WARN_AT, Compaction, compact
@@ -126,6 +127,10 @@ class Session(Handle):
         if format not in tuple(_WRITERS):
             raise InvalidInput(f"format is 'openai' or 'anthropic', not {brief(format)}")
         return _WRITERS[format](self._window().exchanges())
+
+    def tools(self) -> Tools:
+        """The tools with which the model reads and writes this memory, as this session's agent."""
+        return Tools(self._access)
 
     def compact(self, *, budget: int) -> Compaction:
         """Shrink the window to `budget` tokens. Pinned turns stay, and recall finds what goes."""

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 
 from evoca.gate.records import Record
 from evoca.gate.store import Store
+from evoca.kinds.intents.reading import Intent
 from evoca.ledger.snapshot import Snapshot
 from evoca.trust import Source, Trust
 
@@ -38,7 +39,7 @@ class Context:
     text: str
     tokens: int
     items: list[Item]
-    intents: list[Any]
+    intents: list[Intent]
     """The intents that are due."""
 
     omitted: int

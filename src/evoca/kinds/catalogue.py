@@ -1,6 +1,7 @@
 """Every kind that a store holds. A new kind is listed here."""
 
 from evoca.gate.kind import Kind
+from evoca.kinds.answers import Answers
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
 from evoca.kinds.episodes import Episodes
@@ -21,6 +22,7 @@ def all_kinds() -> list[Kind]:
         BlockVersions(),
         Compactions(),
         Notes(),
+        Answers(),
         Readings(),
         Dreams(),
         Owners(),

@@ -6,6 +6,7 @@ from evoca.clock import Time, optional_time
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
+from evoca.kinds.answers import answer_to
 from evoca.kinds.turns import TURN_ADDED, UNNAMED_TOOL, Turn
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
@@ -33,10 +34,21 @@ class Episodes(Kind):
     )
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
-        """Name a tool result's source after the call that it answers."""
-        if write.type != TURN_ADDED or write.source != UNNAMED_TOOL:
+        """Recognise a result of our own tools, or name a result's source after its call."""
+        if write.data.get("role") != "tool" or write.source is None or write.source.kind != "tool":
             return write
         turn = Turn.of(write.data)
+        only_text = all(part["type"] == "text" for part in turn.parts or ())
+        if only_text and (answer := answer_to(tx, write.session or "", turn.text)):
+            return replace(
+                write,
+                data={**write.data, "recalled": True},
+                source=Source.tool(answer.data["tool"]),
+                derived_from=(answer.id,),
+                extracted=True,
+            )
+        if write.source != UNNAMED_TOOL:
+            return write
         tool = tx.sql.value(
             """SELECT tool FROM tool_calls WHERE scope = ? AND session = ? AND id = ?
             ORDER BY seq DESC LIMIT 1""",
@@ -68,7 +80,7 @@ class Episodes(Kind):
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         # What a turn repeats of a context is already in the index.
         text, speaker = without_recalled(record.data["text"]), record.data.get("speaker")
-        if record.data.get("role") == "system" or not text.strip():
+        if record.data.get("role") == "system" or "recalled" in record.data or not text.strip():
             return None
         return "episode", f"{speaker}: {text}" if speaker else text
 

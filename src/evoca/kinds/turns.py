@@ -65,6 +65,8 @@ class Turn:
     """The provider's other fields, such as `is_error` or `refusal`."""
 
     imported: bool = False
+    recalled: bool = False
+    """It is a result of Evoca's own tools, and so no new evidence."""
 
     def __post_init__(self) -> None:
         check_text(self.text)

@@ -1,0 +1,118 @@
+"""Turn what was said into fact writes. Rules and a model find the claims; time is decided here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from evoca.dreaming.proposals import Evidence, Finding, drawn_from, id_of
+from evoca.extraction.claims import Claim, claims
+from evoca.gate.records import Record
+from evoca.kinds.facts import reading, writes
+from evoca.kinds.facts.lookups import Belief, belief
+from evoca.kinds.facts.names import entity_key, predicate_words
+from evoca.kinds.facts.vocabulary import PREDEFINED, Slot, vocabulary_of
+from evoca.kinds.readings import Reading
+from evoca.ledger.snapshot import Snapshot
+from evoca.text.periods import find_period
+from evoca.text.quoting import without_recalled
+from evoca.trust import Trust
+
+
+class FactFinder:
+    """Takes turns in order, and remembers what each slot was last said to hold."""
+
+    def __init__(self) -> None:
+        self._beliefs: dict[Slot, Belief] = {}
+        self._wordings: dict[tuple[Slot, str], str] = {}
+
+    def find(self, snapshot: Snapshot, turn: Record, read: Reading) -> Iterator[Finding]:
+        """The facts that one turn states or ends."""
+        for claim in _claims(snapshot, turn, read):
+            slot = vocabulary_of(snapshot).slot(
+                entity_key(claim.subject or ""), claim.predicate, entity_key(claim.object)
+            )
+            before = self._belief(snapshot, slot, turn.at)
+            known = before is not None and _agrees(before, claim)
+            if claim.ended:
+                if before and known:
+                    self._beliefs.pop(slot, None)
+                    self._wordings.pop((slot, before.id), None)
+                    yield _ending(turn, claim, before)
+            # What the agent notes down of a known fact, it has most likely just recalled.
+            elif not known or turn.trust > Trust.AGENT:
+                yield self._assertion(snapshot, turn, claim, slot, before)
+
+    def _assertion(
+        self, snapshot: Snapshot, turn: Record, claim: Claim, slot: Slot, before: Belief | None
+    ) -> Finding:
+        rival = before if before and not _agrees(before, claim) else None
+        # "I moved in May" cannot date the move to 1 May if the old city was confirmed on the 10th.
+        since = None if rival and claim.since and claim.since <= rival.said_at else claim.since
+        write = writes.assertion(claim.subject or "", claim.predicate, claim.object, since=since)
+        write = drawn_from(turn, write, _name(claim))
+        text = _sentence(claim) + (f", since {since.date()}" if since else "")
+        if rival:
+            text += f" (was: {predicate_words(rival.predicate)} {rival.object})"
+        elif before:
+            # A repeat joins the proposal that it repeats.
+            text = self._wordings.get((slot, before.id), f"{_sentence(claim)} (confirmed)")
+        id = id_of(snapshot, write) if rival or before is None else before.id
+        self._beliefs[slot] = Belief(id, claim.predicate, claim.object, turn.at)
+        self._wordings[slot, id] = text
+        return Finding("fact", text, write, (Evidence(turn.id, turn.at, claim.quote),))
+
+    def _belief(self, snapshot: Snapshot, slot: Slot, at: datetime) -> Belief | None:
+        """What the slot was last said to hold by then: earlier in this dream, or in the store."""
+        ours = self._beliefs.get(slot)
+        return ours if ours and ours.said_at <= at else belief(snapshot, slot, at)
+
+
+def _agrees(before: Belief, claim: Claim) -> bool:
+    same_object = entity_key(before.object) == entity_key(claim.object)
+    return same_object and before.predicate == claim.predicate
+
+
+def _claims(snapshot: Snapshot, turn: Record, read: Reading) -> list[Claim]:
+    """The turn's distinct claims, each with a named subject. Where both find one, the rules win."""
+    text = without_recalled(turn.data["text"])
+    speaker = turn.data.get("speaker") or reading.self_name(snapshot)
+    distinct: dict[str, Claim] = {}
+    for claim in (*map(_with_tie_turned, claims(text, turn.at)), *_modelled(text, turn.at, read)):
+        names_speaker = claim.subject is None or not claim.object
+        # When the agent says "I", it does not mean the user.
+        if not (names_speaker and turn.source.kind == "agent"):
+            named = replace(claim, subject=claim.subject or speaker, object=claim.object or speaker)
+            distinct.setdefault(_name(named), named)
+    return list(distinct.values())
+
+
+def _with_tie_turned(claim: Claim) -> Claim:
+    """A tie, as in "my sister Eva", is a fact about Eva. No object means the speaker."""
+    if claim.subject is not None or claim.predicate in PREDEFINED:
+        return claim
+    return replace(claim, subject=claim.object, predicate=f"{claim.predicate}_of", object="")
+
+
+def _modelled(text: str, said_at: datetime, read: Reading) -> Iterator[Claim]:
+    for start, end, subject, predicate, value, change in read.statements:
+        quote = text[start:end]
+        period = find_period(quote, said_at)
+        if period and (period.start > said_at or (change == "holds" and period.unit == "day")):
+            continue  # a plan, or a passing remark
+        since = period.start if period and change != "holds" else None
+        yield Claim(subject, predicate, value, quote, since, change == "ended")
+
+
+def _ending(turn: Record, claim: Claim, before: Belief) -> Finding:
+    at = claim.since if claim.since and claim.since > before.said_at else None
+    write = drawn_from(turn, writes.ending(before.id, at), _name(claim))
+    text = f"no longer: {_sentence(claim)}" + (f", since {at.date()}" if at else "")
+    return Finding("fact", text, write, (Evidence(turn.id, turn.at, claim.quote),))
+
+
+def _name(claim: Claim) -> str:
+    return f"{entity_key(claim.subject or '')}/{claim.predicate}/{entity_key(claim.object)}"
+
+
+def _sentence(claim: Claim) -> str:
+    return f"{claim.subject} {predicate_words(claim.predicate)} {claim.object}"

@@ -1,0 +1,76 @@
+"""Turn commitments into intents, unless they are past or the scope already has them."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from evoca.dreaming.proposals import Evidence, Finding, drawn_from
+from evoca.errors import InvalidInput
+from evoca.extraction.commitments import Commitment, commitments
+from evoca.gate import records
+from evoca.gate.records import Record
+from evoca.kinds.intents import writes
+from evoca.kinds.intents.trigger import Trigger
+from evoca.kinds.readings import Reading
+from evoca.ledger.snapshot import Snapshot
+from evoca.text.quoting import without_recalled
+from evoca.text.tasks import task_terms
+
+GRACE = timedelta(days=2)
+"""A commitment whose time passed longer ago than this is history."""
+
+SHELF_LIFE = timedelta(days=30)
+"""So is one that waits for a message, if it was made longer ago than this."""
+
+_NEARBY = 12
+"""How many records after a commitment are searched for an intent that was set for it by hand."""
+
+
+class IntentFinder:
+    """Takes turns in order. "Remind me…" and the reply "I'll remind you…" make one intent."""
+
+    def __init__(self) -> None:
+        self._made: list[tuple[Trigger, str]] = []
+        self._session: str | None = None
+
+    def find(self, snapshot: Snapshot, turn: Record, read: Reading) -> Iterator[Finding]:
+        """The intents that one turn asks for or promises."""
+        if turn.session != self._session:
+            self._made, self._session = [], turn.session
+        text = without_recalled(turn.data["text"])
+        modelled = [Commitment(p.then, p.when, text[p.start : p.end]) for p in read.promises]
+        for commitment in (*commitments(text), *modelled):
+            try:
+                write = writes.intention(commitment.then, turn.at, when=commitment.when)
+            except InvalidInput:
+                continue  # "when I get the chance" is no trigger
+            trigger = Trigger.of(write.data["trigger"])
+            others = [*self._made, *_set_by_hand(snapshot, turn)]
+            if _is_live(snapshot, turn, trigger) and not _among(trigger, commitment.then, others):
+                self._made.append((trigger, commitment.then))
+                yield Finding(
+                    "intent",
+                    f"{commitment.then}: {trigger}",
+                    drawn_from(turn, write, f"{trigger}"[:1000]),
+                    (Evidence(turn.id, turn.at, commitment.quote),),
+                )
+
+
+def _is_live(snapshot: Snapshot, turn: Record, trigger: Trigger) -> bool:
+    if trigger.on_time and trigger.at and not trigger.every:
+        return snapshot.now - trigger.at <= (timedelta(0) if turn.data.get("imported") else GRACE)
+    return snapshot.now - turn.at <= SHELF_LIFE
+
+
+def _set_by_hand(snapshot: Snapshot, turn: Record) -> list[tuple[Trigger, str]]:
+    nearby = records.load(snapshot, range(max(turn.seq - _NEARBY, 1), turn.seq + _NEARBY))
+    added = [record.data for record in nearby if record.type == writes.ADDED]
+    return [(Trigger.of(data["trigger"]), data["then"]) for data in added]
+
+
+def _among(trigger: Trigger, then: str, others: list[tuple[Trigger, str]]) -> bool:
+    """Whether another intent has the same trigger and a word of the action, or most of it."""
+    terms = set(task_terms(then))
+    return any(
+        len(terms.intersection(task_terms(action))) > (0 if other == trigger else len(terms) * 0.7)
+        for other, action in others
+    )

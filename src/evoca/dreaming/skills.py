@@ -1,0 +1,108 @@
+"""Draft a skill from the tool calls that several clean, successful runs of one task share."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from evoca.dreaming.proposals import Evidence, Finding
+from evoca.gate import records
+from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.outcomes import Outcome, outcomes_of, previous_outcome
+from evoca.kinds.skills.content import skill_name
+from evoca.kinds.skills.tables import proposal, version_seqs
+from evoca.kinds.turns import ToolCall, Turn
+from evoca.ledger.snapshot import Snapshot
+from evoca.text.quoting import one_line
+from evoca.trust import Source, Trust
+
+RUNS_NEEDED = 3
+"""In different sessions."""
+
+_RUNS_COMPARED = 5
+_OUTCOMES_READ = 50
+_TURNS_READ = 400
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    outcome: Outcome
+    calls: list[tuple[str, ToolCall]]
+    """Each call, with the id of the turn that made it."""
+
+
+def find_skills(snapshot: Snapshot, task_keys: Iterable[str]) -> Iterator[Finding]:
+    """A draft for each of these tasks that has earned one, and has no skill yet."""
+    for key in task_keys:
+        outcomes = outcomes_of(snapshot, key, _OUTCOMES_READ)
+        clean = {o.session: o for o in outcomes if o.success and not o.tainted and not o.skill_id}
+        if len(clean) < RUNS_NEEDED or any(outcome.skill_id for outcome in outcomes):
+            continue
+        name = skill_name(outcomes[-1].task)
+        runs = [run for o in clean.values() if (run := _run(snapshot, o)).calls][-_RUNS_COMPARED:]
+        if len(runs) >= RUNS_NEEDED and not version_seqs(snapshot, name):
+            yield from _draft(name, key, runs)
+
+
+def _run(snapshot: Snapshot, outcome: Outcome) -> _Run:
+    """The calls between this outcome and the session's one before it."""
+    after = previous_outcome(snapshot, outcome)
+    seqs = [seq for seq in turn_seqs(snapshot, outcome.session, after=after) if seq < outcome.seq]
+    turns = [t for t in records.load(snapshot, seqs[-_TURNS_READ:]) if t.trust >= Trust.AGENT]
+    return _Run(outcome, [(t.id, call) for t in turns for call in Turn.of(t.data).calls])
+
+
+def _draft(name: str, key: str, runs: list[_Run]) -> Iterator[Finding]:
+    steps = _shared(runs)
+    if not steps:
+        return
+    task = one_line(runs[-1].outcome.task, 200)
+    lines = [_step(number, [call for _, call in step]) for number, step in enumerate(steps, 1)]
+    body = "\n".join(
+        [f"These calls, in this order, were in {len(runs)} successful runs.", "", *lines]
+    )
+    sources = [*(run.outcome.id for run in runs), *(id for step in steps for id, _ in step)]
+    write = proposal(
+        name,
+        f"Use for tasks like: {task}",
+        body,
+        source=Source.agent("dream"),
+        key=f"dream/{key}",
+        derived_from=tuple(dict.fromkeys(sources)),
+    )
+    tools = " → ".join(step[0][1].name for step in steps)
+    evidence = tuple(Evidence(run.outcome.id, run.outcome.at, run.outcome.task) for run in runs)
+    yield Finding("skill", f"{name}: {tools}", write, evidence)
+
+
+def _shared(runs: list[_Run]) -> list[list[tuple[str, ToolCall]]]:
+    """For each step that all the runs have in the same order, each run's call."""
+    steps = [[call] for call in runs[0].calls]
+    for run in runs[1:]:
+        ours, theirs = [step[0][1].name for step in steps], [call.name for _, call in run.calls]
+        blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
+        steps = [[*steps[a + n], run.calls[b + n]] for a, b, size in blocks for n in range(size)]
+    return steps
+
+
+def _step(number: int, calls: Sequence[ToolCall]) -> str:
+    """An argument's value is shown only if every run gave the same one."""
+    first, *others = map(_arguments, calls)
+    shown = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        if all(other[name] == value for other in others)
+        else f"{name}=…"
+        for name, value in first.items()
+        if all(name in other for other in others)
+    ]
+    call = one_line(f"{calls[0].name}({', '.join(shown)})", 300).replace("`", "'")
+    return f"{number}. Call `{call}`."
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
