@@ -234,6 +234,8 @@ def test_sentence_is_read_from_the_time_when_it_was_said():
         ({"at": "soon"}, "not a date"),
         ({"at": 5}, "must be a time"),
         ({"at": datetime.max}, "out of range"),
+        ({"when": "0001-01-01T00:00+05:00"}, "out of range"),
+        ({"when": "if Ana writes before 9999-12-31T23:59-05:00"}, "out of range"),
         ({"at": "every day"}, "repeats"),
         ({"at": "tomorrow", "standing": True}, "only once"),
         ({"at": "in 2 days", "expires": "tomorrow"}, "expire before"),

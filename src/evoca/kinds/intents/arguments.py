@@ -12,7 +12,7 @@ from evoca.kinds.intents.clauses import SIMILARITY
 from evoca.kinds.intents.moments import Schedule, read_schedule, read_span
 from evoca.kinds.intents.recurrence import Recurrence
 from evoca.kinds.intents.sentences import parse_when
-from evoca.kinds.intents.trigger import MAX_ALTERNATIVES, Trigger
+from evoca.kinds.intents.trigger import MAX_ALTERNATIVES, Trigger, check_range
 from evoca.kinds.intents.zones import Zone, to_zone, zone_name
 from evoca.limits import MAX_NAME, brief, check_content
 from evoca.text.dates import parse_date
@@ -25,7 +25,6 @@ MENTION_COOLDOWN = timedelta(hours=1)
 """A conversation stays on a topic for a while, and should not fire its intent at each turn."""
 
 _LONGEST_SPAN = timedelta(days=36_500)
-_YEARS = range(2, 9000)
 _CRON_NAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -93,9 +92,7 @@ def to_moment(value: Time | timedelta, now: datetime, what: str) -> datetime:
         value = _spelt(value, now, what)
     if not isinstance(value, date):
         raise InvalidInput(f"{what} must be a time or a timedelta, not {brief(value)}")
-    time = to_time(value)
-    if time.year not in _YEARS:
-        raise InvalidInput(f"{what} is out of range: {time.isoformat()}")
+    time = check_range(to_time(value), what)
     return time if getattr(value, "tzinfo", None) else time.replace(tzinfo=now.tzinfo)
 
 
@@ -173,7 +170,7 @@ def _started(trigger: Trigger, now: datetime) -> Trigger:
         return replace(trigger, at=now)
     since = start - timedelta(microseconds=1) if start else now
     first = every.after(since, (start or now).astimezone(to_zone(trigger.timezone)))
-    if first is None or first.year not in _YEARS:
+    if first is None:
         raise InvalidInput(f"this recurrence never comes: {every}")
     return replace(trigger, at=first)
 

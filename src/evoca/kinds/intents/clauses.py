@@ -129,7 +129,7 @@ def _senders(text: str, language: Language, *, by_role: bool) -> tuple[str, ...]
     "The client" is a sender only `by_role`, since a host seldom names its speakers that way.
     """
     folded = masked(text)
-    if pattern("{message}", language).fullmatch(folded):
+    if not text or pattern("{message}", language).fullmatch(folded):
         return ()
     # A verb in it shows that what the form took for the verb is a noun: "mentions a bug report".
     verbs = pattern(r"(?<!\S)(?:{reply}|{discuss}|{mention})(?!\S)", language).finditer(folded)
@@ -207,7 +207,7 @@ def _split(text: str, separator: str, language: Language) -> list[str]:
     for match in pattern(separator, language).finditer(masked(text)):
         parts.append(text[start : match.start()])
         start = match.end()
-    return [*parts, text[start:]] if text else []
+    return [*parts, text[start:]]
 
 
 def _is_negated(folded: str, language: Language) -> bool:

@@ -70,7 +70,8 @@ class Recurrence:
             from cronsim import CronSim
 
             words = CronSim(self.cron, datetime.min).explain()
-            return words[0].lower() + words[1:]
+            words = words[0].lower() + words[1:]
+            return words if "every" in words else f"regularly {words}"
         span = timedelta(self.days, self.seconds)
         return f"every {_counted(self.months, 'month') if self.months else in_words(span)}".replace(
             "every 1 ", "every "

@@ -5,12 +5,20 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from evoca.errors import InvalidInput
 from evoca.kinds.intents.recurrence import Recurrence, in_words
 from evoca.kinds.intents.zones import to_zone
 
 MAX_ALTERNATIVES = 200
 ANYONE = "*"
 """As a sender: whoever writes the next user turn."""
+
+
+def check_range(time: datetime, what: str) -> datetime:
+    """Return `time` if there is room to move it to any zone, and on by any span."""
+    if not 1 < time.year < 9000:
+        raise InvalidInput(f"{what} is out of range: {time.isoformat()}")
+    return time
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -34,6 +42,10 @@ class Trigger:
     expires: datetime | None = None
     standing: bool = False
     cooldown: timedelta = timedelta(0)
+
+    def __post_init__(self) -> None:
+        for time in filter(None, (self.at, self.expires)):
+            check_range(time, "the time")
 
     @property
     def on_message(self) -> bool:
