@@ -101,9 +101,8 @@ def main() -> None:
         print(f"recall: {median(timed(large.recall, text)[0] for text in questions):.1f} ms")
         cold, ours, theirs = three_hops(large, many)
         print(f"first query, which loads the graph: {cold / 1000:.1f} s")
-        print(
-            f"three hops after a write: {ours:.2f} ms, rdflib {theirs:.2f} ms ({ours / theirs:.2f}x)"
-        )
+        ratio = ours / theirs
+        print(f"three hops after a write: {ours:.2f} ms, rdflib {theirs:.2f} ms ({ratio:.2f}x)")
 
 
 if __name__ == "__main__":

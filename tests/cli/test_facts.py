@@ -30,7 +30,7 @@ def test_definitions_merges_and_conflicts(evoca):
     for name, pet in (("Ana", "Rex"), ("Annie", "Tom")):
         evoca("facts", "add", name, "pet", pet, "--since", "2024-01-01")
     merged = data(evoca("facts", "merge", "Annie", "Ana", "--json"))
-    assert evoca("facts", "conflicts").stdout.count("\ttied\t") == 2
+    assert evoca("facts", "--scope", "default", "conflicts").stdout.count("\ttied\t") == 2
     evoca("facts", "unmerge", merged["id"])
     evoca("facts", "alias", "Rex", "Rexy")
     assert "Rex\t1\tRexy" in evoca("facts", "entities").stdout
@@ -40,6 +40,7 @@ def test_definitions_merges_and_conflicts(evoca):
 
 def test_graph_is_updated_queried_and_moved(evoca):
     evoca("graph", "update", "-", input="INSERT DATA { e:Ana p:lives_in e:Oslo; p:height 1.70 }")
+    assert data(evoca("sparql", "delete data { e:ana p:likes e:tea }", "--json")) == []
     query = "SELECT ?city { e:ana p:lives_in ?city }"
     assert evoca("sparql", query).stdout == "e:oslo\n"
     assert evoca("sparql", query, "--format", "csv").stdout == "city\nurn:evoca:entity:oslo\n"

@@ -85,9 +85,24 @@ def test_update_ends_and_adds_facts(ana, clock):
     assert [receipt.status for receipt in ana.graph.update(move)] == ["stored"] * 3
     history = ana.facts.history("Ana", "lives_in")
     assert [(f.object, f.until) for f in history] == [("Rome", clock.now), ("São Paulo", None)]
+    assert "before that: Rome" in ana.context("Where does Ana live?").text
     assert ana.graph.update(move) == []
     ana.graph.update("CLEAR ALL")
     assert ana.facts.get() == []
+
+
+def test_data_updates_apply_in_order_and_skip_what_is_already_so(scope):
+    scope.facts.add("Ana", "likes", "tea")
+    scope.facts.add("Ana", "likes", "jazz")
+    text = """DELETE DATA { e:Ana p:likes e:tea, e:rain };
+        INSERT DATA { e:ana p:likes e:jazz, e:x };
+        DELETE DATA { e:ana p:likes e:x }; INSERT DATA { e:ana p:says "delete"@en }"""
+    assert len(scope.graph.update(text)) == 2
+    assert list(map(str, scope.facts.get())) == ["Ana likes jazz", "Ana says delete"]
+    with pytest.raises(InvalidInput, match="syntax error"):
+        scope.graph.update("DELETE DATA { _:b p:likes e:jazz }")
+    with pytest.raises(InvalidInput, match="this is an update"):
+        scope.graph.query(text)
 
 
 def test_update_with_a_key_is_made_once(scope):

@@ -21,6 +21,8 @@ def known():
             "Acme|located in|Lyon",
             "Lyon|part_of|France",
             "Mia Rojas|lives_in|Oslo",
+            "Mia Rojas|works_at|Nordlys",
+            "Nordlys|based_in|Bergen",
             "Ben|lives_in|Rome",
             "Ben|works_at|Initech",
             "王伟|lives_in|北京",
@@ -75,6 +77,7 @@ def test_date_in_the_query_leaves_out_the_later_value(known):
     ("query", "hops"),
     [
         ("which city is Ana's employer in?", ["works at Acme", "Acme located in Lyon"]),
+        ("Where is Mia's employer based?", ["Rojas works at Nordlys", "based in Bergen"]),
         ("Where does my sister live?", ["sister Mia", "Mia Rojas lives in Oslo"]),
     ],
 )

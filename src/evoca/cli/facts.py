@@ -50,9 +50,12 @@ class _ListByDefault(click.Group):
     """`evoca facts Ana` and `evoca facts --at DATE` mean `evoca facts list ...`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*self.commands, *ctx.help_option_names):
-            args = ["list", *args]
-        return super().parse_args(ctx, args)
+        place = 0  # of the first argument that is not one of the shared options
+        while place < len(args) and args[place].startswith(("--db", "--scope", "--json")):
+            place += 2 if args[place] in ("--db", "--scope") else 1
+        if place < len(args) and args[place] in (*self.commands, *ctx.help_option_names):
+            return super().parse_args(ctx, [args[place], *args[:place], *args[place + 1 :]])
+        return super().parse_args(ctx, ["list", *args])
 
 
 @click.group(cls=_ListByDefault)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from evoca import Source
+from evoca import Receipt, Source
 from evoca.cli.options import data_options, key_option, open_scope, source_option, text_argument
 from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
 from evoca.graph.graph import TIMEOUT
@@ -31,16 +31,21 @@ _format_option = click.option(
 @_timeout_option
 @data_options
 def sparql(query: str, format: str | None, as_json: bool, **given: Any) -> None:
-    """Run a SPARQL QUERY on the facts. Give - for standard input.
+    """Run a SPARQL QUERY, or an update, on the facts. Give - for standard input.
 
     e: names entities and p: predicates, as in e:ana p:lives_in ?city. --json prints the standard
-    SPARQL JSON results. For an update, see `evoca graph update`.
+    SPARQL JSON results.
     """
+    from evoca.graph.sparql import is_update
+
+    if is_update(query := text_argument(query)):
+        if format or given["at"]:
+            raise click.UsageError("an update takes neither --format nor --at")
+        _show_receipts(open_scope().graph.update(query, timeout=given["timeout"]), as_json)
+        return
     if as_json and format not in (None, "json"):
         raise click.UsageError("give --json or --format, not both")
-    text = open_scope("empty").graph.query_text(
-        text_argument(query), format=format or "json", **given
-    )
+    text = open_scope("empty").graph.query_text(query, format=format or "json", **given)
     if format and not as_json:
         _emit(text)
         return
@@ -68,14 +73,7 @@ def graph() -> None:
 @data_options
 def update(text: str, as_json: bool, **given: Any) -> None:
     """Run a SPARQL UPDATE through the gate. Give - for standard input."""
-    receipts = open_scope().graph.update(text_argument(text), **given)
-    if as_json:
-        show_json(receipts)
-        return
-    for receipt in receipts:
-        show_receipt(receipt, as_json)
-    if not receipts:
-        note("Nothing changed.")
+    _show_receipts(open_scope().graph.update(text_argument(text), **given), as_json)
 
 
 @graph.command("import")
@@ -134,6 +132,16 @@ def push(url: str, as_json: bool, **given: Any) -> None:
             f"{plural(result.inserted, 'triple')} inserted, {result.deleted:,} deleted, "
             f"{result.unchanged:,} unchanged, under {result.base}"
         )
+
+
+def _show_receipts(receipts: list[Receipt], as_json: bool) -> None:
+    if as_json:
+        show_json(receipts)
+        return
+    for receipt in receipts:
+        show_receipt(receipt, as_json)
+    if not receipts:
+        note("Nothing changed.")
 
 
 def _short(term: dict[str, Any] | None) -> str | None:

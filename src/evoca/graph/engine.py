@@ -16,7 +16,7 @@ from evoca.gate.access import Access
 from evoca.graph import terms, triples
 from evoca.graph.namespaces import LABEL
 from evoca.graph.process import BadSyntax, Process
-from evoca.graph.sparql import Sparql, prepare
+from evoca.graph.sparql import Sparql, is_update, prepare
 from evoca.kinds.facts import reading, spans
 from evoca.kinds.facts.changes import claims_touched, spans_crossed
 from evoca.kinds.facts.names import entity_key, is_foreign, is_literal
@@ -93,6 +93,10 @@ class Engine:
                 sparql = prepare(text, vocabulary_of(snapshot).entity)
                 time = to_micros(at or snapshot.now)
                 self._catch_up(process, access.scope, snapshot, time, sparql.reads_graphs)
+            if method == "update":
+                arguments["mentions"] = sparql.mentions
+            elif is_update(sparql.text) and not sparql.refusal:
+                raise InvalidInput("this is an update, not a query; give it to graph.update")
             refusal = sparql.refusal
             try:
                 if sparql.probe:

@@ -25,6 +25,8 @@ _TOKEN = re.compile(
 )
 _OUTBOUND = re.compile("service|load", re.I | re.A)
 _KEYWORD = re.compile("(service|load)(silent)?", re.I)
+_VERBS = ("insert", "delete", "with", "clear", "drop", "create", "load", "add", "move", "copy")
+_GROUND = re.compile(r"insert|delete|data|prefix|base|a|true|false|-?\d[\de-]*", re.I)
 _ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([46][1-9A-Fa-f]|[57][0-9Aa])")
 
 
@@ -43,6 +45,8 @@ class Sparql:
     """How each `e:` name was written, by its IRI."""
 
     reads_graphs: bool
+    mentions: str | None
+    """For INSERT DATA and DELETE DATA alone: an update that inserts every triple they name."""
 
 
 def prepare(given: object, entity: Callable[[str], str]) -> Sparql:
@@ -81,7 +85,23 @@ def prepare(given: object, entity: Callable[[str], str]) -> Sparql:
         used and f"{used.upper()} is refused: a memory's graph never reaches the network",
         spellings,
         _names_graphs(tokens),
+        _TOKEN.sub(_as_insert, final) if _is_ground(tokens) else None,
     )
+
+
+def is_update(text: str) -> bool:
+    """Whether `text` is meant as an update, going by its first keyword after the prefixes."""
+    keywords = ((token["word"] or "").lower() for token in _TOKEN.finditer(text))
+    return next((word for word in keywords if word not in ("", "prefix", "base")), "") in _VERBS
+
+
+def _is_ground(tokens: list[re.Match[str]]) -> bool:
+    words = (t["word"] for t in tokens if t["word"] and t.string[t.start() - 1] != "@")
+    return all(map(_GROUND.fullmatch, words))
+
+
+def _as_insert(token: re.Match[str]) -> str:
+    return "INSERT" if token[0].lower() == "delete" else token[0]
 
 
 def _names_graphs(tokens: list[re.Match[str]]) -> bool:

@@ -94,9 +94,15 @@ class Worker:
         result.serialize(output, ox.QueryResultsFormat.from_extension(format or "json"))
         return output.getvalue().decode()
 
-    def update(self, scope: str, text: str) -> list[str]:
+    def update(self, scope: str, text: str, mentions: str | None) -> list[str]:
         """The quads that an update would remove, and those that it would add."""
-        before, scratch = set(self._stores[scope]), ox.Store()
+        store, scratch = self._stores[scope], ox.Store()
+        if mentions is None:
+            before = set(store)
+        else:  # no other triple can matter, so the graph need not be copied
+            scratch.update(mentions, prefixes=PREFIXES)
+            before = {quad for quad in scratch if quad in store}
+            scratch = ox.Store()
         scratch.bulk_extend(before)
         scratch.update(text, prefixes=PREFIXES)
         after = set(scratch)
@@ -128,6 +134,8 @@ def _check_json(text: str) -> None:
     """The JSON-LD parser's memory grows with the square of the depth."""
     try:
         check_json(json.loads(text), "the document")
+    except json.JSONDecodeError as error:
+        raise ValueError(f"this is not JSON ({error})") from None
     except RecursionError:
         raise ValueError(f"the document is nested more than {MAX_NESTING} levels deep") from None
 

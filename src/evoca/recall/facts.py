@@ -25,6 +25,8 @@ ANSWERS = 0.7
 _FAN_OUT = 40
 """How many facts are followed from one entity."""
 
+_PARTIAL_NAMES = 2
+
 _BRIDGES = 12
 """How many first hops are followed further."""
 
@@ -85,7 +87,7 @@ def find_facts(
         # A date in passing must not hide what holds today, but today's value is no answer for then.
         slot_of = vocabulary_of(snapshot).slot_of
         taken = {slot_of(span) for span, _ in then}
-        scored = then + [(s, r) for s, r in scored if r < ANSWERS and slot_of(s) not in taken]
+        scored = then + [(s, r / 2) for s, r in scored if r < ANSWERS and slot_of(s) not in taken]
     first, last = to_micros(since) if since else -FOREVER, to_micros(until) if until else FOREVER
     scored = [pair for pair in scored if first <= pair[0].confirmed < last]
     scored.sort(key=lambda pair: (-pair[1], -pair[0].since, -pair[0].seq))
@@ -98,9 +100,11 @@ def standing_facts(snapshot: Snapshot, limit: int) -> tuple[list[Found], int]:
         return [], 0
     now = to_micros(snapshot.now)
     own = vocabulary_of(snapshot).entity(entity_key(reading.self_name(snapshot)))
-    holds = f"outranked = 0 AND since <= {now} AND until > {now}"
+    holds = f"outranked = 0 AND since + 0 <= {now} AND until > {now}"
     newest = f"{holds} ORDER BY since DESC, seq DESC LIMIT {limit}"
-    found = spans.select(snapshot, f"subject = ? AND {newest}", own)
+    found = spans.select(
+        snapshot, f"subject = ? AND {holds} ORDER BY confirmed DESC, seq DESC LIMIT {limit}", own
+    )
     found += [span for span in spans.select(snapshot, newest) if span.subject != own]
     total = snapshot.sql.value(
         f"SELECT count(*) FROM fact_spans WHERE scope = ? AND {holds}", snapshot.scope
@@ -129,11 +133,20 @@ class _Walk:
         ]
         worded = [s.predicate for s, _ in matched if question.asks_for(s.predicate)]
         self._asked = list(dict.fromkeys([*question.cued, *worded]))
-        seeds = list(dict.fromkeys([*question.named, *question.selves]))
+        names = labels.find(self._snapshot, keys_of(span for span, _ in matched))
+        ends = {key for span, _ in matched for key in (span.subject, span.object)}
+        mentioned = {
+            key
+            for key in ends.difference(question.named)
+            if question.mentions(in_words(value_of(key, names)))
+        }
+        # "Mia" stands for Mia Rojas, unless the question names some entity in full.
+        partly = [s.subject for s, _ in matched if s.subject in mentioned and not question.named]
+        seeds = list(dict.fromkeys([*question.named, *partly[:_PARTIAL_NAMES], *question.selves]))
         first = [(span, seed) for seed in seeds for span in self._around(seed)]
         for span, seed in first:
             self._offer(span, self._first_hop(span, seed, seeds))
-        self._take_keyword_matches(matched, anchored=bool(first))
+        self._take_keyword_matches(matched, mentioned, anchored=bool(first or question.named))
 
         onward = [(s, s.object if s.subject == seed else s.subject) for s, seed in first]
         onward = [(s, to) for s, to in onward if s.seq in self._scores and not is_literal(to)]
@@ -172,17 +185,15 @@ class _Walk:
             self._offer(span, score)
             self._offer(bridge, score and score + 0.01)
 
-    def _take_keyword_matches(self, matched: Sequence[tuple[Span, float]], anchored: bool) -> None:
-        names = labels.find(self._snapshot, keys_of(span for span, _ in matched))
+    def _take_keyword_matches(
+        self, matched: Sequence[tuple[Span, float]], mentioned: set[str], *, anchored: bool
+    ) -> None:
         for span, share in matched:
-            if span.until <= self._start or span.since >= self._end:
-                continue
-            ends = [key for key in (span.subject, span.object) if key not in self._question.named]
-            mentioned = any(self._question.mentions(in_words(value_of(key, names))) for key in ends)
-            asked = self._question.asks_for(span.predicate) == 1
+            by_name = not mentioned.isdisjoint((span.subject, span.object))
             # Bob's city matches "where does Ana live" by its predicate alone.
-            if mentioned or not (anchored or self._question.named):
-                self._offer(span, share * (0.75 if asked and mentioned else 0.55))
+            if span.until > self._start and span.since < self._end and (by_name or not anchored):
+                asked = self._question.asks_for(span.predicate) == 1
+                self._offer(span, share * (0.75 if asked and by_name else 0.55))
 
     def _around(self, entity: str) -> list[Span]:
         """The newest facts that mention an entity: those asked for, and then any."""
@@ -190,7 +201,10 @@ class _Walk:
         filters: list[tuple[str, list[str]]] = [(f"until > {self._start}", [])]
         if self._asked:
             past = -FOREVER if self._question.period is None else self._start
-            filters.append((f"predicate IN ({marks(self._asked)}) AND until > {past}", self._asked))
+            # The || keeps the planner on the entity's index, and off the predicate's.
+            filters.append(
+                (f"predicate || '' IN ({marks(self._asked)}) AND until > {past}", self._asked)
+            )
         found = (
             span
             for column in ("subject", "object")
@@ -217,15 +231,18 @@ def _has_facts(snapshot: Snapshot) -> bool:
 def _shown(
     snapshot: Snapshot, scored: Sequence[tuple[Span, float]], lowest: Trust, *, dated: bool
 ) -> list[Found]:
-    chosen, relevance = [span for span, _ in scored], {span.seq: r for span, r in scored}
-    earlier = spans.by_seq(snapshot, [] if dated else [s.replaced for s in chosen if s.replaced])
-    before = [span for span in earlier.values() if span.trust >= lowest]
+    chosen = [span for span, _ in scored]
+    earlier = {
+        span.seq: before
+        for span in ([] if dated else chosen)
+        if (before := spans.predecessor(snapshot, span)) and before.trust >= lowest
+    }
     replaced = dict(
-        zip((s.seq for s in before), reading.facts_of(snapshot, before, None), strict=True)
+        zip(earlier, reading.facts_of(snapshot, [*earlier.values()], None), strict=True)
     )
     facts = reading.facts_of(snapshot, chosen, snapshot.now)
     best = records.load(snapshot, [span.best for span in chosen])
     return [
-        Found(fact, record, relevance[span.seq], replaced.get(span.replaced or 0))
-        for span, fact, record in zip(chosen, facts, best, strict=True)
+        Found(fact, record, relevance, replaced.get(span.seq))
+        for (span, relevance), fact, record in zip(scored, facts, best, strict=True)
     ]

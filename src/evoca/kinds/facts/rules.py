@@ -147,7 +147,7 @@ def _redefine(tx: Transaction, key: str, was_many: bool) -> None:
     changed(tx)
     if vocabulary_of(tx).predicate(key).many != was_many:
         keys = OPPOSITES if key in OPPOSITES else (key,)
-        _refile(tx, f"predicate IN ({marks(keys)})", keys)
+        _refile(tx, ["predicate"], keys)
 
 
 def _regroup(tx: Transaction, names: Sequence[str]) -> None:
@@ -165,8 +165,7 @@ def _regroup(tx: Transaction, names: Sequence[str]) -> None:
     changed(tx)
     moved = [name for name in names if before.get(name) != after.get(name)]
     if moved and _mentioned(tx, moved):
-        among = f"IN ({marks(names)})"
-        _refile(tx, f"(subject {among} OR object {among})", [*names, *names])
+        _refile(tx, ["subject", "object"], names)
 
 
 def _mentioned(tx: Transaction, names: Sequence[str]) -> bool:
@@ -177,6 +176,9 @@ def _mentioned(tx: Transaction, names: Sequence[str]) -> bool:
     )
 
 
-def _refile(tx: Transaction, condition: str, values: Sequence[str]) -> None:
-    claims = spans.claims_where(tx, condition, *values)
-    spans.settle(tx, claims, spans.select(tx, condition, *values))
+def _refile(tx: Transaction, columns: Sequence[str], keys: Sequence[str]) -> None:
+    """Work out again every fact that has one of `keys` in one of `columns`."""
+    conditions = [f"{column} IN ({marks(keys)})" for column in columns]
+    claims = [claim for each in conditions for claim in spans.claims_where(tx, each, *keys)]
+    stale = [span for each in conditions for span in spans.select(tx, each, *keys)]
+    spans.settle(tx, claims, stale)

@@ -15,7 +15,7 @@ SCHEMA = (
         predicate TEXT NOT NULL, object TEXT NOT NULL, since BIGINT NOT NULL,
         until BIGINT NOT NULL, trust SMALLINT NOT NULL, best BIGINT NOT NULL,
         confirmed BIGINT NOT NULL, outranked SMALLINT NOT NULL, contested SMALLINT NOT NULL,
-        replaced BIGINT, PRIMARY KEY (scope, seq))""",
+        PRIMARY KEY (scope, seq))""",
     "CREATE INDEX fact_spans_by_subject ON fact_spans (subject, scope, predicate, until)",
     "CREATE INDEX fact_spans_by_object ON fact_spans (object, scope, subject, predicate, until)",
     "CREATE INDEX fact_spans_by_predicate ON fact_spans (predicate, scope, until)",
@@ -44,6 +44,22 @@ def in_slot(snapshot: Snapshot, slot: Slot, reaching: int = -FOREVER) -> list[Sp
     return select(snapshot, f"{condition} AND until >= ?", *values, reaching)
 
 
+def predecessor(snapshot: Snapshot, span: Span) -> Span | None:
+    """The other value that ended just as `span` began, if one did."""
+    slot = vocabulary_of(snapshot).slot_of(span)
+    if slot.object is not None and len(slot.predicates) == 1:
+        return None
+    condition, values = _within(slot, Vocabulary({}, {}))
+    ended = select(snapshot, f"{condition} AND until = ? AND outranked = 0", *values, span.since)
+    others = [
+        other
+        for other in ended
+        if (other.predicate, other.object) != (span.predicate, span.object)
+        and (other.since, other.seq) < (span.since, span.seq)
+    ]
+    return max(others, key=lambda other: (other.since, other.seq), default=None)
+
+
 def supported_by(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
     """The span that each of the claims at `seqs` is evidence for. One taken back has none."""
     found: dict[int, Span] = {}
@@ -53,12 +69,12 @@ def supported_by(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
             snapshot.scope,
             *batch,
         )
-        spans = by_seq(snapshot, [span for _, span in links])
+        spans = _by_seq(snapshot, [span for _, span in links])
         found |= {seq: spans[span] for seq, span in links}
     return found
 
 
-def by_seq(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
+def _by_seq(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
     """The spans that have these `seq`s."""
     return {
         span.seq: span

@@ -58,9 +58,6 @@ class Span:
     contested: bool = False
     """At some time it stood beside a rival."""
 
-    replaced: int | None = None
-    """The `seq` of the span that it ended."""
-
     claims: list[Claim] = field(default_factory=list)
 
     def covers(self, time: int) -> bool:
@@ -128,13 +125,11 @@ class _Sweep:
         losers = [s for s in self._open if winners and (s.outranked or _value(s) not in winners)]
         for span in losers:
             self._close(span)
-        replaced = min((span.seq for span in losers if not span.outranked), default=None)
 
         for claim in fresh:
             same = next((span for span in self._open if _value(span) == _value(claim)), None)
             if same is None:
                 same = self._begin(claim, outranked=_value(claim) not in winners)
-                same.replaced = None if same.outranked else replaced
             _support(same, claim)
             self._span_of[claim.id] = same
         if len(self._open) > 1:

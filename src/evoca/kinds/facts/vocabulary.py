@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from evoca.kinds.facts.timeline import Claim, Span
 from evoca.ledger.snapshot import Snapshot
@@ -118,9 +119,12 @@ class _Stored(Vocabulary):
         return [entity, *sorted(self._sql.column(statement, self._scope, entity))]
 
 
+_MEMOS: WeakKeyDictionary[Snapshot, dict[object, Any]] = WeakKeyDictionary()
+
+
 def vocabulary_of(snapshot: Snapshot) -> Vocabulary:
-    """The scope's vocabulary. A transaction keeps it until `changed` is called."""
-    memo = snapshot.memo if isinstance(snapshot, Transaction) else {}
+    """The scope's vocabulary. It is read once for a snapshot, or until `changed` is called."""
+    memo = snapshot.memo if isinstance(snapshot, Transaction) else _MEMOS.setdefault(snapshot, {})
     if Vocabulary not in memo:
         memo[Vocabulary] = _Stored(snapshot)
     vocabulary: Vocabulary = memo[Vocabulary]
