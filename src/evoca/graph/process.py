@@ -72,7 +72,7 @@ class Process:
 
 def _why_it_ended(seconds: float | None, took: float) -> Exception:
     if seconds is None:
-        return StorageError("the SPARQL engine's process ended; the system may be short of memory")
+        return StorageError("the SPARQL engine's process ended: it may lack memory, or pyoxigraph")
     if took >= seconds:
         return InvalidInput(f"the request was stopped at its time limit of {seconds:g} seconds")
     return InvalidInput(
