@@ -17,9 +17,12 @@ from evoca.gate.log import LogEntry
 from evoca.gate.policy import Policy
 from evoca.gate.review import Held
 from evoca.gate.writes import Receipt
+from evoca.graph.graph import GraphImport, Push
 from evoca.importers.importing import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.facts.model import Dispute, Entity, Fact
+from evoca.kinds.facts.values import Literal
+from evoca.kinds.facts.vocabulary import Predicate
 from evoca.kinds.intents.reading import Intent
 from evoca.kinds.intents.trigger import Trigger
 from evoca.kinds.notes import Note
@@ -54,6 +57,7 @@ __all__ = [
     "Evidence",
     "EvocaError",
     "Fact",
+    "GraphImport",
     "Held",
     "Hit",
     "Imported",
@@ -61,6 +65,7 @@ __all__ = [
     "InvalidInput",
     "Item",
     "LanguageModel",
+    "Literal",
     "LogEntry",
     "Memory",
     "MissingExtra",
@@ -69,7 +74,9 @@ __all__ = [
     "Note",
     "Policy",
     "PolicyError",
+    "Predicate",
     "Proposal",
+    "Push",
     "Receipt",
     "Reflection",
     "Reply",

@@ -22,9 +22,11 @@ def forget(access: Access, id: str) -> Erasure:
     register = access.store.gate.register
     with access.transaction() as tx:
         event = tx.event(id) if isinstance(id, str) else None
+        ids = [id]
         if event is None or event.payload is not None:
-            records.require(tx, id)
-        doomed = sorted(record.seq for record in records.find(tx, list(descendants(tx, [id]))))
+            named = records.require(tx, id)
+            ids += register.kind_of(named.type).erased_with(tx, named)
+        doomed = sorted(record.seq for record in records.find(tx, list(descendants(tx, ids))))
         for seq in reversed(doomed):
             # One at a time: dropping a retraction alters the standing of its target.
             register.drop(tx, records.load(tx, [seq])[0])

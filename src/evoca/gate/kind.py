@@ -40,6 +40,10 @@ class Kind(View):
         """Writes that follow from a new record of any kind. A replay does not ask again."""
         return ()
 
+    def erased_with(self, tx: Transaction, record: Record) -> Iterable[str]:
+        """Ids of the records that say the same as `record`, and so go when it is forgotten."""
+        return ()
+
     def describe(self, record: Record) -> str:
         """The record in words, for a reviewer or a log."""
         return str(record.data.get("text", ""))

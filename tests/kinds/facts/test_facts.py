@@ -6,7 +6,6 @@ from itertools import permutations
 import pytest
 
 from evoca import Conflict, InvalidInput, NotFound, Source, Trust
-from evoca.gate.kind import Kind
 from evoca.gate.register import retraction
 from evoca.kinds.facts import reading, writes
 from evoca.kinds.facts.values import Literal
@@ -189,7 +188,6 @@ def test_forgetting_takes_the_spelling_and_the_belief(ana, target, clock):
     assert b"xanadu" not in everything_stored(target)
 
 
-@pytest.mark.xfail(not hasattr(Kind, "erased_with"), reason="forget asks no kind", strict=True)
 @pytest.mark.parametrize("retracted", [False, True])
 def test_forgetting_a_fact_erases_all_its_evidence(ana, target, retracted):
     ids = [ana.facts.add("Ana", "lives_in", "Xanadu", source=s).id for s in (AGENT, None, None)]
