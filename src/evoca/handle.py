@@ -1,6 +1,6 @@
 """What a scope and a session both offer. They differ in who a call counts as."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evoca.clock import Time
@@ -11,6 +11,7 @@ from evoca.gate.writes import Receipt
 from evoca.kinds.episodes import remembrance
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
+from evoca.runs.projections import projection_section
 from evoca.trust import Source, Trust
 
 
@@ -61,11 +62,20 @@ class Handle:
         )
 
     def context(
-        self, query: str | None = None, *, budget: int = 2000, untrusted_share: float = 0.0
+        self,
+        query: str | None = None,
+        *,
+        budget: int = 2000,
+        untrusted_share: float = 0.0,
+        projections: Sequence[str] = (),
     ) -> Context:
         """Cited text for a prompt, in at most `budget` tokens; with no query, what is most recent.
 
         `untrusted_share` gives that part of the budget to a fenced section of untrusted episodes. A
-        session's context leaves out the turns that are still in its window.
+        session's context leaves out the turns that are still in its window. `projections` names
+        views of the scope's state to include.
         """
-        return build_context(self._access, query, budget=budget, untrusted_share=untrusted_share)
+        state = projection_section(self._access, projections)
+        return build_context(
+            self._access, query, budget=budget, untrusted_share=untrusted_share, state=state
+        )

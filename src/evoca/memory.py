@@ -1,11 +1,13 @@
 """The way in: open a store, and take scopes from it."""
 
 import os
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 from evoca.clock import Clock, system_clock
-from evoca.errors import Conflict, InvalidInput, StorageError
+from evoca.errors import Conflict, InvalidInput, MissingExtra, StorageError
 from evoca.gate.access import Access
 from evoca.gate.gate import Gate
 from evoca.gate.policy import Policy, set_policy, stored_policy
@@ -18,9 +20,15 @@ from evoca.ledger.ledger import STORE_SCOPE, Ledger
 from evoca.ledger.verify import Verification, verify
 from evoca.limits import brief, check_name
 from evoca.models.embedder import Embedder
+from evoca.runs import run
+from evoca.runs.checks import Duration
+from evoca.runs.registry import F, Registry
 from evoca.scope import Scope
 from evoca.storage import open_database
 from evoca.text.tokens import TokenCounter, estimate_tokens
+
+Run: TypeAlias = run.Run[Scope]
+"""What a workflow is given as its first argument."""
 
 
 class Memory:
@@ -51,6 +59,7 @@ class Memory:
         try:
             self._ledger = Ledger(database, gate.views, clock or system_clock)
             self._store = Store(self._ledger, gate, count_tokens or estimate_tokens, embedder)
+            self._store.part(Registry).open_scope = Scope
             if policy is not None and policy != self.policy:
                 self._start_with(policy)
         except BaseException:
@@ -82,6 +91,40 @@ class Memory:
         """Put `policy` in force for every process, from the next write on."""
         with self._ledger.write(STORE_SCOPE) as tx:
             set_policy(tx, _check_policy(policy))
+
+    def workflow(self, name: str, *, input: object = None) -> Callable[[F], F]:
+        """Register a function of a `Run` and its input, which the type `input` validates."""
+        return self._store.part(Registry).workflow_decorator(name, input)
+
+    def projection(self, name: str) -> Callable[[F], F]:
+        """Register a function of a scope, for `scope.project` and `context(projections=)`."""
+        return self._store.part(Registry).projection_decorator(name)
+
+    def work(
+        self,
+        *,
+        until_idle: bool = False,
+        lease: Duration = 30.0,
+        concurrency: int = 1,
+        stop: threading.Event | None = None,
+        temporal: str | None = None,
+        task_queue: str = "evoca",
+    ) -> None:
+        """Advance runs, in every scope, until `stop` is set or, with `until_idle`, none can go on.
+
+        If this process dies, another takes its runs over after `lease` seconds. `temporal` is the
+        address of a Temporal server to work for, on queues whose names begin with `task_queue`.
+        """
+        from evoca.runs.worker import Worker
+
+        worker = Worker(self._store, lease, concurrency, stop)
+        if temporal is None:
+            return worker.work(until_idle=until_idle)
+        try:
+            from evoca.runs.temporal import Fleet
+        except ImportError as error:
+            raise MissingExtra.named("temporal", "Temporal") from error
+        return Fleet(worker, temporal, task_queue).work(until_idle=until_idle)
 
     def verify(self, *, views: bool = False) -> Verification:
         """Check every hash chain. `views` also compares each derived table with a replay."""

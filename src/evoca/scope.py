@@ -1,11 +1,11 @@
 """One user's, team's or agent's memory. Nothing crosses from one scope to another."""
 
 import os
-import secrets
 from pathlib import Path
+from typing import Any
 
 from evoca.gate import erasure
-from evoca.gate.access import Access, AgentAccess
+from evoca.gate.access import Access
 from evoca.gate.erasure import Erasure
 from evoca.gate.log import LogEntry, read_log
 from evoca.gate.review import Review
@@ -13,7 +13,9 @@ from evoca.handle import Handle
 from evoca.importers.importing import Imported, Progress, import_file
 from evoca.kinds.episodes import session_ids
 from evoca.kinds.owner import owner_of
-from evoca.limits import check_name
+from evoca.runs.access import session_access
+from evoca.runs.api import Runs
+from evoca.runs.projections import project
 from evoca.session import Session
 from evoca.text.dates import DateOrder
 from evoca.trust import Source, check_source
@@ -26,6 +28,7 @@ class Scope(Handle):
         super().__init__(access)
         self.name = access.scope
         self.review = Review(access)
+        self.runs = Runs(access)
 
     @property
     def owner(self) -> str | None:
@@ -35,9 +38,7 @@ class Scope(Handle):
 
     def session(self, id: str | None = None) -> Session:
         """Open a session, or resume the one with this id, even after it was closed."""
-        if id is None:
-            id = f"{self._access.store.ledger.now().date()}-{secrets.token_hex(5)}"
-        return Session(AgentAccess(self._access.store, self.name, check_name(id, "a session's id")))
+        return Session(session_access(self._access, id))
 
     def sessions(self) -> list[str]:
         """The id of each session that has a turn, oldest first."""
@@ -64,6 +65,10 @@ class Scope(Handle):
             date_order=date_order,
             progress=progress,
         )
+
+    def project(self, name: str) -> Any:
+        """What the projection `name` gives for this scope now. Raises `NotFound`."""
+        return project(self._access, name)
 
     def log(self, *, limit: int = 50, before: int | None = None) -> list[LogEntry]:
         """The last `limit` events, oldest first. To page back, give a `seq` as `before`."""

@@ -18,6 +18,8 @@ COMMANDS = {
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",
+    "runs": "runs:runs",
+    "worker": "worker:worker",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
-from evoca.context.model import Context, Request, SectionBuilder
+from evoca.context.model import Context, Request, Section, SectionBuilder
 from evoca.context.packing import pack
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
@@ -19,7 +19,7 @@ SECTIONS: tuple[SectionBuilder, ...] = (
 
 
 def build_context(
-    access: Access, query: str | None, *, budget: int, untrusted_share: float
+    access: Access, query: str | None, *, budget: int, untrusted_share: float, state: Section
 ) -> Context:
     """The context for `query`, in at most `budget` tokens."""
     if query is not None:
@@ -31,7 +31,7 @@ def build_context(
     with access.read() as snapshot:
         in_window = turn_seqs(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
-        sections = [build(request) for build in SECTIONS]
+        sections = [state, *(build(request) for build in SECTIONS)]
         hidden = [index.HELD]
         if untrusted_share:
             sections.insert(-1, untrusted_episodes(request, untrusted_share))

@@ -3,6 +3,7 @@
 from evoca.gate.kind import Kind
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.owner import Owners
+from evoca.kinds.runs.catalogue import run_kinds
 
 
 def all_kinds() -> list[Kind]:
@@ -10,4 +11,5 @@ def all_kinds() -> list[Kind]:
     return [
         Episodes(),
         Owners(),
+        *run_kinds(),
     ]

@@ -1,0 +1,214 @@
+"""`evoca runs`: list runs, read their journals, and decide for them."""
+
+import getpass
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from evoca import Receipt, Scope, Source
+from evoca.cli.options import (
+    DEFAULT_SCOPE,
+    F,
+    data_options,
+    key_option,
+    open_scope,
+    setting,
+    source_option,
+    text_argument,
+)
+from evoca.cli.output import jsonable, say, show_json, show_receipt, show_table
+from evoca.cli.worker import load_app
+from evoca.kinds.runs.entries import STATUSES
+from evoca.runs import values
+from evoca.runs.views import RunView
+from evoca.storage.columns import to_json
+from evoca.text.quoting import one_line
+
+
+def _json(ctx: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    try:
+        return None if value is None else json.loads(text_argument(value))
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"it is not JSON ({error})") from None
+
+
+def _stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_write_options = _stacked(source_option, key_option, data_options)
+_decision_options = _stacked(
+    click.option(
+        "--by", default=getpass.getuser, metavar="NAME", help="Who decides. [default: your login]"
+    ),
+    _write_options,
+)
+_input_argument = click.argument("input", required=False, callback=_json)
+_APP_HELP = "The application that has the code. Its store is used, and not --db."
+_app_option = click.option("--app", required=True, metavar="MODULE:MEMORY", help=_APP_HELP)
+
+
+def _app_scope(app: str) -> Scope:
+    return load_app(app).scope(setting("scope", DEFAULT_SCOPE))
+
+
+@click.group(invoke_without_command=True)
+@data_options
+def runs(as_json: bool) -> None:
+    """List durable runs, and start, inspect or decide one."""
+    context = click.get_current_context()
+    if not context.invoked_subcommand:
+        context.invoke(list_, as_json=as_json)
+
+
+@runs.command("list")
+@click.option("--status", type=click.Choice(STATUSES), help="Only runs with this status.")
+@click.option("--workflow", metavar="NAME", help="Only runs of this workflow.")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="Most runs.")
+@click.option("--before", metavar="ID", help="Only runs started before this one.")
+@data_options
+def list_(as_json: bool, **filters: Any) -> None:
+    """List runs, newest first."""
+    scope = open_scope("empty")
+    views = scope.runs.list(**filters)
+    if as_json:
+        show_json(views)
+        return
+    rows = [(v.id, v.workflow, v.status, v.current_step, _outlook(v)) for v in views]
+    empty = f"The scope {scope.name!r} has no such run."
+    show_table(("run", "workflow", "status", "step", ""), rows, empty)
+
+
+@runs.command()
+@click.argument("id")
+@data_options
+def show(id: str, as_json: bool) -> None:
+    """Show the run ID, and its timeline."""
+    scope = open_scope("fail")
+    view, timeline = scope.runs.get(id), scope.runs.timeline(id)
+    if as_json:
+        show_json({**jsonable(view), "timeline": timeline})
+        return
+    step = f" at {view.current_step}" if view.current_step else ""
+    lines = [f"{view.id} ({view.workflow}): {view.status}{step}", _outlook(view)]
+    if view.details is not None:
+        lines.append(f"details: {to_json(view.details)}")
+    for name, schema in view.action_schemas.items():
+        if schema is not None:
+            lines.append(f"data for {name}: {to_json(schema)}")
+    say("".join(f"{one_line(line, 2000)}\n" for line in lines if line))
+    rows = [(event.id, event.at, event.trust, event.text) for event in timeline]
+    show_table(("id", "time", "trust", "event"), rows, "")
+
+
+@runs.command()
+@click.argument("workflow")
+@_input_argument
+@_app_option
+@click.option("--id", help="The run's id. The same id again is the same run.")
+@_write_options
+def start(workflow: str, input: object, app: str, as_json: bool, **options: Any) -> None:
+    """Queue a run of WORKFLOW. INPUT is JSON, or - for standard input."""
+    show_receipt(_app_scope(app).runs.start(workflow, input, **options), as_json)
+
+
+@runs.command()
+@click.argument("id")
+@click.argument("action")
+@click.argument("data", required=False, callback=_json)
+@click.option("--step", metavar="NAME", help="Refuse unless the run waits at this step.")
+@_decision_options
+def act(id: str, action: str, data: object, as_json: bool, **options: Any) -> None:
+    """Take ACTION on the waiting run ID. DATA is JSON, or - for standard input."""
+    receipt = open_scope("fail").runs.act(id, action, data, **options)
+    _report(receipt, f"took {action} on {id}", as_json)
+
+
+@runs.command()
+@click.argument("id")
+@_decision_options
+def retry(id: str, as_json: bool, **options: Any) -> None:
+    """Queue the failed run ID again, from the step that failed."""
+    _report(open_scope("fail").runs.retry(id, **options), f"queued {id} again", as_json)
+
+
+@runs.command()
+@click.argument("id")
+@_decision_options
+def cancel(id: str, as_json: bool, **options: Any) -> None:
+    """End the run ID for good."""
+    _report(open_scope("fail").runs.cancel(id, **options), f"cancelled {id}", as_json)
+
+
+@runs.command()
+@click.argument("workflow")
+@click.argument("cron")
+@_input_argument
+@_app_option
+@click.option("--timezone", default="UTC", show_default=True, help="An IANA name.")
+@click.option("--name", help="The schedule's name. [default: the workflow's]")
+@_write_options
+def schedule(
+    workflow: str, cron: str, input: object, app: str, as_json: bool, **options: Any
+) -> None:
+    """Start WORKFLOW at the times of CRON, such as '0 3 * * *'."""
+    show_receipt(_app_scope(app).runs.schedule(workflow, cron, input, **options), as_json)
+
+
+@runs.command()
+@click.argument("name")
+@_write_options
+def unschedule(name: str, source: Source | None, key: str | None, as_json: bool) -> None:
+    """Remove the schedule NAME."""
+    receipt = open_scope("fail").runs.unschedule(name, source=source, key=key)
+    _report(receipt, f"removed the schedule {name}", as_json)
+
+
+@runs.command()
+@data_options
+def schedules(as_json: bool) -> None:
+    """List the schedules."""
+    scope = open_scope("empty")
+    found = scope.runs.schedules()
+    if as_json:
+        show_json(found)
+        return
+    rows = [(s.name, s.workflow, s.cron, s.timezone, s.next_at) for s in found]
+    empty = f"The scope {scope.name!r} has no schedule."
+    show_table(("name", "workflow", "cron", "time zone", "next (UTC)"), rows, empty)
+
+
+@runs.command()
+@click.argument("name")
+@click.option("--app", metavar="MODULE:MEMORY", help=_APP_HELP)
+@data_options
+def project(name: str, app: str | None, as_json: bool) -> None:
+    """Print the projection NAME. Only `runs` needs no --app."""
+    value = (_app_scope(app) if app else open_scope("empty")).project(name)
+    if isinstance(value, str) and not as_json:
+        say(value)
+    else:
+        show_json(values.encode(value, f"the projection {name!r}", {})[0])
+
+
+def _outlook(view: RunView) -> str:
+    parts = [
+        view.valid_actions and f"valid actions: {', '.join(view.valid_actions)}",
+        view.error or (view.wakes_at and f"until {view.wakes_at:%Y-%m-%d %H:%M:%S} UTC"),
+        view.result is not None and f"result: {to_json(view.result)}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
+
+
+def _report(receipt: Receipt, done: str, as_json: bool) -> None:
+    if as_json or receipt.status != "stored":
+        show_receipt(receipt, as_json)
+    else:
+        say(done)

@@ -1,0 +1,1 @@
+"""Execution memory as it is stored: journals, schedules and leases. `evoca.runs` executes it."""

@@ -1,0 +1,224 @@
+"""`scope.runs`: start runs, read them and decide for them. A worker does the running."""
+
+import builtins
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from evoca.errors import Conflict, InvalidInput
+from evoca.gate import records
+from evoca.gate.access import Access
+from evoca.gate.writes import Receipt, Write
+from evoca.kinds.runs.entries import ACTED, CANCELLED, OPEN, RETRIED, STATUSES, starting
+from evoca.kinds.runs.reading import entries_of, find_run
+from evoca.kinds.runs.schedules import SCHEDULE_REMOVED, SCHEDULE_SET, in_force, next_time
+from evoca.limits import MAX_COUNT, MAX_NAME, brief, check_content, check_count, check_name
+from evoca.runs import values
+from evoca.runs.checks import check_label
+from evoca.runs.registry import Registry
+from evoca.runs.views import Loaded, RunEvent, RunState, RunView, Schedule, load_runs
+from evoca.text.credentials import redact
+from evoca.trust import Source
+
+_MAX_SCHEDULE_NAME = MAX_NAME - len("@2026-01-01T00:00:00Z")
+
+
+class Runs:
+    """A scope's runs. Only `start` and `schedule` need the workflow's code in this process."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def start(
+        self,
+        workflow: str,
+        input: object = None,
+        *,
+        id: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Queue a run. The same `id` or `key` again is the same run.
+
+        The receipt's id names the run too. An untrusted `source` taints it. Raises `NotFound` for
+        an unknown workflow, `InvalidInput`, and `Conflict` if the id was used for other input.
+        """
+        data = self._access.store.part(Registry).workflow(workflow).accept(input)
+        if id is not None and key is not None:
+            raise InvalidInput("give a run an id or a key, not both: its id is its key")
+        write = starting(None if id is None else check_label(id, "a run's id"), data, source)
+        if key is not None:
+            write = replace(write, key=f"key:{check_content(key, 'key')}")
+        receipt = self._access.submit(write)
+        if write.key and receipt.status in ("duplicate", "pending"):
+            with self._access.read() as snapshot:
+                earlier = records.find(snapshot, [receipt.id])
+            if earlier and not _same_start(earlier[0].data, data):
+                raise Conflict(
+                    f"the run {brief(id or key)} was already started, as "
+                    f"{brief(earlier[0].data['workflow'])} with other input; choose another id"
+                )
+        return receipt
+
+    def get(self, id: str) -> RunView:
+        """The run with this id. Raises `NotFound`."""
+        with self._access.read() as snapshot:
+            loaded = load_runs(snapshot, 1, run=find_run(snapshot, _check_id(id)).run)
+        return self._shown(loaded)[0]
+
+    def list(
+        self,
+        *,
+        status: str | None = None,
+        workflow: str | None = None,
+        limit: int = 100,
+        before: str | None = None,
+    ) -> builtins.list[RunView]:
+        """The latest runs, newest first. To page back, give the last one's id as `before`."""
+        if status is not None and status not in STATUSES:
+            raise InvalidInput(f"status is one of {', '.join(STATUSES)}, not {brief(status)}")
+        with self._access.read() as snapshot:
+            loaded = load_runs(
+                snapshot,
+                check_count(limit, "limit"),
+                statuses=[status] if status else [],
+                workflow=None if workflow is None else check_name(workflow, "workflow"),
+                before=None if before is None else find_run(snapshot, _check_id(before)).run,
+            )
+        return self._shown(loaded)
+
+    def active(self) -> builtins.list[RunState]:
+        """Where each unfinished run stands, newest first. Reading this taints nothing."""
+        with self._access.read() as snapshot:
+            return [run.state for run in load_runs(snapshot, MAX_COUNT, statuses=OPEN)]
+
+    def timeline(self, id: str) -> builtins.list[RunEvent]:
+        """The run's journal, oldest first. Raises `NotFound`."""
+        with self._access.read() as snapshot:
+            entries = entries_of(snapshot, find_run(snapshot, _check_id(id)).run)
+        self._access.showed(entries)
+        return [RunEvent.of(record) for record in entries]
+
+    def act(
+        self,
+        id: str,
+        action: str,
+        data: object = None,
+        *,
+        by: str | None = None,
+        step: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """End the run's wait with `action`, taken `by` someone: by default, the source's name.
+
+        Raises `Conflict` if the action is not valid now, or the run is not waiting at `step`;
+        `InvalidInput` if `data` does not fit its schema; `PolicyError` for an untrusted source.
+        """
+        choice = {
+            "action": check_name(action, "an action"),
+            "data": values.encode(data, "the action's data", {})[0],
+            "step": None if step is None else check_name(step, "step"),
+        }
+        return self._command(ACTED, id, by, source, key, choice)
+
+    def retry(
+        self,
+        id: str,
+        *,
+        by: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Queue a failed run again. It keeps its finished steps. Raises `Conflict` for others."""
+        return self._command(RETRIED, id, by, source, key, {})
+
+    def cancel(
+        self,
+        id: str,
+        *,
+        by: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """End a run for good. A step in progress goes on, but nothing of it is committed.
+
+        With less trust than the run was started with, it is held for review. Raises `Conflict` if
+        the run has already ended.
+        """
+        return self._command(CANCELLED, id, by, source, key, {})
+
+    def schedule(
+        self,
+        workflow: str,
+        cron: str,
+        input: object = None,
+        *,
+        timezone: str = "UTC",
+        name: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Have workers start `workflow` at the times of `cron`, replacing the schedule `name`.
+
+        `name` defaults to the workflow's. Setting the same schedule again is a duplicate. Raises
+        `NotFound` for an unknown workflow, and `InvalidInput`.
+        """
+        start = self._access.store.part(Registry).workflow(workflow).accept(input)
+        name = check_label(workflow if name is None else name, "a schedule's name")
+        check_content(name, "a schedule's name", limit=_MAX_SCHEDULE_NAME)
+        times = {"cron": check_name(cron, "cron"), "timezone": check_name(timezone, "timezone")}
+        with self._access.read() as snapshot:
+            next_time(cron, timezone, snapshot.now)
+            current = in_force(snapshot, name)
+        for record, _ in current:
+            if times.items() <= record.data.items() and _same_start(record.data, start):
+                return Receipt(record.id, "duplicate", record.trust, "it is already scheduled")
+        data = {"name": name, **times, **start}
+        return self._access.submit(Write(SCHEDULE_SET, data, source, key))
+
+    def unschedule(
+        self, name: str, *, source: Source | None = None, key: str | None = None
+    ) -> Receipt:
+        """Remove a schedule. The runs that it started go on. Raises `NotFound`."""
+        data = {"name": check_name(name, "a schedule's name")}
+        return self._access.submit(Write(SCHEDULE_REMOVED, data, source, key))
+
+    def schedules(self) -> builtins.list[Schedule]:
+        """The scope's schedules, by name."""
+        with self._access.read() as snapshot:
+            current = in_force(snapshot)
+        self._access.showed(record for record, _ in current)
+        return [Schedule.of(*pair) for pair in current]
+
+    def _shown(self, loaded: builtins.list[Loaded]) -> builtins.list[RunView]:
+        self._access.showed(record for run in loaded for record in (run.start, run.last))
+        return [run.view for run in loaded]
+
+    def _command(
+        self,
+        type: str,
+        id: str,
+        by: str | None,
+        source: Source | None,
+        key: str | None,
+        more: Mapping[str, Any],
+    ) -> Receipt:
+        if by is not None:
+            check_content(by, "by", limit=MAX_NAME)
+        data = {"run": _check_id(id), "by": by, **more}
+        own_key = None if key is None else f"{id}\n{check_content(key, 'key')}"
+        return self._access.submit(Write(type, data, source, own_key))
+
+
+def _check_id(id: object) -> str:
+    return check_name(id, "a run's id")
+
+
+def _same_start(stored: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    if stored["workflow"] != new["workflow"]:
+        return False
+    # As text, since Python takes `True` for `1`; redacted, since the stored one may be.
+    old, given = (json.dumps(redact(d["input"], set()), sort_keys=True) for d in (stored, new))
+    return old == given or ("given" in new and stored.get("given") == new["given"])

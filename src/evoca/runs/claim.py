@@ -1,0 +1,97 @@
+"""A worker's hold on one run. Every write of that run passes its fence."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evoca.clock import to_micros
+from evoca.gate.policy import policy_in
+from evoca.gate.store import Store
+from evoca.kinds.runs import leases
+from evoca.kinds.runs.leases import Address
+from evoca.ledger.ledger import Ledger
+from evoca.ledger.snapshot import HEAD_COLUMNS, Head, Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.storage.columns import from_column
+
+
+class Halt(BaseException):
+    """Unwinds a workflow that must not go on here. `except Exception` does not catch it."""
+
+
+class Claim:
+    """A lease, with the entry at which its holder believes the journal to end."""
+
+    def __init__(self, store: Store, scope: str, tx: Transaction, run: str, seconds: float) -> None:
+        self.store, self.scope, self.run, self.seconds = store, scope, run, seconds
+        self.address = Address(tx.head.uid, run)
+        self.policy = policy_in(tx)
+        """As it was when the run was claimed. It serves for forecasts; the gate decides."""
+
+        self.new_id = tx.new_id
+        self.held = True
+        self._renewed = time.monotonic()
+        self.lease = leases.take(tx, run, seconds)
+        self.entry = leases.deciding_entry(tx, self.lease)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """The scope, locked. Raises `Halt` if the run was taken over, cancelled or erased."""
+        with self.store.ledger.write(self.scope) as tx:
+            self.fence(tx)  # raising also rolls back the making of a scope that had been erased
+            yield tx
+
+    def fence(self, snapshot: Snapshot) -> None:
+        """Raise `Halt` unless the lease is ours and nobody else has written to the journal."""
+        if leases.deciding_entry(snapshot, self.lease) != self.entry:
+            raise Halt
+
+    def confirm(self) -> None:
+        """Raise `Halt` unless the lease is still ours. It asks only after a pause or an outage."""
+        if self.held and time.monotonic() - self._renewed > self.seconds / 2:
+            self.renew()
+        if not self.held:
+            raise Halt
+
+    def renew(self) -> None:
+        """Extend the lease, or learn that it was lost."""
+        asked = time.monotonic()
+        with self.store.ledger.database.write() as sql:
+            renewed = leases.renew(sql, self.lease, self.seconds)
+        if renewed:
+            self._renewed = asked
+        else:
+            self.held = False
+
+    def release(self) -> None:
+        """Let any worker have the run at once."""
+        if self.held:
+            self.held = False
+            with self.store.ledger.database.write() as sql:
+                leases.release(sql, self.lease)
+
+
+@contextmanager
+def existing_scope(ledger: Ledger, uid: str) -> Iterator[tuple[str, Transaction] | None]:
+    """The name of the scope with this opaque id, and its lock; `None` if it has been erased."""
+    with ledger.database.write() as sql:
+        row = sql.row(f"SELECT name, {HEAD_COLUMNS} FROM scopes WHERE uid = ?{sql.for_update}", uid)
+        if row is None or row[0] is None:
+            yield None
+        else:
+            tx = ledger.transaction(sql, Head(*row[1:]))
+            yield from_column(row[0]), tx
+            tx.finish()
+
+
+def claim_run(store: Store, address: Address, seconds: float) -> Claim | float | None:
+    """A claim on the run; else the seconds until one could succeed, or `None` if time won't do."""
+    with existing_scope(store.ledger, address.scope) as found:
+        if found is None:
+            return None
+        scope, tx = found
+        wait = leases.seconds_until_free(tx, address.run, to_micros(tx.now))
+        if wait == 0:
+            return Claim(store, scope, tx, address.run, seconds)
+        leases.release(tx.sql, leases.Lease(tx.scope, address.run, leases.QUEUED))
+        return wait

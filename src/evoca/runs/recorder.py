@@ -1,0 +1,243 @@
+"""Commit what a run does: its journal entries and, with them, its writes to memory."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from evoca.errors import StorageError
+from evoca.gate import records, taint
+from evoca.gate.access import Shown
+from evoca.gate.policy import policy_in
+from evoca.gate.records import Record
+from evoca.gate.writes import Receipt, Write
+from evoca.kinds.runs import leases
+from evoca.kinds.runs.entries import ENDED, RAISED, RETURNED, WAITED
+from evoca.kinds.turns import TURN_ADDED
+from evoca.ledger.transaction import Transaction
+from evoca.runs.claim import Claim, Halt
+from evoca.storage.columns import to_json
+from evoca.trust import Source, Trust
+
+_ENDINGS = {RETURNED: "completed", RAISED: "failed"}
+_TAINTED = "the run is tainted: it has read untrusted text"
+_QUOTE = 40
+"""An entry that holds this many opening characters of a record is taken to quote it."""
+
+
+class _Discard(Exception):
+    """Rolls back work that an earlier process has already done."""
+
+
+class Recorder:
+    """One claim's side of the journal, and what the run has been exposed to."""
+
+    def __init__(self, claim: Claim, links: Sequence[Record], journalled: int) -> None:
+        self.claim = claim
+        self.tainted = any(record.trust == Trust.UNTRUSTED for record in links)
+        self.place = 0
+        """How many operations the workflow has called."""
+
+        self.halted: BaseException | None = None
+        """Why the workflow is being unwound. Whatever it tries on the way out raises this again."""
+
+        self.sessions: set[str] = set()
+        self._journalled = journalled
+        self._last = links[-1].id
+        self._shown: dict[str, str] = {}
+        self._buffer: list[Write] | None = None
+        self._step_source: Source | None = None
+        self._serials: Counter[str] = Counter()
+        self._lock = threading.RLock()
+
+    @property
+    def in_step(self) -> bool:
+        """Whether a step's function is running."""
+        return self._buffer is not None
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the workflow's body is at a point that an earlier process has gone past."""
+        return not self.in_step and self.place < self._journalled
+
+    def halt(self, cause: BaseException | None = None) -> NoReturn:
+        """Unwind the workflow."""
+        self.halted = self.halted or cause or Halt()
+        raise Halt
+
+    def next_operation(self) -> None:
+        """Count an operation, so that the writes after it get keys of their own."""
+        self.place += 1
+        self._serials.clear()
+
+    def unique_key(self, type: str) -> str:
+        """A key that this point of the workflow gets on every replay, and no other point does."""
+        part = "step" if self.in_step else "body"
+        with self._lock:
+            self._serials[type] += 1
+            return f"run:{self.claim.run}:{self.place}:{part}:{self._serials[type]}"
+
+    @contextmanager
+    def step(self, source: Source | None) -> Iterator[list[Write]]:
+        """Buffer the writes that are submitted inside the block."""
+        self._buffer, self._step_source = [], source
+        self._serials.clear()
+        if source and self.claim.policy.trust_of(source) == Trust.UNTRUSTED:
+            self.tainted = True
+        try:
+            yield self._buffer
+        finally:
+            self._buffer = self._step_source = None
+            self._serials.clear()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A lost lease or a failure of the store is no fault of the workflow, so it halts."""
+        if self.halted:
+            raise Halt
+        try:
+            yield
+        except (Halt, StorageError) as cause:
+            self.halt(cause)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """The scope, locked and fenced, for work that cannot wait for a step's commit."""
+        with self.guarded(), suppress(_Discard), self.claim.transaction() as tx:
+            self._notice_taint(tx, self._step_source)
+            yield tx
+            if self.replaying:
+                raise _Discard
+
+    def showed(self, items: Iterable[Shown]) -> None:
+        """Note what the workflow has read. The next entry names it."""
+        for item in items:
+            self.tainted |= item.trust == Trust.UNTRUSTED
+            if not self.replaying:
+                text = str(getattr(item, "text", None) or getattr(item, "object", ""))
+                self._shown[item.id] = text.strip().partition("\n")[0][:_QUOTE]
+
+    def mark(self, write: Write, entry: str | None = None) -> Write:
+        """The write, with the run's lineage and taint, unless it does not rest on the run."""
+        by_a_person = write.source is not None and write.source.kind in ("user", "operator")
+        if write.extracted or (write.type == TURN_ADDED and by_a_person):
+            return write
+        return replace(
+            write,
+            saw=(*write.saw, entry or self._last, *self._shown),
+            ceiling=Trust.UNTRUSTED if self.tainted else write.ceiling,
+        )
+
+    def submit(self, writes: Sequence[Write]) -> list[Receipt]:
+        """Buffer a step's writes. Those of the workflow's body commit now, and never again."""
+        with self.guarded(), self._lock:
+            keyed = [replace(w, key=w.key or self.unique_key(w.type)) for w in writes]
+            if self._buffer is not None:
+                self._buffer += keyed
+                return [self._forecast(write, pending=True) for write in keyed]
+            if self.replaying:
+                return [self._forecast(write, pending=False) for write in keyed]
+            with self.transaction() as tx:
+                return [self._admit(tx, write) for write in keyed]
+
+    def append(
+        self,
+        type: str,
+        data: Mapping[str, Any],
+        source: Source | None = None,
+        writes: Sequence[Write] = (),
+    ) -> Mapping[str, Any]:
+        """Commit an entry with `writes`, and return its data as stored.
+
+        If the gate refuses one of them, its error is raised and nothing is written.
+        """
+        with self.guarded():
+            deadline = time.monotonic() + self.claim.seconds
+            while True:
+                try:
+                    return self._append(type, {"run": self.claim.run, **data}, source, writes)
+                except StorageError:
+                    # The result may have been paid for, so outlast a short outage. If the commit
+                    # did go through, the fence stops it from being made twice.
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(min(self.claim.seconds / 10, 0.5))
+
+    def _append(
+        self, type: str, data: Mapping[str, Any], source: Source | None, writes: Sequence[Write]
+    ) -> Mapping[str, Any]:
+        claim, gate = self.claim, self.claim.store.gate
+        # The writes go first, since one of them may taint the entry; its key lets them name it.
+        key = self._last if writes else None
+        lets_go = type in (WAITED, *_ENDINGS) or "until" in data
+        with claim.transaction() as tx:
+            self._notice_taint(tx, source)
+            quoted = self._quoted(tx, data)
+            for write in writes:
+                self._admit(tx, write, tx.new_id(type, key))
+            entry = Write(
+                type,
+                data,
+                source or Source.agent(),
+                key,
+                ceiling=Trust.UNTRUSTED if self.tainted else Trust.OPERATOR,
+                derived_from=(self._last, *quoted),
+                saw=tuple(id for id in self._shown if id not in quoted),
+            )
+            (receipt,) = gate.submit(tx, [entry])
+            if receipt.redacted:
+                data = records.require(tx, receipt.id).data
+            if type in _ENDINGS:
+                gate.submit(tx, [ending(claim.run, _ENDINGS[type])])
+            if lets_go:
+                leases.release(tx.sql, claim.lease)
+        self._last = claim.entry = receipt.id
+        self.tainted |= receipt.trust == Trust.UNTRUSTED
+        self._shown.clear()
+        self.sessions.clear()
+        if lets_go:
+            claim.held = False
+        return data
+
+    def _admit(self, tx: Transaction, write: Write, entry: str | None = None) -> Receipt:
+        marked = self.mark(write, entry)
+        (receipt,) = self.claim.store.gate.submit(tx, [marked])
+        self.tainted |= receipt.trust == Trust.UNTRUSTED
+        if marked.ceiling < write.ceiling and receipt.status != "duplicate":
+            return replace(receipt, reason="; ".join(filter(None, (receipt.reason, _TAINTED))))
+        return receipt
+
+    def _forecast(self, write: Write, *, pending: bool) -> Receipt:
+        id = self.claim.new_id(write.type, write.key)
+        own = self.claim.policy.trust_of(write.source or Source.agent())
+        trust = min(own, self.mark(write).ceiling)
+        if pending:
+            return Receipt(id, "pending", trust, "it passes the gate when the step commits")
+        return Receipt(id, "duplicate", trust, "the run wrote this before it was replayed")
+
+    def _notice_taint(self, tx: Transaction, source: Source | None) -> None:
+        self.tainted = (
+            self.tainted
+            or (source is not None and policy_in(tx).trust_of(source) == Trust.UNTRUSTED)
+            or any(taint.is_tainted(tx, session) for session in tuple(self.sessions))
+        )
+
+    def _quoted(self, tx: Transaction, data: Mapping[str, Any]) -> list[str]:
+        """The records that were read and that `data` repeats, so that forgetting reaches it."""
+        if not self._shown:
+            return []
+        text = to_json([data.get(field) for field in ("result", "details", "message")])
+        found = [id for id, quote in self._shown.items() if quote and to_json(quote)[1:-1] in text]
+        events = tx.events_by_id(found)
+        if any(event.payload is None for event in events.values()):
+            raise Halt  # forgotten since it was read: do the step again, without it
+        return [record.id for record in records.find(tx, found)]
+
+
+def ending(run: str, status: str, **notes: object) -> Write:
+    """The write that keeps a run ended, whatever becomes of its other entries."""
+    data = {"run": run, "status": status, **notes}
+    return Write(ENDED, data, Source.agent(), derived_from=(run,))
