@@ -4,8 +4,10 @@ import logging
 import signal
 import sys
 import threading
+import traceback
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -40,8 +42,11 @@ class _SafeFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(redact(super().format(record), set()))
 
-    def formatException(self, ei: object) -> str:
-        return ""
+    def formatException(self, ei: tuple[Any, BaseException | None, Any]) -> str:
+        """Only the line that raised."""
+        error = ei[1] and (ei[1].__cause__ or ei[1])
+        frames = traceback.extract_tb(error.__traceback__) if error else []
+        return "".join(f"  at {frame.filename}:{frame.lineno}" for frame in frames[-1:])
 
 
 @click.command()

@@ -6,8 +6,8 @@ from typing import Any
 
 from evoca.errors import InvalidInput, StorageError
 from evoca.gate.records import Record
-from evoca.kinds.runs.entries import CANCELLED, ENDED, RAISED, RETURNED, name_of
-from evoca.kinds.runs.reading import CUT, entries_of, is_cut
+from evoca.kinds.runs.entries import RAISED, RETURNED, name_of
+from evoca.kinds.runs.reading import CUT, is_cut, links_of
 from evoca.runs import values
 from evoca.runs.access import RunAccess
 from evoca.runs.claim import Claim, Halt
@@ -27,7 +27,7 @@ def advance(claim: Claim, stopping: Callable[[], bool]) -> None:
     with suppress(Halt):
         with claim.store.ledger.read(claim.scope) as snapshot:
             claim.fence(snapshot)
-            links = [r for r in entries_of(snapshot, claim.run) if r.type not in (ENDED, CANCELLED)]
+            links = links_of(snapshot, claim.run)
             cut = is_cut(snapshot, links)
         if cut:
             with claim.transaction() as tx:

@@ -32,7 +32,7 @@ class Claim:
         self.held = True
         self._renewed = time.monotonic()
         self.lease = leases.take(tx, run, seconds)
-        self.entry = leases.deciding_entry(tx, self.lease)
+        self.entry = leases.latest_entry(tx, self.lease)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
@@ -43,7 +43,7 @@ class Claim:
 
     def fence(self, snapshot: Snapshot) -> None:
         """Raise `Halt` unless the lease is ours and nobody else has written to the journal."""
-        if leases.deciding_entry(snapshot, self.lease) != self.entry:
+        if leases.latest_entry(snapshot, self.lease) != self.entry:
             raise Halt
 
     def confirm(self) -> None:

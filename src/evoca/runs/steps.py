@@ -9,7 +9,7 @@ from typing import Any
 
 from evoca.errors import EvocaError, InvalidInput
 from evoca.gate.writes import Write
-from evoca.kinds.runs.entries import STEPPED, STUMBLED
+from evoca.kinds.runs.entries import STEPPED, STUMBLED, WOKE
 from evoca.runs import values
 from evoca.runs.history import Operation
 from evoca.runs.replay import Replay
@@ -61,6 +61,8 @@ class Step:
                 self.replay.mismatch(past, str(error))
         if past and past.gave_up:
             raise _failure(past.latest.data)
+        if past and "until" in past.latest.data:
+            self.replay.recorder.append(WOKE, {"step": past.name})
         failures = past.failures if past else 0
         while True:
             self.replay.go_live(self.heading["kind"])

@@ -17,6 +17,9 @@ from evoca.storage.columns import to_column
 from evoca.storage.database import marks
 from evoca.trust import Source, Trust
 
+_LAST_LINK = """(SELECT e.seq FROM run_entries e WHERE e.scope = r.scope AND e.run = r.run
+    AND e.linked = 1 ORDER BY e.seq DESC LIMIT 1)"""
+
 
 @dataclass(frozen=True, slots=True)
 class RunState:
@@ -126,9 +129,9 @@ def load_runs(
     before: str | None = None,
 ) -> list[Loaded]:
     """The runs that match, newest first. `run` and `before` are ids of first records."""
-    # The journal does not record a claim, so a live lease is what makes a run "running".
-    status = f"""CASE WHEN r.due_at IS NOT NULL AND l.token <> '{QUEUED}'
-        AND l.expires > {snapshot.sql.now_micros} THEN 'running' ELSE r.status END"""
+    status = f"""CASE WHEN r.due_at IS NULL THEN r.status
+        WHEN l.token <> '{QUEUED}' AND l.expires > {snapshot.sql.now_micros} THEN 'running'
+        WHEN {_LAST_LINK} > r.seq THEN 'running' ELSE r.status END"""
     earlier = "r.start < (SELECT start FROM runs WHERE scope = r.scope AND run = ?)"
     filters: dict[str, Sequence[object]] = {
         "r.scope = ?": [snapshot.scope],
@@ -138,9 +141,7 @@ def load_runs(
         earlier: [before] if before else [],
     }
     rows = snapshot.sql.rows(
-        f"""SELECT {status}, r.start, r.seq,
-            (SELECT e.seq FROM run_entries e WHERE e.scope = r.scope AND e.run = r.run
-            AND e.linked = 1 ORDER BY e.seq DESC LIMIT 1)
+        f"""SELECT {status}, r.start, r.seq, {_LAST_LINK}
         FROM {RUNS_AND_LEASES} WHERE {" AND ".join(test for test in filters if filters[test])}
         ORDER BY r.start DESC LIMIT ?""",
         *(value for values in filters.values() for value in values),
@@ -174,7 +175,7 @@ def _loaded(
         actions,
         until_of(last) if status == "waiting" else None,
         start.recorded_at,
-        deciding.recorded_at,
+        max(deciding.recorded_at, last.recorded_at),
         start.id,
     )
     return Loaded(view, start, last)

@@ -9,7 +9,7 @@ from evoca.gate.policy import policy_in
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
 from evoca.kinds.runs.entries import ACTED, CANCELLED, OPEN, RETRIED, until_of
-from evoca.kinds.runs.reading import CUT, Found, find_run, is_cut, last_link
+from evoca.kinds.runs.reading import CUT, Found, find_run, is_cut, last_link, links_of
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import brief
@@ -37,7 +37,7 @@ def prepare_command(tx: Transaction, write: Write) -> Write:
         data["data"] = _checked_action(tx, label, found, last, data)
     elif found.status != "failed":
         raise Conflict(f"only a failed run can be retried, and {label} is {found.status}")
-    if is_cut(tx, [last]):
+    if is_cut(tx, links_of(tx, found.run) if write.type == RETRIED else [last]):
         raise Conflict(f"{label} cannot go on: {CUT}")
     return replace(write, data=data | {"step": last.data.get("step")}, derived_from=(last.id,))
 

@@ -34,9 +34,13 @@ SUCCESSORS = (STEPPED, STUMBLED, WAITED, ACTED, WOKE, RETURNED, RAISED, RETRIED)
 # forgotten.
 ENDED = "run.ended"
 CANCELLED = "run.cancelled"
+UNLINKED = (ENDED, CANCELLED)
 
 READY = 0
 """The `due_at` of a run that can go on now, whatever any clock says."""
+
+PASSING = -1
+"""The finality of a step's entry, which leaves its run as due as it was, and so never decides."""
 
 _STATUS_AFTER: dict[str, Status] = {
     STARTED: "pending",
@@ -56,7 +60,6 @@ class Standing(NamedTuple):
 
     finality: int
     seq: int
-    entry: str
     status: Status
     due_at: int | None
 
@@ -68,7 +71,9 @@ def standing(record: Record) -> Standing:
     due_at = READY if status in ("pending", "running") else None
     if until is not None:
         status, due_at = "waiting", max(to_micros(until), READY + 1)
-    return Standing(_FINALITY.get(status, 0), record.seq, record.id, status, due_at)
+    in_passing = record.type in (STEPPED, STUMBLED) and until is None
+    finality = PASSING if in_passing else _FINALITY.get(status, 0)
+    return Standing(finality, record.seq, status, due_at)
 
 
 def until_of(record: Record) -> datetime | None:

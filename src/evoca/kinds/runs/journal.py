@@ -6,10 +6,10 @@ from evoca.gate.records import Record
 from evoca.gate.writes import Write
 from evoca.kinds.runs.commands import COMMANDS, prepare_command
 from evoca.kinds.runs.entries import (
-    CANCELLED,
-    ENDED,
+    PASSING,
     STARTED,
     SUCCESSORS,
+    UNLINKED,
     run_of,
     standing,
     summary,
@@ -18,7 +18,7 @@ from evoca.ledger.transaction import Transaction
 from evoca.storage.columns import to_column
 from evoca.trust import Trust
 
-_SET_STANDING = """UPDATE runs SET finality = ?, seq = ?, entry = ?, status = ?, due_at = ?
+_SET_STANDING = """UPDATE runs SET finality = ?, seq = ?, status = ?, due_at = ?
     WHERE scope = ? AND run = ?"""
 
 
@@ -26,18 +26,18 @@ class Journals(Kind):
     """An entry of any trust is stored, since a replay needs it. None is ever indexed for recall."""
 
     name = "runs"
-    types = (STARTED, *SUCCESSORS, ENDED, CANCELLED)
+    types = (STARTED, *SUCCESSORS, *UNLINKED)
     least_trust = Trust.UNTRUSTED
     schema = (
         """CREATE TABLE runs (
             scope INTEGER NOT NULL, run TEXT NOT NULL, workflow TEXT NOT NULL,
             start BIGINT NOT NULL, started_at BIGINT NOT NULL,
-            finality SMALLINT NOT NULL, seq BIGINT NOT NULL, entry TEXT NOT NULL,
+            finality SMALLINT NOT NULL, seq BIGINT NOT NULL,
             status TEXT NOT NULL, due_at BIGINT, PRIMARY KEY (scope, run)) WITHOUT ROWID""",
         "CREATE INDEX runs_due ON runs (due_at, started_at, start) WHERE due_at IS NOT NULL",
         """CREATE TABLE run_entries (
-            scope INTEGER NOT NULL, run TEXT NOT NULL, linked SMALLINT NOT NULL,
-            finality SMALLINT NOT NULL, seq BIGINT NOT NULL, entry TEXT NOT NULL,
+            scope INTEGER NOT NULL, run TEXT NOT NULL, entry TEXT NOT NULL,
+            linked SMALLINT NOT NULL, finality SMALLINT NOT NULL, seq BIGINT NOT NULL,
             status TEXT NOT NULL, due_at BIGINT, PRIMARY KEY (scope, run, seq)) WITHOUT ROWID""",
     )
 
@@ -46,12 +46,12 @@ class Journals(Kind):
 
     def add(self, tx: Transaction, record: Record) -> None:
         place, stands = (tx.scope, run_of(record)), standing(record)
-        tx.sql.insert("run_entries", (*place, record.type not in (ENDED, CANCELLED), *stands))
+        tx.sql.insert("run_entries", (*place, record.id, record.type not in UNLINKED, *stands))
         if record.type == STARTED:
             about = (to_column(record.data["workflow"]), record.seq, to_micros(record.recorded_at))
             tx.sql.insert("runs", (*place, *about, *stands))
             self._settle(tx, record.id)
-        else:
+        elif stands.finality != PASSING:
             tx.sql.run(
                 f"{_SET_STANDING} AND (finality, seq) < (?, ?)", *stands, *place, *stands[:2]
             )
@@ -63,9 +63,7 @@ class Journals(Kind):
         )
         if record.type == STARTED:
             tx.sql.run("DELETE FROM runs WHERE scope = ? AND run = ?", *place)
-        elif record.id == tx.sql.value(
-            "SELECT entry FROM runs WHERE scope = ? AND run = ?", *place
-        ):
+        elif record.seq == tx.sql.value("SELECT seq FROM runs WHERE scope = ? AND run = ?", *place):
             self._settle(tx, run_of(record))
 
     def describe(self, record: Record) -> str:
@@ -74,7 +72,7 @@ class Journals(Kind):
     def _settle(self, tx: Transaction, run: str) -> None:
         """Work out where a run stands from all its entries."""
         stands = tx.sql.rows(
-            """SELECT finality, seq, entry, status, due_at FROM run_entries
+            """SELECT finality, seq, status, due_at FROM run_entries
             WHERE scope = ? AND run = ? ORDER BY finality DESC, seq DESC LIMIT 1""",
             tx.scope,
             run,

@@ -132,10 +132,13 @@ def release(sql: Sql, lease: Lease) -> None:
     sql.run("DELETE FROM run_leases WHERE scope = ? AND run = ? AND token = ?", *lease)
 
 
-def deciding_entry(snapshot: Snapshot, lease: Lease) -> str | None:
-    """The id of the entry that says where the run stands; `None` if the lease or run is gone."""
+def latest_entry(snapshot: Snapshot, lease: Lease) -> str | None:
+    """The id of the run's latest entry; `None` if the lease is lost, or the run has ended."""
     entry: str | None = snapshot.sql.value(
-        f"SELECT r.entry FROM {RUNS_AND_LEASES} WHERE r.scope = ? AND r.run = ? AND l.token = ?",
+        f"""SELECT (SELECT e.entry FROM run_entries e WHERE e.scope = r.scope AND e.run = r.run
+            ORDER BY e.seq DESC LIMIT 1)
+        FROM {RUNS_AND_LEASES}
+        WHERE r.scope = ? AND r.run = ? AND l.token = ? AND r.due_at IS NOT NULL""",
         snapshot.scope,
         lease.run,
         lease.token,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evoca.errors import NotFound
 from evoca.gate import records
 from evoca.gate.records import Record
-from evoca.kinds.runs.entries import STARTED, SUCCESSORS, Status, start_key
+from evoca.kinds.runs.entries import STARTED, SUCCESSORS, UNLINKED, Status, start_key
 from evoca.ledger.snapshot import Snapshot
 from evoca.limits import brief
 from evoca.storage.columns import to_column
@@ -37,6 +37,11 @@ def entries_of(snapshot: Snapshot, run: str) -> list[Record]:
         "SELECT seq FROM run_entries WHERE scope = ? AND run = ? ORDER BY seq", snapshot.scope, run
     )
     return records.load(snapshot, seqs)
+
+
+def links_of(snapshot: Snapshot, run: str) -> list[Record]:
+    """The entries that a replay reads, each derived from the one before."""
+    return [record for record in entries_of(snapshot, run) if record.type not in UNLINKED]
 
 
 def last_link(snapshot: Snapshot, run: str) -> Record:
