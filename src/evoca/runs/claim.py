@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from evoca.clock import to_micros
-from evoca.gate.policy import policy_in
+from evoca.gate.policy import Policy, policy_in
 from evoca.gate.store import Store
 from evoca.kinds.runs import leases
 from evoca.kinds.runs.leases import Address
-from evoca.ledger.ledger import Ledger
+from evoca.ledger.ledger import STORE_SCOPE, Ledger
 from evoca.ledger.snapshot import HEAD_COLUMNS, Head, Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.storage.columns import from_column
+
+_POLICY_VERSION = f"(SELECT head FROM scopes WHERE name = '{STORE_SCOPE}')"
 
 
 class Halt(BaseException):
@@ -25,6 +27,7 @@ class Claim:
     def __init__(self, store: Store, scope: str, tx: Transaction, run: str, seconds: float) -> None:
         self.store, self.scope, self.run, self.seconds = store, scope, run, seconds
         self.address = Address(tx.head.uid, run)
+        self._policy_version = tx.sql.value(f"SELECT {_POLICY_VERSION}")
         self.policy = policy_in(tx)
         """As it was when the run was claimed. It serves for forecasts; the gate decides."""
 
@@ -33,13 +36,34 @@ class Claim:
         self._renewed = time.monotonic()
         self.lease = leases.take(tx, run, seconds)
         self.entry = leases.latest_entry(tx, self.lease)
+        self._fenced_at: int | None = tx.head.seq
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """The scope, locked. Raises `Halt` if the run was taken over, cancelled or erased."""
-        with self.store.ledger.write(self.scope) as tx:
-            self.fence(tx)  # raising also rolls back the making of a scope that had been erased
+        ledger = self.store.ledger
+        with ledger.database.write() as sql:
+            # Round trips are most of a step's cost, so one statement locks the scope, checks the
+            # lease, and shows whether anything else has happened since the last step.
+            row = sql.row(
+                f"""SELECT {_POLICY_VERSION}, {HEAD_COLUMNS}
+                FROM scopes s JOIN run_leases l ON l.scope = s.id
+                WHERE s.id = ? AND l.run = ? AND l.token = ?{sql.for_update}""",
+                *self.lease,
+            )
+            if row is None:
+                raise Halt
+            tx = ledger.transaction(sql, Head(*row[1:]))
+            if row[0] == self._policy_version:
+                tx.memo[Policy] = self.policy
+            if tx.head.seq != self._fenced_at:
+                self.fence(tx)
             yield tx
+            tx.finish()
+
+    def appended(self, entry: str, head: int | None) -> None:
+        """Note the journal's new end, and the scope's `head` if the run is known to stand there."""
+        self.entry, self._fenced_at = entry, head
 
     def fence(self, snapshot: Snapshot) -> None:
         """Raise `Halt` unless the lease is ours and nobody else has written to the journal."""

@@ -194,7 +194,8 @@ class Recorder:
                 gate.submit(tx, [ending(claim.run, _ENDINGS[type])])
             if lets_go:
                 leases.release(tx.sql, claim.lease)
-        self._last = claim.entry = receipt.id
+        self._last = receipt.id
+        claim.appended(receipt.id, None if writes else tx.head.seq)  # one may have cancelled it
         self.tainted |= receipt.trust == Trust.UNTRUSTED
         self._shown.clear()
         self.sessions.clear()
