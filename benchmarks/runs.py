@@ -1,7 +1,7 @@
 """The cost of durable runs, beside DBOS: `python benchmarks/runs.py [--postgres URL]`.
 
 It needs `pip install dbos`. Both systems sync every commit, and both use WAL on SQLite. Each
-measurement is made in a process of its own, on a new store, and the rounds alternate between the
+round has a process and a store of its own, and the rounds alternate between the two
 systems. On PostgreSQL it makes and drops databases, so the URL's user must be allowed to.
 """
 
@@ -13,9 +13,8 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import pairwise
 from multiprocessing import get_context
 from statistics import median
 from urllib.parse import urlsplit
@@ -71,19 +70,39 @@ def dbos_rate(target: str, steps: int) -> float:
     return steps / seconds
 
 
-def late_step_cost(target: str, steps: int) -> tuple[float, float]:
-    """Median milliseconds for the 100 steps around the 50th, and for the last 100."""
-    times: list[float] = []
+def late_step_cost(new_target: str, old_target: str, steps: int) -> tuple[float, float]:
+    """Median milliseconds for a step around the 50th of a run, and around the last of a long one.
 
-    def timed() -> None:
-        times.append(time.perf_counter())
+    The two runs, in two stores, take turns, so that other load on the machine falls on both.
+    """
+    meeting = threading.Barrier(2)
 
-    with Memory(target) as memory:
-        memory.workflow("long")(lambda run: len([run.step("t", timed) for _ in range(steps + 1)]))
-        memory.scope("bench").runs.start("long")
-        memory.work(until_idle=True)
-    costs = [1000 * (after - before) for before, after in pairwise(times)]
-    return median(costs[:100]), median(costs[-100:])
+    def cost(target: str, skipped: int, leads: bool) -> float:
+        times: list[float] = []
+
+        def take_turn() -> None:
+            times.append(time.perf_counter())
+            # Each waits through one whole phase, in which the other commits its step.
+            for _ in range(1 if leads and len(times) == 1 else 2):
+                meeting.wait()
+            times.append(time.perf_counter())
+
+        def long(run) -> None:
+            for number in range(skipped + 101):
+                run.step("work", take_turn if number >= skipped else dict)
+            if leads:
+                meeting.wait()
+
+        with Memory(target) as memory:
+            memory.workflow("long")(long)
+            memory.scope("bench").runs.start("long")
+            memory.work(until_idle=True)
+        return 1000 * median(b - a for a, b in zip(times[1:-1:2], times[2::2], strict=True))
+
+    with ThreadPoolExecutor(2) as pool:
+        early = pool.submit(cost, new_target, 0, True)
+        late = pool.submit(cost, old_target, max(steps - 50, 0), False)
+    return early.result(), late.result()
 
 
 def waiting_cost(target: str, count: int) -> list[tuple[int, float]]:
@@ -152,7 +171,8 @@ def main() -> None:
             ours, theirs = map(median, zip(*rounds, strict=True))
             print(f"  steps a second: Evoca {ours:.0f}, DBOS {theirs:.0f} ({ours / theirs:.2f}x)")
         if arguments.long:
-            early, late = measure(late_step_cost, server, arguments.long)
+            with new_store(server) as first, new_store(server) as second:
+                early, late = late_step_cost(first, second, arguments.long)
             print(
                 f"  a step: {early:.2f} ms at the 50th, {late:.2f} ms at the {arguments.long:,}th "
                 f"({late / early:.2f}x)"

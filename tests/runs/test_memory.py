@@ -39,14 +39,39 @@ def test_failed_attempt_writes_nothing(memory, ana):
     assert texts(ana.recall("attempt")) == ["attempt 1"]
 
 
-def test_refused_write_fails_its_step_and_takes_the_others_with_it(memory, ana):
+def test_step_learns_of_a_refusal_at_once_and_can_build_on_its_own_writes(memory, ana):
+    def careful(run):
+        with pytest.raises(NotFound):
+            run.scope.runs.cancel("child")
+        run.scope.runs.start("flow", id="child")
+        run.scope.runs.cancel("child")
+        with pytest.raises(Conflict):
+            run.scope.runs.cancel("child")
+
+    assert finish(memory, lambda run: run.step("careful", careful, run)).status == "completed"
+    assert ana.runs.get("child").status == "cancelled"
+
+
+def test_write_refused_at_the_commit_fails_its_step_and_takes_the_others_with_it(memory, ana):
+    finish(memory, lambda run: run.wait("review", ["go"]), id="other")
+
     def two(run):
         run.scope.remember("tea")
-        run.scope.runs.cancel("missing")
+        run.scope.runs.act("other", "go")
+        ana.runs.cancel("other")
 
     view = finish(memory, lambda run: run.step("two", two, run))
     assert (view.status, ana.recall("tea")) == ("failed", [])
-    assert "NotFound: this scope has no run with the id 'missing'" in view.error
+    assert "Conflict: the run 'other' takes no action now" in view.error
+
+
+def test_run_that_cancels_itself_goes_no_further(local):
+    def flow(run):
+        run.step("quit", lambda: run.scope.runs.cancel(run.id, source=Source.user()))
+        run.step("more", lambda: run.scope.remember("tea"))
+
+    assert finish(local, flow).status == "cancelled"
+    assert local.scope("ana").recall("tea") == []
 
 
 def test_no_lock_is_held_while_a_step_runs(memory, ana):
@@ -154,6 +179,13 @@ def test_step_with_an_untrusted_source_taints_its_own_writes(local):
 
     assert finish(local, flow).result == Trust.UNTRUSTED
     assert trust_of(local.scope("ana"), "page") == [Trust.UNTRUSTED]
+
+
+def test_session_that_a_tainted_run_only_alters_is_tainted_too(local):
+    session = local.scope("ana").session("chat")
+    session.add("hello")
+    finish(local, lambda run: run.step("undo", run.scope.session("chat").pop, source=PAGE))
+    assert (session.window(), session.tainted) == ([], True)
 
 
 def test_trusted_tool_and_default_reads_taint_nothing(local):

@@ -34,7 +34,7 @@ class _Recorded(Access):
             yield snapshot
 
     def transaction(self) -> AbstractContextManager[Transaction]:
-        return self.recorder.transaction()
+        return self.recorder.transaction(self.session)
 
     def submit_in(self, tx: Transaction, writes: Sequence[Write]) -> list[Receipt]:
         return self.store.gate.submit(tx, [self.recorder.mark(self.stamp(w)) for w in writes])

@@ -142,7 +142,7 @@ class Runs:
         source: Source | None = None,
         key: str | None = None,
     ) -> Receipt:
-        """End a run for good. A step in progress goes on, but nothing of it is committed.
+        """End a run for good. A step in progress may go on, but nothing of it is committed.
 
         With less trust than the run was started with, it is held for review. Raises `Conflict` if
         the run has already ended.

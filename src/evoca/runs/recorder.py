@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from evoca.errors import StorageError
+from evoca.errors import EvocaError, StorageError
 from evoca.gate import records, taint
 from evoca.gate.access import Shown
 from evoca.gate.policy import policy_in
@@ -29,7 +29,7 @@ _QUOTE = 40
 
 
 class _Discard(Exception):
-    """Rolls back work that an earlier process has already done."""
+    """Rolls back a rehearsal, or work that an earlier process has already done."""
 
 
 class Recorder:
@@ -104,10 +104,12 @@ class Recorder:
             self.halt(cause)
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self, session: str | None = None) -> Iterator[Transaction]:
         """The scope, locked and fenced, for work that cannot wait for a step's commit."""
         with self.guarded(), suppress(_Discard), self.claim.transaction() as tx:
             self._notice_taint(tx, self._step_source)
+            if self.tainted and session is not None:  # for what goes straight to the gate
+                taint.taint(tx, session, [self._last])
             yield tx
             if self.replaying:
                 raise _Discard
@@ -136,6 +138,7 @@ class Recorder:
         with self.guarded(), self._lock:
             keyed = [replace(w, key=w.key or self.unique_key(w.type)) for w in writes]
             if self._buffer is not None:
+                self._rehearse(self._buffer, keyed)
                 self._buffer += keyed
                 return [self._forecast(write, pending=True) for write in keyed]
             if self.replaying:
@@ -210,6 +213,21 @@ class Recorder:
         if marked.ceiling < write.ceiling and receipt.status != "duplicate":
             return replace(receipt, reason="; ".join(filter(None, (receipt.reason, _TAINTED))))
         return receipt
+
+    def _rehearse(self, earlier: Sequence[Write], writes: Sequence[Write]) -> None:
+        """Raise what the gate would, now, while the step can still answer for it to its model."""
+
+        def attempt(batch: Sequence[Write]) -> None:
+            with suppress(_Discard, StorageError), self.claim.transaction() as tx:
+                self.claim.store.gate.submit(tx, [self.mark(write) for write in batch])
+                raise _Discard
+
+        try:
+            attempt(writes)
+        except EvocaError:
+            if not earlier:
+                raise
+            attempt([*earlier, *writes])  # they may rest on an earlier write of this step
 
     def _forecast(self, write: Write, *, pending: bool) -> Receipt:
         id = self.claim.new_id(write.type, write.key)

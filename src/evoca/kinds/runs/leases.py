@@ -79,9 +79,9 @@ def held_runs(sql: Sql, workflows: Collection[str]) -> dict[Lease, int]:
     """The leases on unfinished runs of these workflows, each with its expiry."""
     names = [to_column(name) for name in workflows]
     rows = sql.rows(
-        f"""SELECT l.scope, l.run, l.token, l.expires
-        FROM run_leases l JOIN runs r ON r.scope = l.scope AND r.run = l.run
-        WHERE r.due_at IS NOT NULL AND r.workflow IN ({marks(names)})""",
+        f"""SELECT scope, run, token, expires FROM run_leases l
+        WHERE (SELECT workflow FROM runs r WHERE r.scope = l.scope AND r.run = l.run
+            AND r.due_at IS NOT NULL) IN ({marks(names)})""",
         *names,
     )
     return {Lease(*lease): expires for *lease, expires in rows}
