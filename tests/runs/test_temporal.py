@@ -25,7 +25,9 @@ def free_port():
 def ask(address, *arguments):
     command = ["temporal", *arguments, "--address", address, "--output", "json", *QUIET]
     done = subprocess.run(command, capture_output=True, text=True, timeout=30)
-    return json.loads(done.stdout or "{}") if done.returncode == 0 else None
+    if done.returncode:
+        return None
+    return json.loads(done.stdout) if done.stdout.startswith("{") else done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -57,11 +59,15 @@ def shop(open_shop, new_postgres, temporal, request):
     shop.close()  # before its schema is dropped
 
 
+def about(scope, id):
+    """The options that name a run's Temporal workflow."""
+    uid = scope.log(limit=1)[0].derived_from[0].scope
+    return "--workflow-id", f"evoca-{uid}-{scope.runs.get(id).record}"
+
+
 def history(address, scope, id):
     """The events of the run's latest Temporal workflow."""
-    uid = scope.log(limit=1)[0].derived_from[0].scope
-    workflow_id = f"evoca-{uid}-{scope.runs.get(id).record}"
-    return ask(address, "workflow", "show", "--workflow-id", workflow_id)["events"]
+    return ask(address, "workflow", "show", *about(scope, id))["events"]
 
 
 def test_fleet_runs_the_same_workflow_code(shop, temporal):
@@ -104,6 +110,15 @@ def test_temporal_keeps_the_timers(shop, temporal):
     assert eventually(lambda: scope.runs.get("r").result) == "timeout"
     types = [event["eventType"] for event in history(temporal, scope, "r")]
     assert types.count("EVENT_TYPE_TIMER_FIRED") >= 2
+
+
+def test_run_outlives_the_loss_of_its_temporal_workflow(shop, temporal):
+    scope = shop.memory.scope("ana")
+    scope.runs.start("nap", id="r")
+    shop.worker(*shop.options, "--lease", 1)
+    eventually(lambda: scope.runs.get("r").status == "waiting")
+    assert ask(temporal, "workflow", "terminate", *about(scope, "r")) is not None
+    assert eventually(lambda: scope.runs.get("r").result) == "timeout"
 
 
 def test_fleet_worker_can_stop_when_idle(shop):
