@@ -326,6 +326,25 @@ def test_same_id_is_the_same_run_unless_its_input_differs(memory, ana):
     assert ana.runs.list() == [ana.runs.get(first.id)]
 
 
+def test_python_values_reach_a_typed_input_or_action_unchanged(local):
+    class Upload(BaseModel):
+        raw: bytes
+        pages: dict[int, timedelta]
+
+    given, seen = {"raw": b"abc", "pages": {1: timedelta(seconds=2)}}, []
+
+    def flow(run, upload):
+        seen.extend([upload, run.wait("review", {"replace": Upload}).data])
+        return {1: upload.raw}
+
+    finish(local, flow, given, input=Upload)
+    local.scope("ana").runs.act("r", "replace", given)
+    assert finish(local, flow, given, input=Upload).result == {"1": "abc"}
+    assert seen == [Upload(**given)] * 2
+    with pytest.raises(InvalidInput, match="cannot be stored as JSON"):
+        local.scope("ana").runs.start("flow", given | {"raw": b"\xff"})
+
+
 def _ref(scope):
     return scope.runs.get("r").input["reference"]
 

@@ -195,7 +195,7 @@ def project(name: str, app: str | None, as_json: bool) -> None:
     if isinstance(value, str) and not as_json:
         say(value)
     else:
-        show_json(values.encode(value, f"the projection {name!r}", {})[0])
+        show_json(values.as_json(value, f"the projection {name!r}"))
 
 
 def _outlook(view: RunView) -> str:

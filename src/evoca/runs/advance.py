@@ -56,8 +56,7 @@ def _finish(replay: Replay, start: Record) -> None:
         result = _call(replay, start)
         if past := replay.unreached():
             replay.mismatch(past, "the code now returns before it")
-        plain, _ = values.encode(result, "the workflow's result", {})
-        recorder.append(RETURNED, {"result": plain})
+        recorder.append(RETURNED, {"result": values.as_json(result, "the workflow's result")})
     except Exception as error:  # noqa: BLE001 - whatever the workflow raises fails this run alone
         message = "{error}: {message}".format(**described(error))
         if past := replay.unreached():

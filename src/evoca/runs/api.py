@@ -118,7 +118,7 @@ class Runs:
         """
         choice = {
             "action": check_name(action, "an action"),
-            "data": values.encode(data, "the action's data", {})[0],
+            "data": values.as_json(data, "the action's data"),
             "step": None if step is None else check_name(step, "step"),
         }
         return self._command(ACTED, id, by, source, key, choice)

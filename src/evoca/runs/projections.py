@@ -112,7 +112,7 @@ def _candidate(access: Access, name: str) -> Candidate:
     trust = min((record.trust for record in shown), default=item.trust)
     if trust == Trust.UNTRUSTED:
         return Candidate(replace(item, text=f"{name}: {_WITHHELD}"))
-    plain, _ = values.encode(value, f"the projection {brief(name)}", {})
+    plain = values.as_json(value, f"the projection {brief(name)}")
     text = f"{name}: {plain if isinstance(plain, str) else to_json(plain)}"
     rests_on = tuple(dict.fromkeys(record.id for record in shown))
     return Candidate(replace(item, text=text, trust=trust), rests_on=rests_on)

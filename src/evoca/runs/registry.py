@@ -36,10 +36,10 @@ class Workflow:
         what = f"the input of {brief(self.name)}"
         if input is not None and not self.takes_input:
             raise InvalidInput(f"the workflow {brief(self.name)} takes no input")
-        plain, shape = values.encode(input, what, {})
         if self.adapter is None:
+            plain, shape = values.encode(input, what, {})
             return {"workflow": self.name, "input": plain} | ({"shape": shape} if shape else {})
-        value = validated(self.adapter, plain, what)
+        value = validated(self.adapter, values.as_json(input, what), what)
         # Defaults are stored, so that a replay has the same ones. They may be random, so a second
         # start is compared with a digest of what the caller gave.
         whole, given = (

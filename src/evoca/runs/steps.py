@@ -116,6 +116,7 @@ class Step:
         stored = recorder.append(STUMBLED, data, self.source)
         if final:
             raise _failure(stored) from error
+        log.warning("in the run %s, %s; it will be tried again", stored["run"], _failure(stored))
         if "until" in data:
             recorder.halt()
 

@@ -83,6 +83,19 @@ def encode(value: Any, what: str, classes: Classes, depth: int = 0) -> tuple[Any
     )
 
 
+def as_json(value: object, what: str) -> Any:
+    """`value` as JSON that needs no shape, spelt as Pydantic would read it back."""
+    plain, shape = encode(value, what, {})
+    if shape is None:
+        return plain
+    from pydantic_core import to_jsonable_python
+
+    try:
+        return to_jsonable_python(value, round_trip=True)
+    except (ValueError, TypeError) as error:
+        raise InvalidInput(f"{what} cannot be stored as JSON: {error}") from None
+
+
 def decode(plain: Any, shape: Shape, classes: Classes) -> Any:
     """The inverse of `encode`. A class in `classes` is preferred to any other of its name."""
     if shape is None:

@@ -40,7 +40,7 @@ def wait(
 ) -> Action:
     """Halt the workflow, or return the action that ended this wait."""
     adapters = _adapters(actions)
-    shown, _ = values.encode(details, "details", {})
+    shown = values.as_json(details, "details")
     heading, past = replay.enter("wait", name)
     recorder = replay.recorder
     if past is None:

@@ -107,7 +107,8 @@ def summary(record: Record) -> str:
     """What an entry records, in words."""
     data, type = record.data, record.type
     step = data.get("step")
-    until = f" until {data['until']}" if "until" in data else ""
+    end = until_of(record)
+    until = f" until {end:%Y-%m-%d %H:%M:%S} UTC" if end else ""
     if type == STARTED:
         return f"{data['workflow']} started with {to_json(data['input'])}"
     if type == STEPPED:
