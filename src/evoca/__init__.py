@@ -31,10 +31,13 @@ from evoca.kinds.skills.folders import SkillExport, SkillImport
 from evoca.kinds.skills.versions import Skill
 from evoca.ledger.archive import Transfer
 from evoca.ledger.verify import Verification
-from evoca.memory import Memory
+from evoca.memory import Memory, Run
 from evoca.models.embedder import Embedder
 from evoca.models.language import LanguageModel, ModelError, Reply
 from evoca.recall.hits import Hit
+from evoca.runs.steps import StepFailed
+from evoca.runs.views import RunEvent, RunState, RunView, Schedule
+from evoca.runs.waits import Action
 from evoca.scope import Scope
 from evoca.session import Session
 from evoca.text.tokens import estimate_tokens
@@ -45,6 +48,7 @@ from evoca.working.compaction import Compaction
 __version__ = "0.1.0"
 
 __all__ = [
+    "Action",
     "Block",
     "Compaction",
     "Conflict",
@@ -80,12 +84,18 @@ __all__ = [
     "Receipt",
     "Reflection",
     "Reply",
+    "Run",
+    "RunEvent",
+    "RunState",
+    "RunView",
+    "Schedule",
     "Scope",
     "Session",
     "Skill",
     "SkillExport",
     "SkillImport",
     "Source",
+    "StepFailed",
     "StorageError",
     "Tools",
     "Transfer",

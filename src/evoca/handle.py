@@ -1,6 +1,6 @@
 """What a scope and a session both offer. They differ in who a call counts as."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evoca.clock import Time
@@ -17,6 +17,7 @@ from evoca.kinds.reflections import Reflection, lessons_for, reflection
 from evoca.kinds.skills.skills import Skills
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
+from evoca.runs.projections import projection_section
 from evoca.trust import Source, Trust
 
 
@@ -82,18 +83,25 @@ class Handle:
         return lessons_for(self._access, task, limit)
 
     def context(
-        self, query: str | None = None, *, budget: int = 2000, untrusted_share: float = 0.0
+        self,
+        query: str | None = None,
+        *,
+        budget: int = 2000,
+        untrusted_share: float = 0.0,
+        projections: Sequence[str] = (),
     ) -> Context:
         """Cited text for a prompt, in at most `budget` tokens; with no query, what is most recent.
 
         `untrusted_share` gives that part of the budget to a fenced section of untrusted episodes. A
-        session's context leaves out the turns that are still in its window.
+        session's context leaves out the turns that are still in its window. `projections` names
+        views of the scope's state to include.
         """
         return build_context(
             self._access,
             query,
             budget=budget,
             untrusted_share=untrusted_share,
+            state=projection_section(self._access, projections),
             notice=self._notice(),
         )
 

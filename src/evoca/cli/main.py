@@ -25,6 +25,8 @@ COMMANDS = {
     "facts": "facts:facts",
     "sparql": "graph:sparql",
     "graph": "graph:graph",
+    "runs": "runs:runs",
+    "worker": "worker:worker",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

@@ -6,7 +6,7 @@ from evoca import index
 from evoca.context.episodes import trusted_episodes, untrusted_episodes
 from evoca.context.facts import relevant_facts
 from evoca.context.intents import due_section
-from evoca.context.model import Context, Request, SectionBuilder
+from evoca.context.model import Context, Request, Section, SectionBuilder
 from evoca.context.packing import pack
 from evoca.context.reflections import relevant_lessons
 from evoca.context.skills import relevant_skills
@@ -30,7 +30,13 @@ SECTIONS: tuple[SectionBuilder, ...] = (
 
 
 def build_context(
-    access: Access, query: str | None, *, budget: int, untrusted_share: float, notice: str
+    access: Access,
+    query: str | None,
+    *,
+    budget: int,
+    untrusted_share: float,
+    state: Section,
+    notice: str,
 ) -> Context:
     """The context for `query`, in at most `budget` tokens."""
     if query is not None:
@@ -44,6 +50,7 @@ def build_context(
         in_window = shown_whole(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
         sections = [due_section(request, due), *(build(request) for build in SECTIONS)]
+        sections.insert(2, state)  # after the core blocks
         hidden = [index.HELD]
         if untrusted_share:
             sections.insert(-1, untrusted_episodes(request, untrusted_share))

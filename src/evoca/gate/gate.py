@@ -82,7 +82,10 @@ def _duplicate(event: Event) -> Receipt:
 
 def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tuple[Trust, str]:
     """The write's trust, and why it is not simply that of its source."""
-    inputs = [record.trust for record in _required(tx, write.derived_from)]
+    if len(write.derived_from) == 1:
+        inputs = [records.trust_of(tx, write.derived_from[0])]
+    else:
+        inputs = [record.trust for record in _required(tx, write.derived_from)]
     if write.extracted and inputs:
         return min(write.ceiling, *inputs), ""
     own = min(policy.trust_of(source), write.ceiling)

@@ -8,7 +8,9 @@ from typing import Any, Literal, Self, TypeAlias
 from evoca.errors import NotFound
 from evoca.ledger.events import Event, Lineage
 from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
 from evoca.limits import brief, check_text
+from evoca.storage.columns import to_column
 from evoca.storage.database import batches, marks
 from evoca.trust import Source, Trust
 
@@ -89,6 +91,23 @@ def require(snapshot: Snapshot, id: str) -> Record:
     if not found:
         raise NotFound(f"this scope has no record with the id {brief(id)}")
     return found[0]
+
+
+def trust_of(tx: Transaction, id: str) -> Trust:
+    """The trust that a record has now, without loading it. Raises `NotFound`.
+
+    A writer that knows it already can put it in the transaction's memo, under `(Trust, id)`.
+    """
+    if (Trust, id) in tx.memo:
+        return Trust(tx.memo[Trust, id])
+    trust = tx.sql.value(
+        """SELECT trust FROM records
+        WHERE scope = ? AND seq = (SELECT seq FROM events WHERE scope = ? AND id = ?)""",
+        tx.scope,
+        tx.scope,
+        to_column(id),
+    )
+    return require(tx, id).trust if trust is None else Trust(trust)
 
 
 def _with_standing(

@@ -11,6 +11,7 @@ from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
 from evoca.kinds.readings import Readings
 from evoca.kinds.reflections import reflection_kinds
+from evoca.kinds.runs.catalogue import run_kinds
 from evoca.kinds.skills.catalogue import skill_kinds
 from evoca.kinds.windows import Compactions
 
@@ -30,4 +31,5 @@ def all_kinds() -> list[Kind]:
         *skill_kinds(),
         *intent_kinds(),
         *fact_kinds(),
+        *run_kinds(),
     ]

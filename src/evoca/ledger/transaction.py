@@ -96,7 +96,7 @@ class Transaction(Snapshot):
     def finish(self) -> None:
         """Save the end of the chain."""
         if self.head.seq != self._saved_seq:
-            self.sql.run(
+            self.sql.flush_and_run(
                 "UPDATE scopes SET head = ?, hash = ? WHERE id = ?",
                 self.head.seq,
                 self.head.hash,

@@ -59,6 +59,11 @@ class Sql(ABC):
         while self._inserts:
             self._insert_many(*self._inserts.popitem())
 
+    def flush_and_run(self, statement: str, *values: object) -> None:
+        """`flush` and `run`, in one round trip if need be. `statement` must read no held row."""
+        self.flush()
+        self._execute(statement, values)
+
     def _flush_for(self, statement: str) -> None:
         for table in [table for table in self._inserts if table in statement]:
             self._insert_many(table, self._inserts.pop(table))

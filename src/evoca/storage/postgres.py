@@ -19,6 +19,7 @@ from evoca.storage.database import Database, Row, Sql, marks
 SCHEMA = "evoca"
 CONNECT_SECONDS = 10
 MAX_CONNECTIONS = 16
+_FEW_ROWS = 2
 
 # Writers share this lock, one per schema; a writer that must be alone takes it outright.
 _LOCK = "SELECT pg_advisory_xact_lock{}(1163284291, hashtext(current_setting('search_path')))"
@@ -47,6 +48,17 @@ class _Transaction(Sql):
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema"))
+
+    def flush_and_run(self, statement: str, *values: object) -> None:
+        # A small write has a row for each of several tables, and round trips are most of its cost.
+        few = {table: rows for table, rows in self._inserts.items() if len(rows) <= _FEW_ROWS}
+        inserts = ", ".join(
+            f"{table}_new AS (INSERT INTO {table} VALUES "
+            f"{', '.join(f'({marks(row)})' for row in rows)})"
+            for table, rows in few.items()
+        )
+        held = [value for table in few for row in self._inserts.pop(table) for value in row]
+        super().flush_and_run(f"WITH {inserts} {statement}" if few else statement, *held, *values)
 
     def _fetch(self, statement: str, values: Row) -> list[Row]:
         return self._cursor.execute(_native(statement), _plain(values)).fetchall()
