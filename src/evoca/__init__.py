@@ -13,11 +13,15 @@ from evoca.errors import (
     StorageError,
 )
 from evoca.gate.erasure import Erasure
+from evoca.gate.explaining import Explanation
 from evoca.gate.log import LogEntry
 from evoca.gate.policy import Policy
 from evoca.gate.review import Held
+from evoca.gate.revocation import Revocation
+from evoca.gate.rules import Rule
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import GraphImport, Push
+from evoca.history import Changes, Holding, Past
 from evoca.importers.importing import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.facts.model import Dispute, Entity, Fact
@@ -33,7 +37,7 @@ from evoca.ledger.archive import Transfer
 from evoca.ledger.verify import Verification
 from evoca.memory import Memory, Run
 from evoca.models.embedder import Embedder
-from evoca.models.language import LanguageModel, ModelError, Reply
+from evoca.models.language import LanguageModel, ModelError, Reply, load_model
 from evoca.recall.hits import Hit
 from evoca.runs.steps import StepFailed
 from evoca.runs.views import RunEvent, RunState, RunView, Schedule
@@ -50,6 +54,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Action",
     "Block",
+    "Changes",
     "Compaction",
     "Conflict",
     "Context",
@@ -60,10 +65,12 @@ __all__ = [
     "Erasure",
     "Evidence",
     "EvocaError",
+    "Explanation",
     "Fact",
     "GraphImport",
     "Held",
     "Hit",
+    "Holding",
     "Imported",
     "Intent",
     "InvalidInput",
@@ -76,6 +83,7 @@ __all__ = [
     "ModelError",
     "NotFound",
     "Note",
+    "Past",
     "Policy",
     "PolicyError",
     "Predicate",
@@ -84,6 +92,8 @@ __all__ = [
     "Receipt",
     "Reflection",
     "Reply",
+    "Revocation",
+    "Rule",
     "Run",
     "RunEvent",
     "RunState",
@@ -103,4 +113,5 @@ __all__ = [
     "Trust",
     "Verification",
     "estimate_tokens",
+    "load_model",
 ]

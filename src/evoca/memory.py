@@ -2,15 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self, TypeAlias
 
 from evoca.clock import Clock, system_clock
 from evoca.errors import Conflict, InvalidInput, MissingExtra, StorageError
+from evoca.gate import sharing
 from evoca.gate.access import Access
 from evoca.gate.gate import Gate
 from evoca.gate.policy import Policy, set_policy, stored_policy
+from evoca.gate.rules import check_names
 from evoca.gate.store import Store
 from evoca.kinds.catalogue import all_kinds
 from evoca.kinds.owner import naming
@@ -20,6 +22,7 @@ from evoca.ledger.ledger import STORE_SCOPE, Ledger
 from evoca.ledger.verify import Verification, verify
 from evoca.limits import brief, check_name
 from evoca.models.embedder import Embedder
+from evoca.models.language import load_model
 from evoca.runs import run
 from evoca.runs.checks import Duration
 from evoca.runs.registry import F, Registry
@@ -35,8 +38,9 @@ class Memory:
     """A store: a SQLite file, created if need be, or a `postgresql://` URL. Safe across threads.
 
     `policy` starts a new store with that policy, and raises `Conflict` if an existing store's
-    differs. `clock()` gives the time, and `count_tokens(text)` measures contexts. Raises
-    `StorageError` if the store cannot be opened.
+    differs. `clock()` gives the time, and `count_tokens(text)` measures contexts. `model`, as in
+    "ollama:llama3.2", helps with dreams, notes and summaries. Raises `StorageError` if the store
+    cannot be opened.
     """
 
     def __init__(
@@ -47,6 +51,7 @@ class Memory:
         clock: Clock | None = None,
         count_tokens: TokenCounter | None = None,
         embedder: Embedder | None = None,
+        model: object = None,
     ) -> None:
         for name, function in (("clock", clock), ("count_tokens", count_tokens)):
             if function is not None and not callable(function):
@@ -55,10 +60,13 @@ class Memory:
             raise InvalidInput(f"embedder must have an embed(texts) method, not {brief(embedder)}")
         if policy is not None:
             _check_policy(policy)
+        reader = None if model is None else load_model(model)
         gate, database = Gate(all_kinds()), open_database(target)
         try:
             self._ledger = Ledger(database, gate.views, clock or system_clock)
-            self._store = Store(self._ledger, gate, count_tokens or estimate_tokens, embedder)
+            self._store = Store(
+                self._ledger, gate, count_tokens or estimate_tokens, embedder, reader
+            )
             self._store.part(Registry).open_scope = Scope
             if policy is not None and policy != self.policy:
                 self._start_with(policy)
@@ -66,15 +74,27 @@ class Memory:
             database.close()
             raise
 
-    def scope(self, name: str, *, owner: str | None = None) -> Scope:
+    def scope(
+        self,
+        name: str,
+        *,
+        owner: str | None = None,
+        shared: bool = False,
+        reads: Sequence[str] | None = None,
+    ) -> Scope:
         """The scope with this name: any string that is not empty. It is created by its first write.
 
-        `owner` names the "I" of turns that have no speaker, and is kept in the store.
+        `owner` names the "I" of turns that have no speaker. `shared` lets other scopes read this
+        one, and `reads` names the shared scopes that it reads. All three are kept in the store.
         """
         access = Access(self._store, check_name(name, "a scope's name"))
         scope = Scope(access)
         if owner is not None and owner != scope.owner:
             access.submit(naming(owner))
+        if shared and not scope.shared:
+            access.submit(sharing.declaring_shared())
+        if reads is not None and (names := check_names(reads, "reads")) != tuple(scope.reads):
+            access.submit(sharing.reading(names))
         return scope
 
     def scopes(self) -> list[str]:

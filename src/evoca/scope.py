@@ -4,15 +4,23 @@ import os
 from pathlib import Path
 from typing import Any
 
-from evoca.gate import erasure
+from evoca import history
+from evoca.clock import Time, to_time
+from evoca.dreaming import dreamer
+from evoca.dreaming.dream import Dream
+from evoca.gate import erasure, sharing
 from evoca.gate.access import Access
 from evoca.gate.erasure import Erasure
+from evoca.gate.explaining import Explanation, explain
 from evoca.gate.log import LogEntry, read_log
 from evoca.gate.review import Review
+from evoca.gate.revocation import Revocation, revoke
 from evoca.handle import Handle
+from evoca.history import Changes, Past
 from evoca.importers.importing import Imported, Progress, import_file
 from evoca.kinds.episodes import session_ids
 from evoca.kinds.owner import owner_of
+from evoca.limits import check_name
 from evoca.runs.access import session_access
 from evoca.runs.api import Runs
 from evoca.runs.projections import project
@@ -35,6 +43,17 @@ class Scope(Handle):
         """Who "I" is in turns that have no speaker, if the host has said."""
         with self._access.read() as snapshot:
             return owner_of(snapshot)
+
+    @property
+    def shared(self) -> bool:
+        """Whether other scopes may read this one."""
+        with self._access.read() as snapshot:
+            return sharing.is_shared(snapshot)
+
+    @property
+    def reads(self) -> list[str]:
+        """The shared scopes that this one reads, sorted."""
+        return sorted(other.scope for other in self._access.shared())
 
     def session(self, id: str | None = None, *, budget: int | None = None) -> Session:
         """Open a session, or resume the one with this id, even after it was closed.
@@ -69,6 +88,19 @@ class Scope(Handle):
             progress=progress,
         )
 
+    def dream(self, *, apply: bool = False) -> Dream:
+        """Propose facts, intents and skills from what is new. Only `apply` changes memory."""
+        dream = dreamer.dream(self._access)
+        return dream.apply() if apply else dream
+
+    def dreams(self, *, limit: int = 20) -> list[Dream]:
+        """The latest applied dreams, newest first."""
+        return dreamer.past_dreams(self._access, limit)
+
+    def get_dream(self, id: str) -> Dream:
+        """An applied dream, to read or undo. Raises `NotFound`."""
+        return dreamer.past_dream(self._access, id)
+
     def project(self, name: str) -> Any:
         """What the projection `name` gives for this scope now. Raises `NotFound`."""
         return project(self._access, name)
@@ -76,6 +108,29 @@ class Scope(Handle):
     def log(self, *, limit: int = 50, before: int | None = None) -> list[LogEntry]:
         """The last `limit` events, oldest first. To page back, give a `seq` as `before`."""
         return read_log(self._access, limit, before)
+
+    def explain(self, id: str) -> Explanation:
+        """A record's lineage, back to its origins. Raises `NotFound`."""
+        return explain(self._access, id)
+
+    def as_of(self, time: Time) -> Past:
+        """A copy of the scope as it stood at `time`, less what has since been erased."""
+        return history.as_of(self._access, to_time(time))
+
+    def diff(self, since: Time, until: Time | None = None) -> Changes:
+        """What memory gained and lost between two moments; by default, up to now."""
+        end = self._access.store.ledger.now() if until is None else to_time(until)
+        return history.changes(self._access, to_time(since), end)
+
+    def revoke(
+        self, source: Source | str, *, dry_run: bool = False, by: str | None = None
+    ) -> Revocation:
+        """Withdraw all that came from a source, and all that rests on that, approved or not.
+
+        A source's name that ends in `*` stands for every name that begins so.
+        """
+        reviewer = None if by is None else check_name(by, "the reviewer's name")
+        return revoke(self._access, source, dry_run=dry_run, by=reviewer)
 
     def forget(self, id: str) -> Erasure:
         """Erase one record, with all that derives from it. Raises `NotFound`."""

@@ -24,7 +24,12 @@ def erase(world):
         world.scope.erase()
 
 
-OPERATIONS = [approve, reject, forget, change_policy, erase]
+def revoke(world):
+    if world.random.random() < 0.5:
+        world.scope.revoke(world.source() or "user:Ana")
+
+
+OPERATIONS = [revoke, approve, reject, forget, change_policy, erase]
 
 
 def observe(scope):

@@ -1,73 +1,75 @@
-"""Commands that decide what memory may hold: policy, review and erasure."""
-
-import getpass
-from dataclasses import replace
+"""Commands that trace where memory came from, and take it back."""
 
 import click
 
-from evoca import Erasure
-from evoca.cli.options import confirm, data_options, open_memory, open_scope
-from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
+from evoca import Erasure, Revocation
+from evoca.cli.options import confirm, data_options, open_scope
+from evoca.cli.output import note, plural, say, show_json, show_table
+from evoca.cli.review import by_option
 
-_by_option = click.option(
-    "--by", default=getpass.getuser, metavar="NAME", help="The reviewer. [default: your login]"
-)
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 @click.command()
-@click.option("--trust-tool", "trust", multiple=True, metavar="GLOB", help="Add a trusted tool.")
-@click.option("--distrust-tool", "distrust", multiple=True, metavar="GLOB", help="Remove one.")
+@click.argument("id")
 @data_options
-def policy(trust: tuple[str, ...], distrust: tuple[str, ...], as_json: bool) -> None:
-    """Show or change the store's write policy."""
-    memory = open_memory("create" if trust or distrust else "empty")
-    if trust or distrust:
-        listed = {*memory.policy.trusted_tools, *trust}
-        if unknown := set(distrust) - listed:
-            raise click.ClickException(f"{min(unknown)!r} is not among the trusted tools")
-        memory.set_policy(replace(memory.policy, trusted_tools=list(listed - set(distrust))))
+def explain(id: str, as_json: bool) -> None:
+    """Show the lineage of the record ID."""
+    explanation = open_scope("fail").explain(id)
     if as_json:
-        show_json(memory.policy)
+        show_json(explanation)
     else:
-        say(f"trusted tools: {', '.join(memory.policy.trusted_tools) or 'none'}")
-        say(f"credentials: {'redacted' if memory.policy.redact else 'stored as they are'}")
+        say(str(explanation))
 
 
-@click.group(invoke_without_command=True)
+@click.command()
+@click.argument("time")
+@click.argument("later", required=False)
 @data_options
-def review(as_json: bool) -> None:
-    """List held writes, and approve or reject them."""
-    if click.get_current_context().invoked_subcommand:
+def history(time: str, later: str | None, as_json: bool) -> None:
+    """Show what memory held at TIME, or its changes by LATER.
+
+    LATER may be "now".
+    """
+    scope = open_scope("fail")
+    if later is None:
+        with scope.as_of(time) as past:
+            held = past.holdings()
+        shown: object = held
+        rows = [("", each.id, each.kind, each.text) for each in held]
+    else:
+        shown = changes = scope.diff(time, None if later == "now" else later)
+        signed = (("-", changes.removed), ("+", changes.added))
+        rows = [(sign, each.id, each.kind, each.text) for sign, listed in signed for each in listed]
+    if as_json:
+        show_json(shown)
+    else:
+        show_table(("", "id", "kind", "text"), rows, "Nothing changed." if later else "Nothing.")
+
+
+@click.command()
+@click.argument("source")
+@click.option("--dry-run", is_flag=True, help="Only list what would be withdrawn.")
+@by_option
+@_yes_option
+@data_options
+def revoke(source: str, dry_run: bool, by: str, yes: bool, as_json: bool) -> None:
+    """Withdraw SOURCE, and all that rests on it.
+
+    SOURCE is KIND:NAME or a URL. End it with * for every name that begins so.
+    """
+    scope = open_scope("fail")
+    result = scope.revoke(source, dry_run=True)
+    if result.records and not dry_run:
+        confirm(f"Withdraw {_extent(result)}? --dry-run lists them.", yes)
+        result = scope.revoke(source, by=by)
+    if as_json:
+        show_json(result)
         return
-    held = open_scope("empty").review.pending()
-    if as_json:
-        show_json(held)
-    else:
-        rows = [(item.id, item.kind, item.source, f"{item.text} — {item.reason}") for item in held]
-        show_table(("id", "kind", "source", "write"), rows, "Nothing waits for review.")
-
-
-@review.command()
-@click.argument("id")
-@_by_option
-@data_options
-def approve(id: str, by: str, as_json: bool) -> None:
-    """Put the write ID in effect, with operator trust."""
-    show_receipt(open_scope("fail").review.approve(id, by=by), as_json)
-
-
-@review.command()
-@click.argument("id")
-@_by_option
-@data_options
-def reject(id: str, by: str, as_json: bool) -> None:
-    """Keep the write ID out for good."""
-    open_scope("fail").review.reject(id, by=by)
-    if as_json:
-        show_json({"id": id, "status": "rejected"})
-    else:
-        say(f"rejected {id}")
+    rows = [(entry.id, entry.type, entry.source, entry.text) for entry in result.records]
+    show_table(("id", "type", "source", "text"), rows, "Nothing in effect rests on that source.")
+    if rows:
+        note(f"{'Would withdraw' if dry_run else 'Withdrew'} {_extent(result)}.")
 
 
 @click.command()
@@ -98,3 +100,8 @@ def _report(erasure: Erasure, as_json: bool) -> None:
     say(f"erased {plural(erasure.records, 'record')}")
     if erasure.remains:
         note(f"Note: {erasure.remains}.")
+
+
+def _extent(result: Revocation) -> str:
+    others = f", and {result.elsewhere:,} in scopes that read this one" if result.elsewhere else ""
+    return plural(len(result.records), "record") + others

@@ -13,6 +13,8 @@ from evoca.cli.output import note, plural, say, show_json, show_receipt, show_ta
 from evoca.graph.graph import TIMEOUT
 from evoca.graph.namespaces import GRAPH_FORMATS, PREFIXES, TABLE_FORMATS, graph_format
 
+TOKEN_VARIABLE = "EVOCA_GRAPH_TOKEN"
+
 _timeout_option = click.option(
     "--timeout", type=float, default=TIMEOUT, show_default=True, help="Seconds."
 )
@@ -117,7 +119,7 @@ def export(file: Path | None, format: str | None, at: str | None, as_json: bool)
 
 @graph.command()
 @click.argument("url")
-@click.option("--token", envvar="EVOCA_GRAPH_TOKEN", help="Bearer. [env: EVOCA_GRAPH_TOKEN]")
+@click.option("--token", envvar=TOKEN_VARIABLE, help=f"Bearer. [env: {TOKEN_VARIABLE}]")
 @click.option("--base", metavar="IRI", help="[default: urn:evoca:scope:NAME/]")
 @click.option("--update-url", metavar="URL", help="[default: /update, beside /sparql]")
 @click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds a request.")

@@ -5,6 +5,7 @@ Stored text is escaped on its way out, so it can send no command to a terminal.
 
 import dataclasses
 import json
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,6 +49,31 @@ def show_json(value: object) -> None:
 def say(text: str) -> None:
     """Print a result."""
     click.echo(printable(text))
+
+
+def show_markdown(text: str) -> None:
+    """Print a report: set in type in a terminal, and as it is in a pipe."""
+    if not sys.stdout.isatty():
+        say(text)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    Console().print(Markdown(printable(text), hyperlinks=False))
+
+
+def show_beside(texts: Mapping[str, str]) -> None:
+    """Print titled texts: in columns in a wide terminal, and otherwise one after another."""
+    if not sys.stdout.isatty() or shutil.get_terminal_size().columns < 50 * len(texts):
+        say("\n\n".join(f"{title}:\n{text}" for title, text in texts.items()))
+        return
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(title, ratio=1, overflow="fold") for title in texts), expand=True)
+    table.add_row(*(Text(printable(text)) for text in texts.values()))
+    Console().print(table)
 
 
 def note(text: str) -> None:

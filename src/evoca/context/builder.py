@@ -9,6 +9,7 @@ from evoca.context.intents import due_section
 from evoca.context.model import Context, Request, Section, SectionBuilder
 from evoca.context.packing import pack
 from evoca.context.reflections import relevant_lessons
+from evoca.context.shared import shared_sections
 from evoca.context.skills import relevant_skills
 from evoca.context.working import core_blocks, last_note
 from evoca.errors import InvalidInput
@@ -51,6 +52,7 @@ def build_context(
         request = Request(access.store, snapshot, query, budget, access.session, in_window)
         sections = [due_section(request, due), *(build(request) for build in SECTIONS)]
         sections.insert(2, state)  # after the core blocks
+        sections[-1:-1] = shared_sections(request)
         hidden = [index.HELD]
         if untrusted_share:
             sections.insert(-1, untrusted_episodes(request, untrusted_share))

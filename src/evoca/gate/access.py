@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from evoca.gate import taint
+from evoca.gate.sharing import shared_with
 from evoca.gate.store import Store
 from evoca.gate.writes import Receipt, Write
 from evoca.ledger.snapshot import Snapshot
@@ -40,6 +41,11 @@ class Access:
         """The scope, locked, for work that must read and then write."""
         return self.store.ledger.write(self.scope)
 
+    def shared(self) -> list["Access"]:
+        """For reading each shared scope that this one reads."""
+        with self.read() as snapshot:
+            return [_SharedAccess(self, name) for name in shared_with(snapshot)]
+
     def submit(self, write: Write) -> Receipt:
         """Pass one write through the gate."""
         return self.submit_all([write])[0]
@@ -59,6 +65,17 @@ class Access:
 
     def showed(self, items: Iterable[Shown]) -> None:
         """Note that the caller was given `items`. Every read calls this, once its snapshot ends."""
+
+
+class _SharedAccess(Access):
+    """A shared scope, read for another scope's caller, who is the one exposed to it."""
+
+    def __init__(self, reader: Access, scope: str) -> None:
+        super().__init__(reader.store, scope)
+        self._reader = reader
+
+    def showed(self, items: Iterable[Shown]) -> None:
+        self._reader.showed(items)
 
 
 class AgentAccess(Access):
@@ -100,6 +117,7 @@ class AgentAccess(Access):
 
     def showed(self, items: Iterable[Shown]) -> None:
         shown = list(items)
+        # Each such read is recorded at once, so that a revocation finds it from any process.
         if untrusted := [item.id for item in shown if item.trust == Trust.UNTRUSTED]:
             with self.transaction() as tx:
                 taint.taint(tx, self.session, untrusted)

@@ -1,11 +1,15 @@
 """Remove text for good: one record with all that derives from it, or a whole scope."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from evoca.errors import StorageError
-from evoca.gate import records
+from evoca.gate import records, sharing
 from evoca.gate.access import Access
 from evoca.gate.lineage import descendants
+from evoca.gate.register import Register
+from evoca.ledger.events import Ref
+from evoca.ledger.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,25 +30,42 @@ def forget(access: Access, id: str) -> Erasure:
         if event is None or event.payload is not None:
             named = records.require(tx, id)
             ids += register.kind_of(named.type).erased_with(tx, named)
-        doomed = sorted(record.seq for record in records.find(tx, list(descendants(tx, ids))))
-        for seq in reversed(doomed):
-            # One at a time: dropping a retraction alters the standing of its target.
-            register.drop(tx, records.load(tx, [seq])[0])
-        if doomed:
-            tx.erase_payloads(doomed)
-    return Erasure(len(doomed), _scrub(access))
+        gone = list(map(tx.ref, descendants(tx, map(tx.ref, ids))))
+        count, readers = _erase_from(tx, register, gone), sharing.readers(tx)
+    return Erasure(count + _erase_copies(access, readers, gone), _scrub(access))
 
 
 def erase(access: Access) -> Erasure:
     """Erase every record of the scope, and its name."""
     with access.read() as snapshot:
-        exists = snapshot.head.seq > 0
-    count = 0
+        exists, readers = snapshot.head.seq > 0, sharing.readers(snapshot)
+        gone = [snapshot.ref(event.id) for event in snapshot.events()] if readers else []
+    # The copies go first: once the name has gone, an interrupted call could not be repeated.
+    count = _erase_copies(access, readers, gone)
     if exists:
         with access.transaction() as tx:
-            count = tx.sql.value("SELECT count(*) FROM records WHERE scope = ?", tx.scope)
+            count += tx.sql.value("SELECT count(*) FROM records WHERE scope = ?", tx.scope)
             tx.erase_scope()
     return Erasure(count, _scrub(access))
+
+
+def _erase_copies(access: Access, readers: Iterable[str], gone: Sequence[Ref]) -> int:
+    """Erase what the scopes that read this one have derived from its records."""
+    count = 0
+    for reader in readers:
+        with access.store.ledger.write(reader) as tx:
+            count += _erase_from(tx, access.store.gate.register, gone)
+    return count
+
+
+def _erase_from(tx: Transaction, register: Register, roots: Sequence[Ref]) -> int:
+    doomed = sorted(record.seq for record in records.find(tx, list(descendants(tx, roots))))
+    for seq in reversed(doomed):
+        # One at a time: dropping a retraction alters the standing of its target.
+        register.drop(tx, records.load(tx, [seq])[0])
+    if doomed:
+        tx.erase_payloads(doomed)
+    return len(doomed)
 
 
 def _scrub(access: Access) -> str | None:

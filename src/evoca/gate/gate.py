@@ -1,8 +1,10 @@
 """Decide a write's trust and fate, inside the transaction that appends it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from evoca.gate import records, taint
+from evoca.errors import NotFound
+from evoca.gate import records, sharing, taint
+from evoca.gate.enforcing import enforce, kind_of_type
 from evoca.gate.kind import Kind
 from evoca.gate.lineage import Edges
 from evoca.gate.policy import Policies, Policy, policy_in
@@ -10,7 +12,7 @@ from evoca.gate.records import Record
 from evoca.gate.register import Register
 from evoca.gate.writes import Receipt, Write
 from evoca.index import Index
-from evoca.ledger.events import Event, Lineage, Payload
+from evoca.ledger.events import Event, Lineage, Payload, Ref
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
 from evoca.text.credentials import redact
@@ -21,7 +23,7 @@ class Gate:
     """Authority comes from a write's origin and lineage. The gate never reads text for intent."""
 
     def __init__(self, kinds: Sequence[Kind]) -> None:
-        self.register = Register(kinds)
+        self.register = Register([*kinds, sharing.Sharing()])
         self.views: list[View] = [
             Policies(),
             Edges(),
@@ -51,7 +53,7 @@ class Gate:
         source = write.source
         assert source is not None, "the access or the kind gives every write a source"
         trust, lowered = _trust(tx, policy, write, source)
-        held = _reason_to_hold(tx, kind, write, trust)
+        held = _reason_to_hold(tx, policy, kind, write, trust)
         credentials: set[str] = set()
         payload = _payload(write, source, held, credentials if policy.redact else None)
         event = tx.append(
@@ -61,7 +63,8 @@ class Gate:
 
         if write.session is not None:
             taint.came_into_view(tx, record)
-            if trust == Trust.UNTRUSTED or _carries_untrusted(policy, write):
+            exposes = trust == Trust.UNTRUSTED or _carries_untrusted(policy, write)
+            if exposes and not taint.is_tainted(tx, write.session):
                 taint.taint(tx, write.session, [id])
         if not held:
             for other in self.register.kinds:
@@ -82,10 +85,7 @@ def _duplicate(event: Event) -> Receipt:
 
 def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tuple[Trust, str]:
     """The write's trust, and why it is not simply that of its source."""
-    if len(write.derived_from) == 1:
-        inputs = [records.trust_of(tx, write.derived_from[0])]
-    else:
-        inputs = [record.trust for record in _required(tx, write.derived_from)]
+    inputs = [_input_trust(tx, id) for id in write.derived_from]
     if write.extracted and inputs:
         return min(write.ceiling, *inputs), ""
     own = min(policy.trust_of(source), write.ceiling)
@@ -99,6 +99,15 @@ def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tup
     return own, ""
 
 
+def _input_trust(tx: Transaction, id: str) -> Trust:
+    try:
+        return records.trust_of(tx, id)
+    except NotFound:
+        if not sharing.homes(tx, [id]):
+            raise
+        return Trust.OPERATOR  # as has all that a shared scope lets others read
+
+
 def _is_exposed(tx: Transaction, policy: Policy, write: Write) -> bool:
     tainted = write.session is not None and taint.is_tainted(tx, write.session)
     return tainted or _carries_untrusted(policy, write)
@@ -108,8 +117,11 @@ def _carries_untrusted(policy: Policy, write: Write) -> bool:
     return Trust.UNTRUSTED in map(policy.trust_of, write.carries)
 
 
-def _reason_to_hold(tx: Transaction, kind: Kind, write: Write, trust: Trust) -> str | None:
+def _reason_to_hold(
+    tx: Transaction, policy: Policy, kind: Kind, write: Write, trust: Trust
+) -> str | None:
     targets = _required(tx, write.changes)
+    by_rule = enforce(tx, policy, write, trust, targets)
     if trust < kind.least_trust:
         if trust == Trust.UNTRUSTED:
             return "an untrusted write is quarantined until it is reviewed"
@@ -117,7 +129,9 @@ def _reason_to_hold(tx: Transaction, kind: Kind, write: Write, trust: Trust) -> 
     for target in targets:
         if trust < target.trust:
             return f"{trust} trust cannot change {target.id}, which has {target.trust} trust"
-    return kind.objection(tx, write, trust)
+    if trust < Trust.OPERATOR and kind_of_type(write.type) and sharing.is_shared(tx):
+        return "a shared scope takes only an operator's writes, or approved ones"
+    return kind.objection(tx, write, trust) or by_rule
 
 
 def _required(tx: Transaction, ids: Sequence[str]) -> list[Record]:
@@ -129,6 +143,8 @@ def _payload(
     write: Write, source: Source, held: str | None, credentials: set[str] | None
 ) -> Payload:
     content: Payload = {"source": [source.kind, source.name], "data": dict(write.data)}
+    if write.carries:
+        content["carries"] = [[each.kind, each.name] for each in write.carries]
     if write.metadata:
         content["metadata"] = dict(write.metadata)
     payload: Payload = content if credentials is None else redact(content, credentials)
@@ -145,7 +161,10 @@ def _lineage(tx: Transaction, write: Write, source: Source) -> Lineage:
     saw = list(write.saw)
     if write.session is not None and source.kind == "agent":
         saw += taint.in_view(tx, write.session)
-    return Lineage(
-        tuple(map(tx.ref, dict.fromkeys(write.derived_from))),
-        tuple(map(tx.ref, dict.fromkeys(saw))),
-    )
+    named = (*write.derived_from, *write.saw)
+    foreign = sharing.homes(tx, [id for id in named if (Trust, id) not in tx.memo])
+
+    def refs(ids: Iterable[str]) -> tuple[Ref, ...]:
+        return tuple(Ref(foreign.get(id, tx.head.uid), id) for id in dict.fromkeys(ids))
+
+    return Lineage(refs(write.derived_from), refs(saw))

@@ -1,10 +1,11 @@
 """What a kind of memory tells the gate, and what it does with the records that pass."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
+from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
 from evoca.trust import Trust
@@ -21,6 +22,12 @@ class Kind(View):
     types: ClassVar[tuple[str, ...]] = ()
     least_trust: ClassVar[Trust] = Trust.AGENT
     """A write with less is held for review."""
+
+    revocable: ClassVar[bool] = True
+    """False for an account of what happened, which must stay even if its inputs were false."""
+
+    editable: ClassVar[Mapping[str, str]] = {}
+    """For each type that a reviewer may reword, the field of `data` that holds its text."""
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
         """Complete a write from the scope's state, or raise if it makes no sense there."""
@@ -47,6 +54,10 @@ class Kind(View):
     def describe(self, record: Record) -> str:
         """The record in words, for a reviewer or a log."""
         return str(record.data.get("text", ""))
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        """What putting a held record in effect would change, beyond adding it."""
+        return ""
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         """The search kind and the text under which a live record is found, if it is."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evoca.ledger.events import Event
+from evoca.ledger.events import Event, Ref
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
@@ -27,23 +27,29 @@ class Edges(View):
                 tx.sql.insert("edges", *rows)
 
 
-def descendants(snapshot: Snapshot, ids: Iterable[str], *, through_saw: bool = False) -> set[str]:
-    """`ids`, and the id of everything in the scope that derives from them, at any distance."""
-    found = set(ids)
-    frontier = list(found)
+def descendants(snapshot: Snapshot, roots: Iterable[Ref], *, through_saw: bool = False) -> set[str]:
+    """The ids of the roots that are in this scope, and of all in it that rests on any root."""
+    frontier = set(roots)
+    found = {ref.id for ref in frontier if ref.scope == snapshot.head.uid}
     while frontier:
-        children = {
+        below = {
             child
-            for batch in batches(frontier)
-            for child in snapshot.sql.column(
-                f"""SELECT child FROM edges WHERE scope = ? AND parent IN ({marks(batch)})
-                AND parent_scope = ? AND derived >= ?""",
+            for batch in batches([ref.id for ref in frontier])
+            for scope, parent, child in snapshot.sql.rows(
+                f"""SELECT parent_scope, parent, child FROM edges
+                WHERE scope = ? AND parent IN ({marks(batch)}) AND derived >= ?""",
                 snapshot.scope,
                 *batch,
-                snapshot.head.uid,
                 0 if through_saw else 1,
             )
+            if (scope, parent) in frontier
         }
-        frontier = list(children - found)
-        found |= children
+        frontier = set(map(snapshot.ref, below - found))
+        found |= below
     return found
+
+
+def children(snapshot: Snapshot, id: str) -> list[str]:
+    """The ids of the events that name the record `id` in their lineage."""
+    statement = "SELECT DISTINCT child FROM edges WHERE scope = ? AND parent = ?"
+    return snapshot.sql.column(statement, snapshot.scope, id)

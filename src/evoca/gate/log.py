@@ -39,10 +39,11 @@ def read_log(access: Access, limit: int, before: int | None) -> list[LogEntry]:
     with access.read() as snapshot:
         events = snapshot.latest_events(limit, before)[::-1]
         found = {r.seq: r for r in records.load(snapshot, [event.seq for event in events])}
-    return [_entry(access.store.gate.register, event, found.get(event.seq)) for event in events]
+    return [entry_of(access.store.gate.register, event, found.get(event.seq)) for event in events]
 
 
-def _entry(register: Register, event: Event, record: Record | None) -> LogEntry:
+def entry_of(register: Register, event: Event, record: Record | None) -> LogEntry:
+    """The entry for an event and, if it wrote one that is still there, its record."""
     status: str | None
     if record:
         status, text = (

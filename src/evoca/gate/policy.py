@@ -1,18 +1,27 @@
 """The write policy, kept in the store so that every process applies the same one."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 from evoca.errors import InvalidInput
+from evoca.gate.rules import Rule, check_names
 from evoca.ledger.events import Event
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
-from evoca.limits import brief, check_name
+from evoca.limits import brief
 from evoca.storage.columns import to_json
 from evoca.storage.database import Sql
+from evoca.text.files import read_text
 from evoca.trust import Source, Trust
+
+T = TypeVar("T", bound="Policy | Rule")
 
 POLICY_SET = "policy.set"
 
@@ -29,20 +38,88 @@ class Policy:
     redact: bool = True
     """Whether credentials in recognisable formats are replaced before they are stored."""
 
+    rules: Sequence[Rule] = ()
+    """Each narrows the defaults. A write must keep every rule that applies to it."""
+
     def __post_init__(self) -> None:
-        tools: object = self.trusted_tools
-        if not isinstance(tools, list | tuple | set | frozenset):
-            raise InvalidInput(f"trusted_tools must be a list of names, not {brief(tools)}")
-        names = sorted({check_name(tool, "a trusted tool's name") for tool in tools})
-        object.__setattr__(self, "trusted_tools", tuple(names))
+        object.__setattr__(self, "trusted_tools", check_names(self.trusted_tools, "trusted_tools"))
         if not isinstance(self.redact, bool):
             raise InvalidInput(f"redact must be True or False, not {brief(self.redact)}")
+        if not isinstance(self.rules, list | tuple):
+            raise InvalidInput(f"rules must be a list, not {brief(self.rules)}")
+        rules = [r if isinstance(r, Rule) else _built(Rule, r, "a rule") for r in self.rules]
+        object.__setattr__(self, "rules", tuple(rules))
+
+    @classmethod
+    def default(cls, *, trusted_tools: Sequence[str] = ()) -> Self:
+        """Trust by origin, redaction, and no further rule."""
+        return cls(trusted_tools=trusted_tools)
+
+    @classmethod
+    def strict(cls, *, trusted_tools: Sequence[str] = ()) -> Self:
+        """For an agent that is open to the public.
+
+        Outside sources write episodes alone, all else that the agent writes waits for review, and
+        sizes and rates are limited.
+        """
+        outside = ("tool", "web", "document")
+        rules = (
+            Rule(name="outside sources write episodes only", sources=outside, kinds=["episode"]),
+            Rule(name="outside text is limited", sources=outside, max_size=200_000),
+            Rule(
+                name="the agent's writes are reviewed",
+                sources=["agent"],
+                kinds=["episode", "note"],
+                otherwise="hold",
+            ),
+            Rule(name="the agent is limited", sources=["agent"], max_size=50_000, rate="1000/hour"),
+        )
+        return cls(trusted_tools=trusted_tools, rules=rules)
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> Self:
+        """The policy with these fields. Raises `InvalidInput` for one that it does not know."""
+        return _built(cls, settings, "a policy")
+
+    @classmethod
+    def from_toml(cls, path: str | os.PathLike[str]) -> Self:
+        """The policy in a TOML file, whose `extends = "strict"` starts from that one's rules.
+
+        Raises `InvalidInput`, naming the file and what is wrong.
+        """
+        text = read_text(Path(path))
+        try:
+            settings = tomllib.loads(text)
+            base = settings.pop("extends", "default")
+            if base not in ("default", "strict"):
+                raise InvalidInput(f"extends is 'default' or 'strict', not {brief(base)}")
+            policy = cls.from_dict(settings)
+        except (tomllib.TOMLDecodeError, InvalidInput, RecursionError) as error:
+            raise InvalidInput(f"{path}: {error}") from None
+        inherited = cls.strict().rules if base == "strict" else ()
+        return replace(policy, rules=(*inherited, *policy.rules))
 
     def trust_of(self, source: Source) -> Trust:
         """The trust that `source` has before taint and lineage lower it."""
         if source.kind == "tool" and any(fnmatchcase(source.name, t) for t in self.trusted_tools):
             return Trust.AGENT
         return _TRUST_BY_ORIGIN.get(source.kind, Trust.UNTRUSTED)
+
+
+def _built(make: type[T], settings: object, what: str) -> T:
+    if not isinstance(settings, Mapping):
+        raise InvalidInput(f"{what} is a table of settings, not {brief(settings)}")
+    known = [field.name for field in fields(make)]
+    for key in settings:
+        if key not in known:
+            from difflib import get_close_matches
+
+            close = get_close_matches(str(key).lower(), known, 1)
+            advice = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
+            raise InvalidInput(f"{what} has no setting {brief(key)}; {advice}")
+    if "name" in known and "name" not in settings:
+        raise InvalidInput(f"{what} needs a name, which its refusals will give")
+    return make(**settings)
 
 
 class Policies(View):
@@ -60,7 +137,12 @@ class Policies(View):
 def stored_policy(sql: Sql) -> Policy | None:
     """The policy that was last set, if one was."""
     settings = sql.value("SELECT settings FROM policies")
-    return None if settings is None else Policy(**json.loads(settings))
+    return None if settings is None else _parsed(settings)
+
+
+@lru_cache(maxsize=16)
+def _parsed(settings: str) -> Policy:
+    return Policy.from_dict(json.loads(settings))
 
 
 def policy_in(tx: Transaction) -> Policy:

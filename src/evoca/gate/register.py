@@ -8,7 +8,7 @@ from evoca.gate import records
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record, Status
 from evoca.gate.writes import Write
-from evoca.ledger.events import Event
+from evoca.ledger.events import Event, Lineage
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
 from evoca.storage.columns import to_column
@@ -92,6 +92,13 @@ class Register(View):
             kind, text = entry
             return index.Document(record.seq, index.shelf(kind, record.trust), record.at, text)
         return None
+
+
+def decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str | None) -> None:
+    """Approve, reject or revoke records. The decision names them in its lineage, for `explain`."""
+    if chosen:
+        payload = {"seqs": [record.seq for record in chosen], "by": by}
+        tx.append(decision, payload, lineage=Lineage(saw=tuple(tx.ref(r.id) for r in chosen)))
 
 
 def retraction(id: str, *, source: Source | None = None, key: str | None = None) -> Write:

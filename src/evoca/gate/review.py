@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from evoca.errors import Conflict, NotFound
+from evoca.errors import Conflict, InvalidInput, NotFound
 from evoca.gate import records
 from evoca.gate.access import Access
+from evoca.gate.enforcing import kind_of_type
+from evoca.gate.origins import check_origin, written_by
 from evoca.gate.records import Record
-from evoca.gate.register import APPROVED, REJECTED
-from evoca.gate.writes import Receipt
+from evoca.gate.register import APPROVED, REJECTED, Register, decide
+from evoca.gate.writes import Receipt, Write
+from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import MAX_NAME, brief, check_content, check_name
 from evoca.storage.columns import to_column
@@ -26,53 +29,64 @@ class Held:
     source: Source
     trust: Trust
     reason: str
+    change: str
+    """What approving it would alter in memory as it is now. Empty if it would only add."""
+
     at: datetime
     session: str | None
 
 
 class Review:
-    """For the host and its people. No model-facing tool reaches this."""
+    """For the host and its people. No model-facing tool reaches this.
+
+    Besides held writes, a reviewer may decide on any untrusted episode. A call that takes an id
+    raises `NotFound` for an unknown one, and `Conflict` if there is nothing to decide.
+    """
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self._register = access.store.gate.register
 
-    def pending(self) -> list[Held]:
-        """Every held write, oldest first."""
-        register = self._access.store.gate.register
+    def pending(self, source: Source | str | None = None) -> list[Held]:
+        """Every held write, or those from one source, oldest first."""
         with self._access.read() as snapshot:
-            seqs = snapshot.sql.column(
-                """SELECT seq FROM records WHERE scope = ? AND status = 'held' AND retractions = 0
-                ORDER BY seq""",
-                snapshot.scope,
-            )
-            held = records.load(snapshot, seqs)
-        return [
-            Held(
-                record.id,
-                record.type.partition(".")[0],
-                register.describe(record),
-                record.source,
-                record.trust,
-                record.held_because or "",
-                record.at,
-                record.session,
-            )
-            for record in held
-        ]
+            return [_held(snapshot, self._register, r) for r in _waiting(snapshot, source)]
 
-    def approve(self, id: str, *, by: str) -> Receipt:
-        """Put a held write or an untrusted episode in effect, with operator trust.
+    def get(self, id: str) -> Held:
+        """One write that can be decided on."""
+        with self._access.read() as snapshot:
+            return _held(snapshot, self._register, _undecided(snapshot, id))
 
-        It keeps its source. Raises `NotFound` for an unknown id, and `Conflict` if there is
-        nothing to decide.
+    def approve(self, id: str, *, by: str, text: str | None = None) -> Receipt:
+        """Put a write in effect, with operator trust and its own source.
+
+        `text` rewords it first: a fact's value, an intent's action, a skill's body, or the text of
+        an episode, a block or a lesson. The receipt is then that of a new record, derived from it.
         """
         with self._access.transaction() as tx:
-            return _approve(tx, [_undecided(tx, id)], by)[0]
+            record = _undecided(tx, id)
+            if text is not None:
+                edited = self._access.store.gate.submit(tx, [self._reworded(record, text)])[0]
+                _decide(tx, REJECTED, [record], by)
+                record = records.require(tx, edited.id)
+            return _approve(tx, [record], by)[0]
 
     def reject(self, id: str, *, by: str) -> None:
-        """Keep a held write or an untrusted episode out for good. Raises as `approve` does."""
+        """Keep a write out for good."""
         with self._access.transaction() as tx:
             _decide(tx, REJECTED, [_undecided(tx, id)], by)
+
+    def approve_source(self, source: Source | str, *, by: str) -> list[Receipt]:
+        """Approve what `pending(source)` lists. A name that ends in `*` is a prefix."""
+        with self._access.transaction() as tx:
+            return _approve(tx, _waiting(tx, check_origin(source)), by)
+
+    def reject_source(self, source: Source | str, *, by: str) -> list[str]:
+        """Reject what `pending(source)` lists, and return its ids."""
+        with self._access.transaction() as tx:
+            waiting = _waiting(tx, check_origin(source))
+            _decide(tx, REJECTED, waiting, by)
+        return [record.id for record in waiting]
 
     def approve_session(self, id: str, *, by: str) -> list[Receipt]:
         """Approve all that the agent wrote in a tainted session, but not what it read there.
@@ -90,14 +104,54 @@ class Review:
             written = [r for r in records.load(tx, seqs) if r.source.kind == "agent"]
             return _approve(tx, [record for record in written if _is_undecided(record)], by)
 
+    def _reworded(self, record: Record, text: str) -> Write:
+        field = self._register.kind_of(record.type).editable.get(record.type)
+        if field is None:
+            raise InvalidInput(f"a {record.type} record has no text to edit; approve or reject it")
+        return Write(
+            record.type,
+            {**record.data, field: check_content(text)},
+            record.source,
+            at=record.at,
+            metadata=record.metadata,
+            derived_from=(record.id,),
+        )
+
+
+def _waiting(snapshot: Snapshot, source: Source | str | None) -> list[Record]:
+    seqs = snapshot.sql.column(
+        "SELECT seq FROM records WHERE scope = ? AND status = 'held' AND retractions = 0",
+        snapshot.scope,
+    )
+    wanted = seqs if source is None else written_by(snapshot, check_origin(source))
+    return records.load(snapshot, sorted({*seqs} & {*wanted}))
+
+
+def _held(snapshot: Snapshot, register: Register, record: Record) -> Held:
+    named = [record.data.get("id"), *record.data.get("ids", ())[:1]]
+    targets = records.find(snapshot, [id for id in named if id])
+    effects = [register.kind_of(record.type).effect(snapshot, record)]
+    effects += [f"It acts on: {register.describe(target)}" for target in targets]
+    return Held(
+        record.id,
+        kind_of_type(record.type) or record.type.partition(".")[0],
+        register.describe(record),
+        record.source,
+        record.trust,
+        record.held_because or "it is untrusted, and so withheld",
+        "\n".join(filter(None, effects)),
+        record.at,
+        record.session,
+    )
+
 
 def _is_undecided(record: Record) -> bool:
-    waiting = record.status == "held" or (record.live and record.trust == Trust.UNTRUSTED)
-    return waiting and not record.retractions
+    withheld = record.live and record.trust == Trust.UNTRUSTED and kind_of_type(record.type)
+    return bool(record.status == "held" or withheld) and not record.retractions
 
 
-def _undecided(tx: Transaction, id: str) -> Record:
-    record = records.require(tx, id)
+def _undecided(snapshot: Snapshot, id: str) -> Record:
+    record = records.require(snapshot, id)
     if not _is_undecided(record):
         standing = "retracted" if record.retractions else record.status
         raise Conflict(f"{id} is not waiting for review: it is {standing}")
@@ -110,6 +164,4 @@ def _approve(tx: Transaction, chosen: Sequence[Record], by: str) -> list[Receipt
 
 
 def _decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str) -> None:
-    check_content(by, "the reviewer's name", limit=MAX_NAME)
-    if chosen:
-        tx.append(decision, {"seqs": [record.seq for record in chosen], "by": by})
+    decide(tx, decision, chosen, check_content(by, "the reviewer's name", limit=MAX_NAME))

@@ -22,7 +22,7 @@ class Store:
         gate: Gate,
         count_tokens: TokenCounter,
         embedder: Embedder | None,
-        model: LanguageModel | None = None,
+        model: LanguageModel | None,
     ) -> None:
         self.ledger = ledger
         self.gate = gate

@@ -19,15 +19,16 @@ class Taints(View):
     name = "taint"
     schema = (
         """CREATE TABLE taints (
-            scope INTEGER NOT NULL, session TEXT NOT NULL,
-            PRIMARY KEY (scope, session)) WITHOUT ROWID""",
+            scope INTEGER NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, id TEXT NOT NULL,
+            PRIMARY KEY (scope, session, seq)) WITHOUT ROWID""",
     )
 
     def apply(self, tx: Transaction, event: Event) -> None:
         if event.type == TAINTED and event.payload:
             session = event.payload["session"]
-            tx.sql.insert("taints", (tx.scope, to_column(session)))
+            tx.sql.insert("taints", (tx.scope, to_column(session), event.seq, event.id))
             tx.memo[TAINTED, session] = True
+            tx.memo.pop((in_view, session), None)
 
 
 def is_tainted(snapshot: Snapshot, session: str) -> bool:
@@ -35,7 +36,7 @@ def is_tainted(snapshot: Snapshot, session: str) -> bool:
     memo = snapshot.memo if isinstance(snapshot, Transaction) else {}
     if (TAINTED, session) not in memo:
         memo[TAINTED, session] = snapshot.sql.value(
-            "SELECT 1 FROM taints WHERE scope = ? AND session = ?",
+            "SELECT 1 FROM taints WHERE scope = ? AND session = ? LIMIT 1",
             snapshot.scope,
             to_column(session),
         )
@@ -43,14 +44,13 @@ def is_tainted(snapshot: Snapshot, session: str) -> bool:
 
 
 def taint(tx: Transaction, session: str, causes: Iterable[str]) -> None:
-    """Mark the session as tainted by the records with these ids, unless it already is."""
-    if not is_tainted(tx, session):
-        lineage = Lineage(saw=tuple(map(tx.ref, dict.fromkeys(causes))))
-        tx.append(TAINTED, {"session": session}, trust=Trust.UNTRUSTED, lineage=lineage)
+    """Record that the untrusted records with these ids have reached the session."""
+    lineage = Lineage(saw=tuple(map(tx.ref, dict.fromkeys(causes))))
+    tx.append(TAINTED, {"session": session}, trust=Trust.UNTRUSTED, lineage=lineage)
 
 
 def in_view(tx: Transaction, session: str) -> list[str]:
-    """Ids of the agent's last record in the session and of all since.
+    """Ids of the agent's last record in the session and of all since, taint included.
 
     That record names those before it in turn, so lineage reaches the whole window at a cost that
     does not grow with it.
@@ -65,6 +65,10 @@ def in_view(tx: Transaction, session: str) -> list[str]:
         tx.memo[in_view, session] = tx.sql.column(
             """SELECT e.id FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
             WHERE r.scope = ? AND r.session = ? AND r.seq >= ? ORDER BY r.seq""",
+            *where,
+            last or 0,
+        ) + tx.sql.column(
+            "SELECT id FROM taints WHERE scope = ? AND session = ? AND seq > ? ORDER BY seq",
             *where,
             last or 0,
         )

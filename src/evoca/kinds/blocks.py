@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from types import MappingProxyType
 
 from evoca.errors import InvalidInput, NotFound
 from evoca.gate import records
@@ -14,6 +15,7 @@ from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import brief, check_content, check_count, check_text
 from evoca.storage.columns import from_column, to_column
+from evoca.text.differences import changed_lines
 from evoca.trust import Source, Trust
 
 BLOCK_SET = "block.set"
@@ -115,6 +117,7 @@ class BlockVersions(Kind):
 
     name = "blocks"
     types = (BLOCK_SET,)
+    editable = MappingProxyType({BLOCK_SET: "text"})
     schema = (
         """CREATE TABLE block_versions (
             scope INTEGER NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL,
@@ -153,6 +156,17 @@ class BlockVersions(Kind):
 
     def remove(self, tx: Transaction, record: Record) -> None:
         tx.sql.run("DELETE FROM block_versions WHERE scope = ? AND seq = ?", tx.scope, record.seq)
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        block = current(snapshot, record.data["name"])
+        if block and record.seq < max(_seqs(snapshot, block.name)):
+            return "Nothing: a later version is in effect."
+        settings = [
+            f"It sets {key} to {record.data[key]}." for key in _SETTINGS if key in record.data
+        ]
+        return "\n".join(
+            [*settings, *changed_lines(block.text if block else "", record.data["text"])]
+        )
 
     def describe(self, record: Record) -> str:
         return f"{record.data['name']}: {record.data['text']}"

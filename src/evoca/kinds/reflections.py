@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from types import MappingProxyType
 
 from evoca.gate import records
 from evoca.gate.access import Access
@@ -44,6 +45,7 @@ class Reflections(Kind):
 
     name = "reflections"
     types = (REFLECTED,)
+    editable = MappingProxyType({REFLECTED: "lesson"})
     schema = (
         """CREATE TABLE lessons (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, terms TEXT NOT NULL,

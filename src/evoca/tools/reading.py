@@ -8,6 +8,7 @@ from evoca.errors import NotFound
 from evoca.gate import records
 from evoca.gate.access import AgentAccess
 from evoca.gate.records import Record
+from evoca.gate.sharing import shared_with
 from evoca.kinds.episodes import turn_seqs
 from evoca.kinds.turns import TURN_ADDED
 from evoca.ledger.snapshot import Snapshot
@@ -49,11 +50,16 @@ def found(query: str, hits: list[Hit]) -> Result:
 
 def record_page(access: AgentAccess, id: str, offset: int) -> Result:
     """A page of one record, with the turns around it or those that it was drawn from."""
-    with access.read() as snapshot:
-        matches = [r for r in records.find(snapshot, [id.strip("[] ")]) if _may_read(access, r)]
+    with access.read() as own:
+        matches = [
+            (snapshot, record)
+            for snapshot in (own, *shared_with(own).values())
+            for record in records.find(snapshot, [id.strip("[] ")])
+            if _may_read(access, record)
+        ]
         if not matches:
             raise NotFound(f"there is no record {brief(id)} to read; recall gives ids")
-        [record] = matches
+        snapshot, record = matches[0]
         around = [r for r in _surroundings(snapshot, record) if _may_read(access, r)]
     describe = access.store.gate.register.describe
     text, end = describe(record), offset + PAGE

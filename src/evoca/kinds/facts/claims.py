@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from types import MappingProxyType
 from typing import Any
 
 from evoca.clock import from_micros, to_micros
@@ -19,6 +20,7 @@ from evoca.kinds.facts.payloads import (
     endings_of,
     sentence,
 )
+from evoca.kinds.facts.reading import facts_of
 from evoca.kinds.facts.timeline import FOREVER, Claim, Span
 from evoca.kinds.facts.vocabulary import vocabulary_of
 from evoca.kinds.facts.writes import ADDED, CORRECTED, ENDED, RETRACTED
@@ -33,6 +35,7 @@ class Claims(Kind):
 
     name = "facts"
     types = (ADDED, CORRECTED, ENDED, RETRACTED)
+    editable = MappingProxyType({ADDED: "object"})
     schema = (
         """CREATE TABLE fact_claims (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, id TEXT NOT NULL, subject TEXT NOT NULL,
@@ -119,6 +122,21 @@ class Claims(Kind):
         for span in spans.supported_by(tx, [record.seq]).values():
             ids += [other.id for other in _evidence(tx, span)]
         return ids
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        if record.type != ADDED:
+            return ""
+        claim, vocabulary = claim_of(record), vocabulary_of(snapshot)
+        value = (claim.predicate, vocabulary.entity(claim.object))
+        # With operator trust it outranks every other value, from its own start on.
+        rivals = [
+            span
+            for span in spans.in_slot(snapshot, vocabulary.slot_of(claim), claim.since)
+            if (span.predicate, span.object) != value
+            and not span.outranked
+            and span.since < claim.until
+        ]
+        return "\n".join(f"It displaces: {fact}" for fact in facts_of(snapshot, rivals, None))
 
     def describe(self, record: Record) -> str:
         data = record.data

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
+from types import MappingProxyType
 
 from evoca.errors import Conflict
 from evoca.gate.kind import Kind
@@ -26,6 +27,7 @@ class _Intents(Kind):
 
     name = "intents"
     types = (ADDED,)
+    editable = MappingProxyType({ADDED: "then"})
     schema = (*states.SCHEMA, *cues.SCHEMA)
 
     def prepare(self, tx: Transaction, write: Write) -> Write:

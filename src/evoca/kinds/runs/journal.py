@@ -28,6 +28,7 @@ class Journals(Kind):
     name = "runs"
     types = (STARTED, *SUCCESSORS, *UNLINKED)
     least_trust = Trust.UNTRUSTED
+    revocable = False
     schema = (
         """CREATE TABLE runs (
             scope INTEGER NOT NULL, run TEXT NOT NULL, workflow TEXT NOT NULL,

@@ -9,6 +9,7 @@ from typing import Any
 
 from evoca.errors import NotFound
 from evoca.gate.access import Access
+from evoca.gate.sharing import shared_with
 from evoca.gate.writes import Receipt, Write
 from evoca.kinds.skills import folders, tables, versions
 from evoca.kinds.skills.content import check_lookup
@@ -45,9 +46,14 @@ class Skills:
         return self._access.submit(write)
 
     def get(self, name: str, version: int | None = None) -> Skill:
-        """The current version, or the approved one with this number. Raises `NotFound`."""
+        """The current version, or the approved one with this number. Raises `NotFound`.
+
+        A name that this scope has no skill for is looked up in the shared scopes that it reads.
+        """
         name = check_lookup(name)
-        with self._access.read() as snapshot:
+        with self._access.read() as own:
+            scopes = (own, *shared_with(own).values())
+            snapshot = next((each for each in scopes if tables.available(each, name)), own)
             if version is not None:
                 number = check_count(version, "version")
                 skill = versions.numbered(name, versions.history(snapshot, name), number)

@@ -6,9 +6,11 @@ name versions, not the skill, so a fix that is approved after a rollback takes e
 
 from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from evoca.errors import Conflict, NotFound
+from evoca.gate import records
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
@@ -19,6 +21,7 @@ from evoca.ledger.transaction import Transaction
 from evoca.limits import brief
 from evoca.storage.columns import to_column
 from evoca.storage.database import batches, marks
+from evoca.text.differences import changed_lines
 from evoca.trust import Source, Trust
 
 SKILL_ADDED = "skill.added"
@@ -47,6 +50,7 @@ class Versions(Kind):
     name = "skills"
     types = (SKILL_ADDED,)
     least_trust = Trust.OPERATOR
+    editable = MappingProxyType({SKILL_ADDED: "body"})
     schema = (
         """CREATE TABLE skill_versions (
             scope INTEGER NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
@@ -88,6 +92,16 @@ class Versions(Kind):
     def describe(self, record: Record) -> str:
         data = record.data
         return f"{data['name']}, version {data['version']}: {Content.of(data).in_words()}"
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        for current in records.load(
+            snapshot, [p.seq for p in available(snapshot, record.data["name"])[-1:]]
+        ):
+            before, after = (Content.of(each.data).in_words() for each in (current, record))
+            return "\n".join(
+                [f"Against version {current.data['version']}:", *changed_lines(before, after)]
+            )
+        return ""
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         return "skill", summary(record)
