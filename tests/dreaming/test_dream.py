@@ -290,3 +290,16 @@ def test_shared_cases_through_the_whole_dream(shared):
             right += len(facts & set(map(tuple, case["facts"])))
             found, wanted = found + len(facts), wanted + len(case["facts"])
     assert right / found >= 0.95 and right / wanted >= 0.8
+
+
+def test_worker_runs_the_nightly_dream(memory, ana, clock):
+    @memory.workflow("dream")
+    def nightly(run):
+        return run.step("dream", lambda: run.scope.dream(apply=True).id)
+
+    ana.runs.schedule("dream", "0 3 * * *")
+    say(ana, "I live in Lyon.")
+    clock.advance(days=1)
+    memory.work(until_idle=True)
+    assert known(ana) == ["user lives in Lyon"]
+    assert ana.runs.list()[0].result == ana.dreams()[0].id

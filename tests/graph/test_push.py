@@ -119,3 +119,9 @@ def test_failing_server_is_reported_before_anything_is_sent(scope, listener, ans
 def test_url_must_be_http(scope, tmp_path):
     with pytest.raises(InvalidInput, match="not an http"):
         scope.graph.push(tmp_path.as_uri())
+
+
+def test_dream_pushes_what_it_has_learned(evoca, server):
+    evoca("remember", "I live in Lyon.")
+    evoca("dream", "--apply", "--push", f"{server}/query")
+    assert "Lyon" in labels(server)

@@ -39,7 +39,7 @@ def dream(
         return
     if all_scopes and (only or skip):
         raise click.UsageError("--only and --skip name proposals of one scope")
-    memory = open_memory("fail", model=model)
+    memory = open_memory("empty", model=model)
     results: list[dict[str, Any]] = []
     for name in memory.scopes() if all_scopes else [setting("scope", DEFAULT_SCOPE)]:
         try:
