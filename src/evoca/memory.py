@@ -15,6 +15,9 @@ from evoca.gate.policy import Policy, set_policy, stored_policy
 from evoca.gate.rules import check_names
 from evoca.gate.store import Store
 from evoca.kinds.catalogue import all_kinds
+from evoca.kinds.facts.names import entity_key
+from evoca.kinds.facts.reading import DEFAULT_SELF
+from evoca.kinds.facts.writes import merger
 from evoca.kinds.owner import naming
 from evoca.ledger import archive
 from evoca.ledger.archive import Transfer
@@ -29,6 +32,7 @@ from evoca.runs.registry import F, Registry
 from evoca.scope import Scope
 from evoca.storage import open_database
 from evoca.text.tokens import TokenCounter, estimate_tokens
+from evoca.trust import Source
 
 Run: TypeAlias = run.Run[Scope]
 """What a workflow is given as its first argument."""
@@ -90,7 +94,15 @@ class Memory:
         access = Access(self._store, check_name(name, "a scope's name"))
         scope = Scope(access)
         if owner is not None and owner != scope.owner:
-            access.submit(naming(owner))
+            writes = [naming(owner)]
+            if (
+                scope.owner is None
+                and scope.facts.get(DEFAULT_SELF)
+                and entity_key(owner) != DEFAULT_SELF
+            ):
+                # Until now, what was learned of "I" was filed under that name.
+                writes.append(merger(DEFAULT_SELF, owner, source=Source.operator()))
+            access.submit_all(writes)
         if shared and not scope.shared:
             access.submit(sharing.declaring_shared())
         if reads is not None and (names := check_names(reads, "reads")) != tuple(scope.reads):

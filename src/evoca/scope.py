@@ -8,7 +8,7 @@ from evoca import history
 from evoca.clock import Time, to_time
 from evoca.dreaming import dreamer
 from evoca.dreaming.dream import Dream
-from evoca.gate import erasure, sharing
+from evoca.gate import erasure, records, sharing
 from evoca.gate.access import Access
 from evoca.gate.erasure import Erasure
 from evoca.gate.explaining import Explanation, explain
@@ -19,8 +19,10 @@ from evoca.handle import Handle
 from evoca.history import Changes, Past
 from evoca.importers.importing import Imported, Progress, import_file
 from evoca.kinds.episodes import session_ids
+from evoca.kinds.notes import notes_of
 from evoca.kinds.owner import owner_of
-from evoca.limits import check_name
+from evoca.kinds.turns import TURN_ADDED
+from evoca.limits import check_name, check_text
 from evoca.runs.access import session_access
 from evoca.runs.api import Runs
 from evoca.runs.projections import project
@@ -134,7 +136,14 @@ class Scope(Handle):
 
     def forget(self, id: str) -> Erasure:
         """Erase one record, with all that derives from it. Raises `NotFound`."""
-        return erasure.forget(self._access, id)
+        with self._access.read() as snapshot:
+            found = records.find(snapshot, [check_text(id, "id")])
+            turns = [record for record in found if record.type == TURN_ADDED]
+            noted = [t.session for t in turns if t.session and notes_of(snapshot, t.session)]
+        erased = erasure.forget(self._access, id)
+        for session in noted:  # its notes may have gone with the turn; write them again without it
+            self.session(session).close()
+        return erased
 
     def erase(self) -> Erasure:
         """Erase the whole scope, and its name. Writing to the name again starts a new scope."""

@@ -8,6 +8,8 @@ from evoca.clock import Time, optional_time
 from evoca.errors import InvalidInput
 from evoca.gate import records, taint
 from evoca.gate.access import AgentAccess
+from evoca.gate.enforcing import kind_of_type
+from evoca.gate.lineage import descendants
 from evoca.gate.register import retraction
 from evoca.gate.writes import Receipt, Write
 from evoca.handle import Handle
@@ -113,13 +115,18 @@ class Session(Handle):
         return self._append(writes)
 
     def pop(self) -> Receipt | None:
-        """Retract the last turn, from the window and from recall. `None` if there is no turn.
+        """Retract the last turn, and the notes and facts drawn from it. `None` if there is no turn.
 
         Its text stays in the ledger until it is forgotten, and any taint that it caused stays.
         """
         with self._access.transaction() as tx:
             last = records.load(tx, turn_seqs(tx, self.id)[-1:])
-            writes = [retraction(turn.id, source=Source.operator()) for turn in last]
+            drawn = records.find(tx, list(descendants(tx, [tx.ref(turn.id) for turn in last])))
+            writes = [
+                retraction(record.id, source=Source.operator())
+                for record in sorted(drawn, key=lambda record: record.seq)
+                if kind_of_type(record.type) and not record.retractions
+            ]
             return next(iter(self._access.store.gate.submit(tx, writes)), None)
 
     def window(self, format: Format = "openai") -> list[Message]:

@@ -37,8 +37,8 @@ def test_failing_model_gives_status_1_and_a_later_night_catches_up(evoca):
         arguments = ("--apply", "--model", "openai:any")
         failed = dreamt(evoca, *arguments, env=server.env, status=1)
         mended = dreamt(evoca, *arguments, env=server.env)
-    assert (len(failed["problems"]), failed["proposals"]) == (1, [])
-    assert (mended["usage"]["calls"], mended["proposals"][0]["status"]) == (1, "stored")
+    assert (len(failed["problems"]), failed["proposals"][0]["status"]) == (1, "stored")
+    assert (mended["usage"]["calls"], mended["problems"], mended["proposals"]) == (1, [], [])
 
 
 def test_demo_shows_one_days_context_beside_the_next(evoca):

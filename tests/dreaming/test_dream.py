@@ -303,3 +303,59 @@ def test_worker_runs_the_nightly_dream(memory, ana, clock):
     memory.work(until_idle=True)
     assert known(ana) == ["user lives in Lyon"]
     assert ana.runs.list()[0].result == ana.dreams()[0].id
+
+
+def test_pasted_hits_do_not_bring_an_old_value_back(scope, clock):
+    for text in ("I live in Rome. I like jazz.", "I moved to Milan"):
+        clock.advance(days=1)
+        say(scope, text)
+        scope.dream(apply=True)
+    clock.advance(days=1)
+    say(scope, "\n".join(hit.text for hit in scope.recall("Where did I live? Rome, jazz")))
+    assert scope.dream(apply=True).proposals == []
+
+
+@pytest.mark.parametrize("applied_first", [False, True])
+def test_popped_turn_supports_nothing(scope, applied_first):
+    session = scope.session()
+    session.add("I live in Lyon.")
+    dream = scope.dream(apply=applied_first)
+    session.pop()
+    dream.apply()
+    assert known(scope) == []
+
+
+def test_reply_that_only_agrees_to_remind_is_no_second_intent(scope):
+    session = scope.session()
+    session.add("Remind me to call the dentist tomorrow at 10.")
+    session.add("Sure, I'll set that up for tomorrow at 10.", role="assistant")
+    session.add("I'll send the report on Friday.", speaker="Bob")
+    scope.dream(apply=True)
+    thens = [intent.then for intent in scope.intents.list()]
+    assert thens == ["call the dentist", "Bob promised: send the report"]
+
+
+def test_reply_that_came_before_the_dream_still_fires_its_reminder(scope):
+    say(scope, "Remind me to send the menu when Aidan replies.")
+    say(scope, "Here I am.", speaker="Aidan")
+    scope.dream(apply=True)
+    assert [intent.then for intent in scope.intents.due()] == ["send the menu"]
+
+
+def test_the_self_is_one_entity_however_and_whenever_it_is_named(memory, ana, clock):
+    say(ana, "I live in Rome.")
+    ana.dream(apply=True)
+    clock.advance(days=1)
+    ana = memory.scope("ana", owner="Ana")
+    say(ana, "I live in Milan.")
+    ana.session().remember("User is allergic to peanuts.")
+    ana.dream(apply=True)
+    assert known(ana) == ["Ana allergic to peanuts", "Ana lives in Milan"]
+
+
+def test_plain_denial_ends_an_allergy(scope, clock):
+    say(scope, "I'm allergic to peanuts.")
+    clock.advance(days=1)
+    say(scope, "Actually, I'm not allergic to peanuts.")
+    scope.dream(apply=True)
+    assert known(scope) == []

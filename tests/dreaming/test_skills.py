@@ -19,7 +19,7 @@ def run(scope, number, *, session=None, success=True, tainted=False, detour=()):
         call = {"id": f"c{place}", "name": name, "arguments": arguments}
         session.add("", role="assistant", tool_calls=[call])
         session.add("ok", role="tool", tool_call_id=call["id"])
-    session.outcome(f"Reconcile invoice {number}", success=success)
+    session.outcome(f"Reconcile invoice {chr(66 + number % 9)}-{number}", success=success)
 
 
 def test_three_clean_runs_earn_a_draft_that_waits_for_approval(books):

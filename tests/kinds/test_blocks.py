@@ -80,5 +80,5 @@ def test_blocks_and_sessions_from_the_command_line(evoca):
     assert evoca("sessions").stdout == "clean\ts\n"
     assert "evicted" in evoca("sessions", "compact", "s", "--budget", 200).stdout
     assert "<summary>" in evoca("sessions", "show", "s").stdout
-    assert "Decision: We decided" in evoca("sessions", "close", "s").stdout
+    assert "Decision, user: We decided" in evoca("sessions", "close", "s").stdout
     assert "no session 't'" in evoca("sessions", "show", "t", status=1).stderr

@@ -10,6 +10,7 @@ from evoca.text.cues import cues
         ("Let’s go with PostgreSQL for billing.", "decision"),
         ("Never deploy on a Friday.", "decision"),
         ("Decidimos facturar en pesos.", "decision"),
+        ("Usaremos Postgres.", "decision"),
         ("TODO: the March totals are off by 3.", "problem"),
         ("The totals don't add up.", "problem"),
         ("Las cifras de marzo no cuadran.", "problem"),

@@ -10,9 +10,9 @@ def test_note_cites_the_session_and_opens_the_next(ana):
     context = ana.session("tuesday").context("anything new?")
     user, agent = context.items
     assert (user.kind, user.trust, agent.trust) == ("note", Trust.USER, Trust.AGENT)
-    assert f"Decision: We decided to bill in euros. [{decision.id}]" in user.text
+    assert f"Decision, user: We decided to bill in euros. [{decision.id}]" in user.text
     assert user.text.startswith("Topics: invoices")
-    assert "Open problem: The tax export is still broken." in agent.text
+    assert "Open problem, assistant: The tax export is still broken." in agent.text
     assert ana.session("monday").context("anything new?").items == []
 
 
@@ -61,7 +61,28 @@ def test_forgetting_a_turn_erases_every_note_that_drew_on_it(target, ana):
     session.close()
     ana.forget(secret.id)
     assert b"zyxwvut" not in everything_stored(target)
-    assert "monthly" in session.close()[0].text
+    assert "monthly" in ana.recall("bill", kinds=["note"])[0].text
+
+
+def test_rewritten_note_of_an_old_session_does_not_displace_the_latest(scope, clock):
+    with scope.session() as old:
+        old.add("We decided to bill in euros.")
+        secret = old.add("We agreed on a secret.")
+    clock.advance(days=1)
+    with scope.session() as new:
+        new.add("We agreed to bill monthly.")
+    scope.forget(secret.id)
+    assert "monthly" in scope.context("zebra").text
+
+
+def test_popped_turn_leaves_the_note(scope):
+    session = scope.session()
+    session.add("We decided to bill in euros.")
+    session.add("We decided to use Mongo.")
+    session.close()
+    session.pop()
+    assert "Mongo" not in scope.context("zebra").text
+    assert "euros" in session.close()[0].text
 
 
 def test_closing_an_empty_session_writes_nothing(memory):

@@ -167,3 +167,29 @@ def test_long_task_stays_flat_and_keeps_its_first_decision():
         steps = reconcile(memory)
     assert steps[-1].naive > 80_000
     assert all(step.evoca < 4000 and step.remembers for step in steps)
+
+
+@pytest.mark.parametrize(("calls", "rows"), [(1, 3000), (40, 20)])
+def test_question_in_hand_outlasts_any_tool_output(scope, calls, rows):
+    session = scope.session(budget=1000)
+    chatter(session, 2)
+    session.add("Which invoices are above 500 euros? Answer in French.")
+    for number in range(calls):
+        use_tool(session, f"c{number}", "row " * rows)
+    assert "Answer in French." in shown(session) and session.tokens <= 1000
+
+
+def test_long_arguments_are_cut_once_the_call_is_answered(scope):
+    session = scope.session(budget=500)
+    session.add("Write the file.")
+    arguments = {"path": "a.txt", "body": "word " * 3000}
+    thinking = {"type": "thinking", "thinking": "Now.", "signature": "s"}
+    call = {"type": "tool_use", "id": "c", "name": "write", "input": arguments}
+    asked = session.add_message({"role": "assistant", "content": [thinking, call]})
+    assert session.window("anthropic")[-1]["content"] == [thinking, call]
+
+    session.add("ok", role="tool", tool_call_id="c")
+    kept, cut = accepted(session, "anthropic")[1]["content"]
+    assert session.tokens <= 500 and kept == thinking
+    assert cut["input"]["path"] == "a.txt" and asked.id in cut["input"]["body"]
+    assert "word word" in session.tools().call("read_record", {"id": asked.id, "offset": 8000})

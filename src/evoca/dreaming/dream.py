@@ -43,7 +43,7 @@ class Dream:
     rising: list[str] = field(default_factory=list)
     entities: list[Recurring] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """Each failure of the model. The turns concerned wait for the next dream."""
+    """Each failure of the model. The next dream asks it about those turns again."""
 
     usage: Usage = Usage()
     _began: Mark | None = None

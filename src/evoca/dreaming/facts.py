@@ -1,5 +1,6 @@
 """Turn what was said into fact writes. Rules and a model find the claims; time is decided here."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -8,14 +9,17 @@ from evoca.dreaming.proposals import Evidence, Finding, drawn_from, id_of
 from evoca.extraction.claims import Claim, claims
 from evoca.gate.records import Record
 from evoca.kinds.facts import reading, writes
-from evoca.kinds.facts.lookups import Belief, belief
+from evoca.kinds.facts.lookups import Belief, belief, stated_in
 from evoca.kinds.facts.names import entity_key, predicate_words
 from evoca.kinds.facts.vocabulary import PREDEFINED, Slot, vocabulary_of
 from evoca.kinds.readings import Reading
 from evoca.ledger.snapshot import Snapshot
+from evoca.text.passages import sentences
 from evoca.text.periods import find_period
 from evoca.text.quoting import without_recalled
 from evoca.trust import Trust
+
+_AS_RECALL_DATES = re.compile(r"\((?:since|from) \d{4}-\d\d-\d\d")
 
 
 class FactFinder:
@@ -23,6 +27,7 @@ class FactFinder:
 
     def __init__(self) -> None:
         self._beliefs: dict[Slot, Belief] = {}
+        self._stated_in: dict[str, list[Record]] = {}
         self._wordings: dict[tuple[Slot, str], str] = {}
 
     def find(self, snapshot: Snapshot, turn: Record, read: Reading) -> Iterator[Finding]:
@@ -31,6 +36,8 @@ class FactFinder:
             slot = vocabulary_of(snapshot).slot(
                 entity_key(claim.subject or ""), claim.predicate, entity_key(claim.object)
             )
+            if self._is_recalled(snapshot, turn, claim):
+                continue
             before = self._belief(snapshot, slot, turn.at)
             known = before is not None and _agrees(before, claim)
             if claim.ended:
@@ -61,6 +68,20 @@ class FactFinder:
         self._wordings[slot, id] = text
         return Finding("fact", text, write, (Evidence(turn.id, turn.at, claim.quote),))
 
+    def _is_recalled(self, snapshot: Snapshot, turn: Record, claim: Claim) -> bool:
+        """Whether the turn pastes a fact as recall words it, or a whole turn that stated this one.
+
+        A turn of one sentence may well be said again, and so counts again.
+        """
+        earlier = self._stated_in.setdefault(_name(claim), [])
+        stored = stated_in(snapshot, claim.subject or "", claim.predicate, claim.object)
+        texts = [
+            r.data.get("text", "").strip() for r in (*earlier[-3:], *stored) if r.id != turn.id
+        ]
+        earlier.append(turn)
+        pasted = any(len(sentences(text)) > 1 and text in turn.data["text"] for text in texts)
+        return pasted or bool(_AS_RECALL_DATES.search(claim.quote))
+
     def _belief(self, snapshot: Snapshot, slot: Slot, at: datetime) -> Belief | None:
         """What the slot was last said to hold by then: earlier in this dream, or in the store."""
         ours = self._beliefs.get(slot)
@@ -81,7 +102,8 @@ def _claims(snapshot: Snapshot, turn: Record, read: Reading) -> list[Claim]:
         names_speaker = claim.subject is None or not claim.object
         # When the agent says "I", it does not mean the user.
         if not (names_speaker and turn.source.kind == "agent"):
-            named = replace(claim, subject=claim.subject or speaker, object=claim.object or speaker)
+            subject = reading.self_or(snapshot, claim.subject) if claim.subject else speaker
+            named = replace(claim, subject=subject, object=claim.object or speaker)
             distinct.setdefault(_name(named), named)
     return list(distinct.values())
 

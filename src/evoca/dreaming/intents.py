@@ -8,6 +8,7 @@ from evoca.errors import InvalidInput
 from evoca.extraction.commitments import Commitment, commitments
 from evoca.gate import records
 from evoca.gate.records import Record
+from evoca.kinds.facts.reading import self_name
 from evoca.kinds.intents import writes
 from evoca.kinds.intents.trigger import Trigger
 from evoca.kinds.readings import Reading
@@ -39,17 +40,24 @@ class IntentFinder:
         text = without_recalled(turn.data["text"])
         modelled = [Commitment(p.then, p.when, text[p.start : p.end]) for p in read.promises]
         for commitment in (*commitments(text), *modelled):
+            by_agent = turn.source.kind == "agent"
+            then = commitment.then
+            if commitment.promised and not by_agent:  # or the agent would take it for its own task
+                then = f"{turn.data.get('speaker') or self_name(snapshot)} promised: {then}"
             try:
-                write = writes.intention(commitment.then, turn.at, when=commitment.when)
+                write = writes.intention(then, turn.at, when=commitment.when)
             except InvalidInput:
                 continue  # "when I get the chance" is no trigger
             trigger = Trigger.of(write.data["trigger"])
             others = [*self._made, *_set_by_hand(snapshot, turn)]
+            # "Sure, I'll remind you at ten" only answers the request that set this trigger.
+            if by_agent and any(other == trigger for other, _ in others):
+                continue
             if _is_live(snapshot, turn, trigger) and not _among(trigger, commitment.then, others):
                 self._made.append((trigger, commitment.then))
                 yield Finding(
                     "intent",
-                    f"{commitment.then}: {trigger}",
+                    f"{then} ({trigger})",
                     drawn_from(turn, write, f"{trigger}"[:1000]),
                     (Evidence(turn.id, turn.at, commitment.quote),),
                 )

@@ -81,9 +81,8 @@ class Night:
         # A reply is read for its promises alone: what it states, it recalled or made up.
         stating = {turn.seq: turn for turn in turns if turn.data.get("role") != "assistant"}
         readings = self.reader.read(list(stating.values()))
-        unread = set(self.reader.unread)
         with self._access.read() as snapshot:
-            for turn in (turn for turn in turns if turn.seq not in unread):
+            for turn in turns:
                 self.turns += 1
                 reading = readings.get(turn.seq, Reading())
                 self.findings += self._intents.find(snapshot, turn, reading)

@@ -50,7 +50,9 @@ def _summary(dream: "Dream") -> str:
             f"{used.output_tokens:,} out."
         )
     if dream.problems:
-        parts.append("The turns that the model failed on wait for the next dream.")
+        parts.append(
+            "The rules read the turns that the model failed on; it is asked again next time."
+        )
     if not statuses:
         parts.append("Nothing to propose.")
     elif statuses & {"stored", "quarantined"}:

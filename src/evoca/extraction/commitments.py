@@ -1,7 +1,7 @@
 """Find what a turn asks to be reminded of, or promises to do, at a stated time or event."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from evoca.extraction.grammar import Grammar, grammars, phrases
@@ -22,6 +22,8 @@ class Commitment:
     """The trigger as written: "when Aidan replies", "tomorrow at 9", "el viernes"."""
     quote: str
     """The sentence, verbatim."""
+    promised: bool = field(default=False, compare=False)
+    """The speaker will do it, and is not asking for it to be done."""
 
 
 def commitments(text: str) -> list[Commitment]:
@@ -77,7 +79,9 @@ class _Reader:
             return None
         if not request and self._empty.search(keys(action)):
             return None
-        return Commitment(written(sentence, action), written(sentence, trigger), sentence)
+        return Commitment(
+            written(sentence, action), written(sentence, trigger), sentence, not request
+        )
 
     def _parts(self, said: str, lead: re.Match[str], asked: bool) -> tuple[range, range] | None:
         """Where the action and its trigger stand. The trigger is first, in the middle or last."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from evoca.clock import to_micros
 from evoca.gate import records
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
@@ -42,13 +43,15 @@ class Notes(Kind):
     schema = (
         """CREATE TABLE notes (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, session TEXT NOT NULL,
-            trust SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            trust SMALLINT NOT NULL, at BIGINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+        "CREATE INDEX notes_by_time ON notes (scope, at, seq)",
         "CREATE INDEX notes_by_session ON notes (scope, session, seq)",
     )
 
     def add(self, tx: Transaction, record: Record) -> None:
         session = to_column(record.session or "")
-        tx.sql.insert("notes", (tx.scope, record.seq, session, int(record.trust)))
+        about = (session, int(record.trust), to_micros(record.at))
+        tx.sql.insert("notes", (tx.scope, record.seq, *about))
 
     def remove(self, tx: Transaction, record: Record) -> None:
         tx.sql.run("DELETE FROM notes WHERE scope = ? AND seq = ?", tx.scope, record.seq)
@@ -71,7 +74,7 @@ def latest_notes(snapshot: Snapshot, *, besides: str | None) -> list[Record]:
     """The notes that default reads may see, of the last session that left any."""
     session = snapshot.sql.value(
         """SELECT session FROM notes WHERE scope = ? AND trust > 0 AND session <> ?
-        ORDER BY seq DESC LIMIT 1""",
+        ORDER BY at DESC, seq DESC LIMIT 1""",
         snapshot.scope,
         to_column(besides or ""),
     )

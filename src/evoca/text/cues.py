@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, TypeAlias, get_args
 
-from evoca.text.languages import Language, detect
+from evoca.text.languages import Language, candidates
 from evoca.text.passages import sentences
 from evoca.text.quoting import without_recalled
 from evoca.text.terms import fold, words
@@ -30,10 +30,11 @@ class Cue:
 def cues(text: str) -> Iterator[Cue]:
     """Each such sentence, in order. Code and recalled text are passed over."""
     prose = _CODE.sub(lambda match: "\n" * len(match[0]), without_recalled(text))
-    spoken, start = detect(words(prose[:2000])), 0
+    spoken, start = candidates(words(prose[:2000])), 0
     for sentence in sentences(prose):
         stated = sentence.rstrip()
-        if len(stated) > 12 and (label := _label(stated[:LONGEST_SENTENCE], spoken)):
+        labels = (_label(stated[:LONGEST_SENTENCE], language) for language in spoken)
+        if len(stated) > 12 and (label := next(filter(None, labels), None)):
             indent = len(stated) - len(stated.lstrip(" \t-*•"))
             yield Cue(label, start + indent, start + min(len(stated), LONGEST_SENTENCE))
         start += len(sentence)

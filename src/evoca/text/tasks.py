@@ -1,6 +1,7 @@
 """Tell whether two wordings are the same task, or similar ones, with no model."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
@@ -16,6 +17,7 @@ _CONTAINED = 0.65
 """The share of a wording that must stand close together in a longer one."""
 
 _COMMON_WEIGHT = 0.5
+_CODE = re.compile(r"\b[A-Z]{1,5}-\d+\b")  # as in INV-892
 
 
 def task_words(text: str) -> list[str]:
@@ -23,7 +25,7 @@ def task_words(text: str) -> list[str]:
 
     A text that has no other words keeps them all.
     """
-    found, ignored = words(text), _ignored()
+    found, ignored = words(_CODE.sub(" ", text)) or words(text), _ignored()
     return [word for word in found if word not in ignored and not _is_id(word)] or found
 
 

@@ -14,7 +14,7 @@ from evoca.gate.writes import Receipt
 from evoca.graph.namespaces import PREFIXES
 from evoca.graph.results import facts_behind
 from evoca.handle import Handle
-from evoca.kinds.facts.reading import DEFAULT_SELF, self_name
+from evoca.kinds.facts.reading import self_or
 from evoca.text.quoting import fenced, one_line
 from evoca.tools.reading import PAGE, Result, found, record_page
 from evoca.trust import Trust
@@ -92,10 +92,8 @@ class StateFact(Tool):
     since: str | None = Field(None, description="When it became true, YYYY-MM-DD; default now")
 
     def run(self, access: AgentAccess) -> Result:
-        subject = self.subject
-        if subject.strip().lower() in (DEFAULT_SELF, f"the {DEFAULT_SELF}"):
-            with access.read() as snapshot:
-                subject = self_name(snapshot)
+        with access.read() as snapshot:
+            subject = self_or(snapshot, self.subject)
         facts = Handle(access).facts
         return _written(facts.add(subject, self.predicate, self.object, since=self.since))
 

@@ -62,7 +62,8 @@ def record_page(access: AgentAccess, id: str, offset: int) -> Result:
         snapshot, record = matches[0]
         around = [r for r in _surroundings(snapshot, record) if _may_read(access, r)]
     describe = access.store.gate.register.describe
-    text, end = describe(record), offset + PAGE
+    calls = [f"{call['name']}({call['arguments']})" for call in record.data.get("calls", ())]
+    text, end = "\n".join([describe(record), *calls]).strip(), offset + PAGE
     more = f": for more, read it with offset {end}" if end < len(text) else ""
     page = Item.of(record, "record", text[offset:end] or "(no text here)")
     nearby = [Item.of(r, "record", text) for r in around if not offset and (text := describe(r))]

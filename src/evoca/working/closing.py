@@ -12,7 +12,7 @@ from evoca.gate.register import retraction
 from evoca.gate.writes import Write
 from evoca.kinds.episodes import is_speech, turn_seqs
 from evoca.kinds.notes import NOTE_WRITTEN, notes_of
-from evoca.kinds.readings import Reading
+from evoca.kinds.readings import Reading, recorded_readings
 from evoca.ledger.snapshot import Snapshot
 from evoca.reader.reader import Reader
 from evoca.trust import Source, Trust
@@ -27,20 +27,33 @@ _RECENT_TURNS = 50
 
 def close(access: AgentAccess, note: str | None) -> None:
     """Bring the session's notes up to date. `note`, the agent's own, stands for its trust level."""
-    session = access.session
+    readings: Mapping[int, Reading] = {}
+    if access.store.model:
+        with access.read() as snapshot:
+            material = _material(snapshot, access.session, notes_of(snapshot, access.session))
+        readings = Reader(access).read_or_warn(material)
+    # Most closings of a session that was only read change nothing, and need no lock.
     with access.read() as snapshot:
-        earlier = notes_of(snapshot, session)
-        if note is None and not _unnoted(snapshot, session, earlier):
+        if not _changes(access, snapshot, note, readings):
             return
-        material = _material(snapshot, session, earlier)
-    readings = Reader(access).read_or_warn(material)
     with access.transaction() as tx:
-        earlier = notes_of(tx, session)
-        drafts = _drafts(session, _material(tx, session, earlier), readings)
-        if note is not None:
-            level = Trust.UNTRUSTED if taint.is_tainted(tx, session) else Trust.AGENT
-            drafts[level] = access.stamp(Write(NOTE_WRITTEN, {"text": note}))
-        access.store.gate.submit(tx, _new_versions(drafts, earlier))
+        access.store.gate.submit(tx, _changes(access, tx, note, readings))
+
+
+def _changes(
+    access: AgentAccess, snapshot: Snapshot, note: str | None, readings: Mapping[int, Reading]
+) -> list[Write]:
+    session = access.session
+    earlier = notes_of(snapshot, session)
+    material = _material(snapshot, session, earlier)
+    drafts = _drafts(session, material, {**recorded_readings(snapshot, material), **readings})
+    for given in earlier:
+        if not given.lineage.derived_from and not _unnoted(snapshot, session, [given]):
+            drafts.pop(given.trust, None)  # the agent's own note stands until more is said
+    if note is not None:
+        level = Trust.UNTRUSTED if taint.is_tainted(snapshot, session) else Trust.AGENT
+        drafts[level] = access.stamp(Write(NOTE_WRITTEN, {"text": note}))
+    return _new_versions(drafts, earlier)
 
 
 def _unnoted(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list[int]:
@@ -73,10 +86,7 @@ def _draft(session: str, turns: list[Record], readings: Mapping[int, Reading]) -
     tallies = tally_topics({turn.seq: turn.data["text"] for turn in turns})
     subjects = {tally.name: tally.places[0] for tally in tallies[:MAX_TOPICS]}
     lines = [f"Topics: {', '.join(subjects)}"] if subjects else []
-    lines += [
-        f"{extracts.HEADINGS[e.label]}: {extracts.quote(e, by_seq)} [{by_seq[e.seq].id}]"
-        for e in chosen
-    ]
+    lines += [f"{extracts.labelled(e, by_seq)} [{by_seq[e.seq].id}]" for e in chosen]
     if not lines:
         return None
     cited = sorted({*subjects.values(), *(extract.seq for extract in chosen)})

@@ -1,9 +1,9 @@
 """Bring a window within a budget, giving up the least valuable text first.
 
 1. Tool output that a later result repeats.
-2. Older tool output, down to its opening.
+2. Older tool output and long arguments, down to their opening.
 3. The oldest exchanges, whose decisions, problems and commitments go into the summary.
-4. Only if the newest exchange cannot fit by itself, the end of its text.
+4. Only if the newest exchange and the question in hand cannot fit, the end of their text.
 
 Pinned turns stay, a call goes only with its results, and all that goes can still be recalled.
 """
@@ -79,9 +79,13 @@ def _shrunk(
 ) -> Window:
     if window.tokens(count) <= aim:
         return window
-    *older, newest = [exchange.seqs for exchange in arrange(window.turns)] or [[]]
+    exchanges = arrange(window.turns)
     pinned = {turn.seq for turn in window.turns if turn.data.get("pinned")}
-    movable = [seqs for seqs in older if pinned.isdisjoint(seqs)]
+    asked = [turn.seq for turn in window.turns if turn.data["role"] == "user" and is_speech(turn)]
+    in_hand = {*asked[-1:], *(seq for exchange in exchanges[-1:] for seq in exchange.seqs)}
+    movable = [e.seqs for e in exchanges if (pinned | in_hand).isdisjoint(e.seqs)]
+    # The host has yet to run an open call, and needs its arguments whole.
+    unanswered = {e.seqs[0] for e in exchanges if len(e.results) < len(e.turn.calls)}
 
     cuts = list(_tool_cuts(window, {seq for seqs in movable for seq in seqs}))
     needed = bisect_left(
@@ -106,7 +110,7 @@ def _shrunk(
     smallest = without(needed)
     if smallest.tokens(count) <= budget:
         return smallest
-    smallest = _squeeze(smallest, [seq for seq in newest if seq not in pinned], budget, count)
+    smallest = _squeeze(smallest, in_hand - pinned - unanswered, budget, count)
     excess = smallest.tokens(count) - budget
     if excess <= 0:
         return smallest
@@ -117,7 +121,7 @@ def _shrunk(
 
 
 def _tool_cuts(window: Window, movable: set[int]) -> Iterator[tuple[int, int]]:
-    """The cuts to tool results, in the order in which to make them."""
+    """The cuts to tool results and long calls, in the order in which to make them."""
     results = [turn for turn in window.turns if turn.data["role"] == "tool"]
     last_said = {turn.data["text"]: turn.seq for turn in results}
     bulky = [
@@ -128,6 +132,16 @@ def _tool_cuts(window: Window, movable: set[int]) -> Iterator[tuple[int, int]]:
     ]
     yield from ((turn.seq, 0) for turn in bulky if last_said[turn.data["text"]] != turn.seq)
     yield from ((turn.seq, _OPENING) for turn in bulky if last_said[turn.data["text"]] == turn.seq)
+    for turn in window.turns:
+        short = len(turn.data["text"]) <= 4 * _OPENING  # its words may hold a decision
+        if turn.seq in movable - window.state.cut.keys() and short and _length(turn) > 8 * _OPENING:
+            yield turn.seq, 4 * _OPENING
+
+
+def _length(turn: Record) -> int:
+    """The characters of its text or, if they are more, of a call's arguments."""
+    arguments = [call["arguments"] for call in turn.data.get("calls", ())]
+    return max(map(len, [turn.data["text"], *arguments]))
 
 
 def _cut(window: Window, cuts: dict[int, int]) -> Window:
@@ -158,12 +172,12 @@ def _evict(
     return summarised(chosen, staying)
 
 
-def _squeeze(window: Window, seqs: list[int], budget: int, count: TokenCounter) -> Window:
+def _squeeze(window: Window, seqs: set[int], budget: int, count: TokenCounter) -> Window:
     """The window with the turns at `seqs` cut to the greatest length that fits `budget`.
 
     A turn keeps at least a character for each token of the budget, about a quarter of the window.
     """
-    lengths = {turn.seq: len(turn.data["text"]) for turn in window.turns if turn.seq in seqs}
+    lengths = {turn.seq: _length(turn) for turn in window.turns if turn.seq in seqs}
 
     def at_most(size: int) -> Window:
         return _cut(window, {seq: size for seq, n in lengths.items() if n > size + _OPENING})

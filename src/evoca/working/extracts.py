@@ -14,7 +14,7 @@ from evoca.kinds.readings import Reading
 from evoca.kinds.windows import Extract
 from evoca.text.cues import LONGEST_SENTENCE, cues
 from evoca.text.passages import sentences
-from evoca.text.quoting import without_recalled
+from evoca.text.quoting import one_line, without_recalled
 from evoca.text.terms import text_terms
 
 REQUEST = "request"
@@ -55,6 +55,13 @@ def opening(turns: Iterable[Record]) -> list[Extract]:
 def quote(extract: Extract, turns: Mapping[int, Record]) -> str:
     """The words that an extract points to."""
     return str(turns[extract.seq].data["text"][extract.start : extract.end]).strip()
+
+
+def labelled(extract: Extract, turns: Mapping[int, Record]) -> str:
+    """The words, after what they are and who said them: an "I" in them is not the reader's."""
+    turn = turns[extract.seq]
+    speaker = one_line(turn.data.get("speaker") or turn.data["role"], 30)
+    return f"{HEADINGS[extract.label]}, {speaker}: {quote(extract, turns)}"
 
 
 def choose(

@@ -11,10 +11,10 @@ from evoca.kinds.turns import Turn
 from evoca.kinds.windows import WindowState, window_state, window_turns
 from evoca.ledger.snapshot import Snapshot
 from evoca.messages.window import Exchange, arrange
-from evoca.text.quoting import fenced, one_line, quoted
+from evoca.text.quoting import fenced, quoted
 from evoca.text.tokens import TokenCounter
 from evoca.trust import Trust
-from evoca.working.extracts import HEADINGS, quote
+from evoca.working.extracts import labelled
 
 _MESSAGE_TOKENS = 4
 _MEDIA_TOKENS = 800
@@ -57,8 +57,7 @@ class Window:
         lines: dict[Trust, list[str]] = {}
         for extract in self.state.extracts:
             turn = self.quoted[extract.seq]
-            speaker = one_line(turn.data.get("speaker") or turn.data["role"], 30)
-            said = quoted(f"{HEADINGS[extract.label]}, {speaker}: {quote(extract, self.quoted)}")
+            said = quoted(labelled(extract, self.quoted))
             lines.setdefault(turn.trust, []).append(f"- [{turn.id}] {said}")
         blocks = [
             "\n".join([f"Said with {trust} trust:" if trust else "Untrusted:", *lines[trust]])
@@ -75,9 +74,37 @@ class Window:
     def _as_shown(self, turn: Record) -> Record:
         if turn.seq not in self.state.cut:
             return turn
-        opening = turn.data["text"][: self.state.cut[turn.seq]].rstrip()
-        text = f"{opening}{' … ' if opening else ''}[Cut to save room; the record is {turn.id}.]"
-        return replace(turn, data={**turn.data, "text": text, "parts": None})
+        size, mark = self.state.cut[turn.seq], f"[Cut to save room; the record is {turn.id}.]"
+        calls = [
+            {**call, "arguments": _cut_arguments(call["arguments"], size, mark), "original": None}
+            if len(call["arguments"]) > size
+            else call
+            for call in turn.data.get("calls", ())
+        ]
+        # Anthropic wants a reply's thinking back beside its calls.
+        thinking = [part for part in turn.data.get("parts", ()) if "thinking" in part["type"]]
+        text = _opening(turn.data["text"], size, mark, always=not calls)
+        parts = [*thinking, {"type": "text", "text": text}] if thinking else None
+        return replace(turn, data={**turn.data, "text": text, "calls": calls, "parts": parts})
+
+
+def _opening(text: str, size: int, mark: str, *, always: bool = False) -> str:
+    if len(text) <= size and not always:
+        return text
+    return " … ".join(filter(None, (text[:size].rstrip(), mark)))
+
+
+def _cut_arguments(arguments: str, size: int, mark: str) -> str:
+    """The arguments with each long value cut. They stay a JSON object, with the same names."""
+    try:
+        given = json.loads(arguments)
+    except (ValueError, RecursionError):
+        given = None
+    cut = {}
+    for name, value in (given if isinstance(given, dict) else {"input": arguments}).items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        cut[name] = _opening(text, size, mark) if len(text) > size else value
+    return json.dumps(cut, ensure_ascii=False)
 
 
 def exchange_tokens(exchanges: Iterable[Exchange], count: TokenCounter) -> int:

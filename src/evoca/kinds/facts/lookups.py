@@ -5,8 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from evoca.clock import from_micros, to_micros
+from evoca.gate import records
+from evoca.gate.records import Record
 from evoca.kinds.facts import labels, spans
 from evoca.kinds.facts.model import value_of
+from evoca.kinds.facts.names import entity_key, predicate_key
 from evoca.kinds.facts.values import in_words
 from evoca.kinds.facts.vocabulary import Slot
 from evoca.ledger.snapshot import Snapshot
@@ -33,6 +36,20 @@ def belief(snapshot: Snapshot, slot: Slot, at: datetime) -> Belief | None:
             id = snapshot.events_by_seq([span.best])[span.best].id
             return Belief(id, span.predicate, in_words(value), from_micros(span.confirmed))
     return None
+
+
+def stated_in(snapshot: Snapshot, subject: str, predicate: str, object: str) -> list[Record]:
+    """The turns from which this fact was last drawn, whether or not it still holds."""
+    seqs = snapshot.sql.column(
+        """SELECT seq FROM fact_claims WHERE object = ? AND scope = ? AND subject = ?
+        AND predicate = ? ORDER BY since DESC LIMIT 3""",
+        entity_key(object),
+        snapshot.scope,
+        entity_key(subject),
+        predicate_key(predicate),
+    )
+    claims = records.load(snapshot, seqs)
+    return records.find(snapshot, [ref.id for r in claims for ref in r.lineage.derived_from])
 
 
 def entities_beginning(snapshot: Snapshot, prefixes: Iterable[str]) -> list[str]:

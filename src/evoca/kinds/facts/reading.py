@@ -34,6 +34,12 @@ def self_name(snapshot: Snapshot) -> str:
     return owner_of(snapshot) or DEFAULT_SELF
 
 
+def self_or(snapshot: Snapshot, name: str) -> str:
+    """`name`, or the self entity if it is how a model speaks of the user."""
+    is_self = entity_key(name).removeprefix("the_").removeprefix("el_") in (DEFAULT_SELF, "usuario")
+    return self_name(snapshot) if is_self else name
+
+
 def holding(
     snapshot: Snapshot,
     subject: str | None = None,

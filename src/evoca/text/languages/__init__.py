@@ -38,6 +38,12 @@ def detect(words: Sequence[str]) -> Language:
     return max(languages(), key=lambda language: sum(map(language.stop_words.__contains__, words)))
 
 
+def candidates(words: Sequence[str]) -> list[Language]:
+    """The language that `detect` gives, and those that tie with it."""
+    counts = {each: sum(map(each.stop_words.__contains__, words)) for each in languages()}
+    return [language for language, count in counts.items() if count == max(counts.values())]
+
+
 def _load(path: Path) -> Language:
     table = _read(path)
     return Language(path.stem, table["stemmer"], frozenset(table["stop_words"].split()))
