@@ -7,7 +7,7 @@ from typing import Self
 
 from evoca import index
 from evoca.gate import records
-from evoca.gate.access import Access
+from evoca.gate.access import Access, AccessFor
 from evoca.gate.gate import Gate
 from evoca.gate.store import Store
 from evoca.handle import Handle
@@ -83,7 +83,8 @@ def as_of(access: Access, time: datetime) -> Past:
             if event.type != SCOPE_CREATED:
                 copy.store(event, GENESIS, (event.payload and to_json(event.payload)) or None)
         copy.replay()
-    return Past(Access(Store(ledger, gate, access.store.count_tokens, None, None), access.scope))
+    store = Store(ledger, gate, access.store.count_tokens, None, None)
+    return Past(AccessFor(access, store, access.scope))
 
 
 def changes(access: Access, since: datetime, until: datetime) -> Changes:

@@ -263,8 +263,7 @@ def test_memory_forgotten_during_a_step_does_not_reach_the_journal(local):
     assert finish(local, lambda run: run.step("look", look, run)).result == []
 
 
-@pytest.mark.parametrize("removal", ["forget", "reject"])
-def test_run_with_a_step_taken_out_fails_rather_than_repeat_it(memory, ana, clock, removal):
+def test_run_with_a_step_taken_out_fails_rather_than_repeat_it(memory, ana, clock):
     calls = []
 
     def flow(run):
@@ -273,7 +272,10 @@ def test_run_with_a_step_taken_out_fails_rather_than_repeat_it(memory, ana, cloc
 
     finish(memory, flow)
     step = ana.runs.timeline("r")[1].id
-    ana.forget(step) if removal == "forget" else ana.review.reject(step, by="rita")
+    assert ana.revoke(PAGE).records == []  # a journal is an account of what happened
+    with pytest.raises(Conflict, match="not waiting for review"):
+        ana.review.reject(step, by="rita")
+    ana.forget(step)
     clock.advance(minutes=1)
     view = finish(memory, flow)
     assert (view.status, calls) == ("failed", [1])

@@ -172,10 +172,7 @@ def lived(seed, noise):
         return seen, len(world.scope.review.pending())
 
 
-HELD_INTENT = pytest.mark.xfail(strict=True, reason="the dream takes a held intent for a set one")
-
-
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=HELD_INTENT) for n in (1, 2))])
+@pytest.mark.parametrize("seed", range(3))
 def test_withheld_records_never_change_default_results(seed):
     (quiet, few), (noisy, many) = lived(seed, noise=0), lived(seed, noise=1)
     assert many > few + 50

@@ -71,7 +71,7 @@ def _is_live(snapshot: Snapshot, turn: Record, trigger: Trigger) -> bool:
 
 def _set_by_hand(snapshot: Snapshot, turn: Record) -> list[tuple[Trigger, str]]:
     nearby = records.load(snapshot, range(max(turn.seq - _NEARBY, 1), turn.seq + _NEARBY))
-    added = [record.data for record in nearby if record.type == writes.ADDED]
+    added = [r.data for r in nearby if r.type == writes.ADDED and r.status == "stored"]
     return [(Trigger.of(data["trigger"]), data["then"]) for data in added]
 
 

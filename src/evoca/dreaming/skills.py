@@ -41,7 +41,8 @@ def find_skills(snapshot: Snapshot, task_keys: Iterable[str]) -> Iterator[Findin
             continue
         name = skill_name(outcomes[-1].task)
         runs = [run for o in clean.values() if (run := _run(snapshot, o)).calls][-_RUNS_COMPARED:]
-        if len(runs) >= RUNS_NEEDED and not version_seqs(snapshot, name):
+        versions = records.load(snapshot, version_seqs(snapshot, name))
+        if len(runs) >= RUNS_NEEDED and all(v.trust == Trust.UNTRUSTED for v in versions):
             yield from _draft(name, key, runs)
 
 

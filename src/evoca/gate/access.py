@@ -44,7 +44,7 @@ class Access:
     def shared(self) -> list["Access"]:
         """For reading each shared scope that this one reads."""
         with self.read() as snapshot:
-            return [_SharedAccess(self, name) for name in shared_with(snapshot)]
+            return [AccessFor(self, self.store, name) for name in shared_with(snapshot)]
 
     def submit(self, write: Write) -> Receipt:
         """Pass one write through the gate."""
@@ -67,11 +67,11 @@ class Access:
         """Note that the caller was given `items`. Every read calls this, once its snapshot ends."""
 
 
-class _SharedAccess(Access):
-    """A shared scope, read for another scope's caller, who is the one exposed to it."""
+class AccessFor(Access):
+    """A shared scope or a past copy, read for another caller, who is the one exposed to it."""
 
-    def __init__(self, reader: Access, scope: str) -> None:
-        super().__init__(reader.store, scope)
+    def __init__(self, reader: Access, store: Store, scope: str) -> None:
+        super().__init__(store, scope)
         self._reader = reader
 
     def showed(self, items: Iterable[Shown]) -> None:

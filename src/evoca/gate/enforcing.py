@@ -10,6 +10,7 @@ from evoca.clock import to_micros
 from evoca.errors import PolicyError
 from evoca.gate.policy import Policy
 from evoca.gate.records import Record
+from evoca.gate.register import RETRACTED
 from evoca.gate.rules import Rule
 from evoca.gate.writes import Write
 from evoca.ledger.transaction import Transaction
@@ -39,6 +40,9 @@ def enforce(
 ) -> str | None:
     """The reason to hold `write`, if a rule gives one. Raises `PolicyError` if one refuses it."""
     kind, held = kind_of_type(write.type), None
+    # Evoca's own retractions, of notes, popped turns and dreams, are an operator's.
+    if write.type == RETRACTED and write.source and write.source.kind != "operator":
+        kind = kind_of_type(targets[0].type)
     # A closing note is Evoca's extract of turns that have passed the rules already.
     if kind is None or write.source is None or (kind == "note" and write.extracted):
         return None

@@ -78,7 +78,7 @@ def explain(access: Access, id: str) -> Explanation:
         if event is None:
             raise NotFound(f"this scope has no record with the id {brief(id)}")
         root = _node(register, access.scope, snapshot, event, None)
-        origins, count = dict.fromkeys([root.source]), 1
+        nodes = [root]
         seen, waiting = {snapshot.ref(id)}, deque([(root, event)])
         scopes = {snapshot.head.uid: (access.scope, snapshot)}
         while waiting:
@@ -88,11 +88,13 @@ def explain(access: Access, id: str) -> Explanation:
                 if home and (earlier := home[1].event(ref.id)):
                     scopes[ref.scope] = home
                     node = _node(register, *home, earlier, relation)
-                    origins[node.source], count = None, count + 1
+                    nodes.append(node)
                     waiting.append((node, earlier))
-                    if count <= MOST_NODES:
+                    if len(nodes) <= MOST_NODES:
                         parent.inputs.append(node)
-    return replace(root, origins=list(filter(None, origins)), more=max(count - MOST_NODES, 0))
+    access.showed(node for node in nodes if node.source)
+    origins = dict.fromkeys(node.source for node in nodes if node.source)
+    return replace(root, origins=list(origins), more=max(len(nodes) - MOST_NODES, 0))
 
 
 def _edges(event: Event, seen: set[Ref]) -> Iterator[tuple[Relation, Ref]]:

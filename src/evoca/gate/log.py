@@ -39,6 +39,7 @@ def read_log(access: Access, limit: int, before: int | None) -> list[LogEntry]:
     with access.read() as snapshot:
         events = snapshot.latest_events(limit, before)[::-1]
         found = {r.seq: r for r in records.load(snapshot, [event.seq for event in events])}
+    access.showed(found.values())
     return [entry_of(access.store.gate.register, event, found.get(event.seq)) for event in events]
 
 

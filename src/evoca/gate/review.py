@@ -8,6 +8,7 @@ from evoca.errors import Conflict, InvalidInput, NotFound
 from evoca.gate import records
 from evoca.gate.access import Access
 from evoca.gate.enforcing import kind_of_type
+from evoca.gate.lineage import descendants
 from evoca.gate.origins import check_origin, written_by
 from evoca.gate.records import Record
 from evoca.gate.register import APPROVED, REJECTED, Register, decide
@@ -50,12 +51,16 @@ class Review:
     def pending(self, source: Source | str | None = None) -> list[Held]:
         """Every held write, or those from one source, oldest first."""
         with self._access.read() as snapshot:
-            return [_held(snapshot, self._register, r) for r in _waiting(snapshot, source)]
+            found = [_held(snapshot, self._register, r) for r in _waiting(snapshot, source)]
+        self._access.showed(found)
+        return found
 
     def get(self, id: str) -> Held:
         """One write that can be decided on."""
         with self._access.read() as snapshot:
-            return _held(snapshot, self._register, _undecided(snapshot, id))
+            found = _held(snapshot, self._register, _undecided(snapshot, id))
+        self._access.showed([found])
+        return found
 
     def approve(self, id: str, *, by: str, text: str | None = None) -> Receipt:
         """Put a write in effect, with operator trust and its own source.
@@ -66,15 +71,16 @@ class Review:
         with self._access.transaction() as tx:
             record = _undecided(tx, id)
             if text is not None:
+                replaced = _with_quotations(tx, [record])
                 edited = self._access.store.gate.submit(tx, [self._reworded(record, text)])[0]
-                _decide(tx, REJECTED, [record], by)
+                _decide(tx, REJECTED, replaced, by)
                 record = records.require(tx, edited.id)
             return _approve(tx, [record], by)[0]
 
     def reject(self, id: str, *, by: str) -> None:
         """Keep a write out for good."""
         with self._access.transaction() as tx:
-            _decide(tx, REJECTED, [_undecided(tx, id)], by)
+            _decide(tx, REJECTED, _with_quotations(tx, [_undecided(tx, id)]), by)
 
     def approve_source(self, source: Source | str, *, by: str) -> list[Receipt]:
         """Approve what `pending(source)` lists. A name that ends in `*` is a prefix."""
@@ -85,7 +91,7 @@ class Review:
         """Reject what `pending(source)` lists, and return its ids."""
         with self._access.transaction() as tx:
             waiting = _waiting(tx, check_origin(source))
-            _decide(tx, REJECTED, waiting, by)
+            _decide(tx, REJECTED, _with_quotations(tx, waiting), by)
         return [record.id for record in waiting]
 
     def approve_session(self, id: str, *, by: str) -> list[Receipt]:
@@ -156,6 +162,12 @@ def _undecided(snapshot: Snapshot, id: str) -> Record:
         standing = "retracted" if record.retractions else record.status
         raise Conflict(f"{id} is not waiting for review: it is {standing}")
     return record
+
+
+def _with_quotations(snapshot: Snapshot, chosen: Sequence[Record]) -> list[Record]:
+    """These records, and the undecided ones that would bring their text back if approved."""
+    reached = descendants(snapshot, [snapshot.ref(record.id) for record in chosen])
+    return sorted(filter(_is_undecided, records.find(snapshot, list(reached))), key=lambda r: r.seq)
 
 
 def _approve(tx: Transaction, chosen: Sequence[Record], by: str) -> list[Receipt]:

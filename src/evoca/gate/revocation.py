@@ -48,6 +48,7 @@ def revoke(access: Access, source: Source | str, *, dry_run: bool, by: str | Non
         reached = descendants(here, roots, through_saw=True)
         refs, readers = list(map(here.ref, reached)), sharing.readers(here)
         withdrawn = _withdraw(here, register, reached - (spared - {r.id for r in own}), by)
+    access.showed(withdrawn)
     elsewhere = 0
     for reader in readers:
         with opened(reader) as there:

@@ -1,6 +1,7 @@
 """Episodes: remembered texts and the turns of sessions. They are appended, and never age out."""
 
 from dataclasses import replace
+from types import MappingProxyType
 
 from evoca.clock import Time, optional_time
 from evoca.gate.kind import Kind
@@ -24,6 +25,7 @@ class Episodes(Kind):
     name = "episodes"
     types = (REMEMBERED, TURN_ADDED)
     least_trust = Trust.UNTRUSTED
+    editable = MappingProxyType({REMEMBERED: "text"})
     schema = (
         """CREATE TABLE turns (
             scope INTEGER NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL,

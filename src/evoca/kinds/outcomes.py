@@ -9,7 +9,7 @@ from evoca.gate.access import AgentAccess
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.gate.writes import Receipt, Write
-from evoca.kinds.reflections import check_task, reflection
+from evoca.kinds.reflections import REFLECTED, check_task, reflection
 from evoca.kinds.skills.content import check_lookup
 from evoca.kinds.skills.tables import followed_version
 from evoca.ledger.snapshot import Snapshot
@@ -87,6 +87,15 @@ class Outcomes(Kind):
 
     def remove(self, tx: Transaction, record: Record) -> None:
         tx.sql.run("DELETE FROM outcomes WHERE scope = ? AND seq = ?", tx.scope, record.seq)
+
+    def erased_with(self, tx: Transaction, record: Record) -> list[str]:
+        """Its lesson, which repeats the task. Only a mark of taint can lie between the two."""
+        return [
+            later.id
+            for later in records.load(tx, [record.seq + 1, record.seq + 2])[:1]
+            if (later.type, later.session) == (REFLECTED, record.session)
+            and later.data["task"] == record.data["task"]
+        ]
 
     def describe(self, record: Record) -> str:
         data = record.data

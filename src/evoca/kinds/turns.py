@@ -96,7 +96,8 @@ class Turn:
     ) -> Write:
         """The write that adds this turn to `session`. With no source, its role decides."""
         # Anyone can write a file, so a system turn in one does not speak for the operator.
-        highest = Trust.AGENT if self.role == "system" else Trust.USER
+        # Nor does a reply speak for the person whose file it is, which would lift it above taint.
+        highest = Trust.AGENT if self.role in ("system", "assistant") else Trust.USER
         return Write(
             TURN_ADDED,
             self._data(),

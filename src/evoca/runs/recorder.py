@@ -106,9 +106,10 @@ class Recorder:
     @contextmanager
     def transaction(self, session: str | None = None) -> Iterator[Transaction]:
         """The scope, locked and fenced, for work that cannot wait for a step's commit."""
+        exposed = session is not None and self._buffer_taints()
         with self.guarded(), suppress(_Discard), self.claim.transaction() as tx:
             self._notice_taint(tx, self._step_source)
-            if self.tainted and session is not None:  # for what goes straight to the gate
+            if (self.tainted or exposed) and session is not None:  # for what skips the buffer
                 taint.taint(tx, session, [self._last])
             yield tx
             if self.replaying:
@@ -209,7 +210,7 @@ class Recorder:
     def _admit(self, tx: Transaction, write: Write, entry: str | None = None) -> Receipt:
         marked = self.mark(write, entry)
         (receipt,) = self.claim.store.gate.submit(tx, [marked])
-        self.tainted |= receipt.trust == Trust.UNTRUSTED
+        self.tainted |= _taints(tx, write, receipt)
         if marked.ceiling < write.ceiling and receipt.status != "duplicate":
             return replace(receipt, reason="; ".join(filter(None, (receipt.reason, _TAINTED))))
         return receipt
@@ -228,6 +229,17 @@ class Recorder:
             if not earlier:
                 raise
             attempt([*earlier, *writes])  # they may rest on an earlier write of this step
+
+    def _buffer_taints(self) -> bool:
+        """Whether the step's buffered writes will taint the run when they commit."""
+        found = False
+        if self._buffer and not self.tainted:
+            with self.guarded(), suppress(_Discard), self.claim.transaction() as tx:
+                writes = [self.mark(write) for write in self._buffer]
+                receipts = self.claim.store.gate.submit(tx, writes)
+                found = any(_taints(tx, w, r) for w, r in zip(writes, receipts, strict=True))
+                raise _Discard
+        return found
 
     def _forecast(self, write: Write, *, pending: bool) -> Receipt:
         id = self.claim.new_id(write.type, write.key)
@@ -254,6 +266,10 @@ class Recorder:
         if any(event.payload is None for event in events.values()):
             raise Halt  # forgotten since it was read: do the step again, without it
         return [record.id for record in records.find(tx, found)]
+
+
+def _taints(tx: Transaction, write: Write, receipt: Receipt) -> bool:
+    return Trust.UNTRUSTED in (receipt.trust, *map(policy_in(tx).trust_of, write.carries))
 
 
 def ending(run: str, status: str, **notes: object) -> Write:

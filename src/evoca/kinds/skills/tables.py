@@ -130,6 +130,8 @@ class Withdrawals(Kind):
         ids = tuple(place.id for place in places)
         # Forgetting a version erases what derives from it, which must not bring others back.
         derived_from = ids if len(ids) == 1 else ()
+        if not derived_from:
+            del data["name"]  # it would outlast the versions
         return replace(
             write, data={**data, "ids": list(ids)}, changes=ids, derived_from=derived_from
         )
@@ -145,9 +147,10 @@ class Withdrawals(Kind):
         )
 
     def describe(self, record: Record) -> str:
+        name = record.data.get("name", "a skill")
         if record.type == RETIRED:
-            return f"retire {record.data['name']}"
-        return f"roll {record.data['name']} back to version {record.data['to']}"
+            return f"retire {name}"
+        return f"roll {name} back to version {record.data['to']}"
 
 
 def proposal(
