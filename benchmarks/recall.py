@@ -1,47 +1,50 @@
-"""Evidence recall@10 on labelled conversations: `python benchmarks/recall.py FOLDER...`.
+"""Evidence recall on labelled conversations: `python -m benchmarks.recall FOLDER...`.
 
-A folder holds transcripts, and `questions/NAME.jsonl` for each, whose lines give a `question` and
-the `metadata.id` of each `evidence` turn. Recall@k is the mean, over questions, of the share of a
-question's evidence among the first k hits, with one scope for each conversation.
+Recall@k is the mean, over questions, of the share of a question's evidence among the first k hits,
+with one scope for each conversation. `labelled.py` says how to lay a folder out.
 """
 
-import argparse
-import json
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
 
-from evoca import Memory
+from benchmarks.labelled import conversations, open_memory, parse_arguments
+from evoca import Memory, Scope
 
 
-def measure(memory: Memory, folder: Path, k: int = 10) -> dict[str, list[float]]:
-    """Each question's recall, by its category."""
+def first_ten(scope: Scope, query: str) -> list:
+    return scope.recall(query, limit=10)
+
+
+def in_context(scope: Scope, query: str) -> list:
+    return scope.context(query, budget=2000).items
+
+
+def measure(memory: Memory, folder: Path, read: Callable = first_ten) -> dict[str, list[float]]:
+    """The share of each question's evidence that `read` returns, by the question's category."""
     shares = defaultdict(list)
-    for transcript in sorted(folder.glob("*.jsonl")):
-        scope = memory.scope(f"{folder.name}/{transcript.stem}")
-        scope.import_file(transcript)
-        for line in (folder / "questions" / transcript.name).read_text("utf-8").splitlines():
-            question = json.loads(line)
-            found = {hit.metadata.get("id") for hit in scope.recall(question["question"], limit=k)}
-            evidence = set(question["evidence"])
-            shares[question["category"]].append(len(evidence & found) / len(evidence))
+    for scope, questions in conversations(memory, folder):
+        for question in questions:
+            found = [result.metadata.get("id") for result in read(scope, question.text)]
+            shares[question.category].append(question.share_in(found))
     return shares
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--db", default=":memory:", help="the store to use")
-    arguments = parser.parse_args()
-    with Memory(arguments.db) as memory:
+    arguments = parse_arguments(__doc__)
+    with open_memory(arguments) as memory:
         for folder in arguments.folders:
-            shares = measure(memory, folder)
-            if not shares:
-                parser.error(f"{folder} holds no transcript")
-            every = [share for values in shares.values() for share in values]
-            print(f"{folder.name}: recall@10 {100 * mean(every):.1f} over {len(every)} questions")
-            for category, values in sorted(shares.items()):
-                print(f"  {category:<26}{100 * mean(values):5.1f}  ({len(values)})")
+            columns = [measure(memory, folder, read) for read in (first_ten, in_context)]
+            print(f"{folder.name:<28}recall@10  in context  questions")
+            for category in [*sorted(columns[0]), "all"]:
+                ten, shown = (
+                    column.get(category) or [s for shares in column.values() for s in shares]
+                    for column in columns
+                )
+                print(
+                    f"  {category:<26}{100 * mean(ten):9.1f}{100 * mean(shown):12.1f}{len(ten):11}"
+                )
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from evoca.kinds.reflections import Reflection, lessons_for, reflection
 from evoca.kinds.skills.skills import Skills
 from evoca.recall.hits import Hit
 from evoca.recall.search import recall
+from evoca.recall.vectors import Vectors
 from evoca.trust import Source, Trust
 
 
@@ -30,6 +31,7 @@ class Handle:
         self.intents = Intents(access)
         self.facts = Facts(access)
         self.graph = Graph(access)
+        self.vectors = Vectors(access)
 
     def remember(
         self,

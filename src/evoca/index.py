@@ -15,8 +15,10 @@ from evoca.clock import to_micros
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.ledger.views import View
-from evoca.storage.database import batches, marks
-from evoca.text.terms import query_terms, text_terms
+from evoca.storage.database import Row, batches, integers, marks
+from evoca.text.languages import detect
+from evoca.text.terms import query_terms, terms_of, text_terms, words
+from evoca.text.traits import traits_of
 from evoca.trust import Trust
 
 KINDS = ("episode", "fact", "reflection", "note", "skill")
@@ -26,9 +28,13 @@ HELD = -1
 """The shelf of records that wait for review. They are counted, and never returned."""
 
 K1 = 1.2
-B = 0.4
+B = 0.75
 MAX_SCORED_TERMS = 48
 """A longer query is scored on its rarest terms."""
+
+COMMON_COUNT = 2_000
+COMMON_SHARE = 0.05
+"""A term is common when more documents hold it than both of these allow."""
 
 _SCALE = 1_000_000
 
@@ -64,9 +70,9 @@ class Filter:
 
     def condition(self, alias: str) -> str:
         """SQL that holds for a wanted row of `alias`. Only integers go into it."""
-        parts = [f"{alias}.shelf IN ({_integers(self.shelves)})"]
+        parts = [f"{alias}.shelf IN ({integers(self.shelves)})"]
         if self.exclude:
-            parts.append(f"{alias}.seq NOT IN ({_integers(self.exclude)})")
+            parts.append(f"{alias}.seq NOT IN ({integers(self.exclude)})")
         times = [f"w.at >= {to_micros(self.since)}"] if self.since else []
         times += [f"w.at < {to_micros(self.until)}"] if self.until else []
         if times:
@@ -89,11 +95,12 @@ class Index(View):
     """The index's tables. Kinds fill them, through `add` and `remove`."""
 
     name = "index"
+    version = 2
     schema = (
         """CREATE TABLE documents (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, shelf SMALLINT NOT NULL,
             at BIGINT NOT NULL, length INTEGER NOT NULL, terms INTEGER NOT NULL,
-            PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            traits SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         "CREATE INDEX documents_by_time ON documents (scope, at, seq)",
         """CREATE TABLE postings (
             scope INTEGER NOT NULL, term TEXT NOT NULL, seq BIGINT NOT NULL,
@@ -107,9 +114,12 @@ class Index(View):
 
 def add(tx: Transaction, document: Document) -> None:
     """Make a document searchable."""
-    terms = Counter(text_terms(document.text))
+    found = words(document.text)
+    language = detect(found)
+    terms, traits = Counter(terms_of(found, language)), traits_of(document.text, found, language)
     scope, seq, place, length = tx.scope, document.seq, document.shelf, terms.total()
-    tx.sql.insert("documents", (scope, seq, place, to_micros(document.at), length, len(terms)))
+    at = to_micros(document.at)
+    tx.sql.insert("documents", (scope, seq, place, at, length, len(terms), traits))
     tx.sql.insert("postings", *[(scope, term, seq, place, n, length) for term, n in terms.items()])
     _resize(tx, place, 1, length)
 
@@ -142,15 +152,10 @@ def latest(snapshot: Snapshot, wanted: Filter, limit: int) -> list[int]:
 
 def count(snapshot: Snapshot, wanted: Filter, query: str | None = None) -> int:
     """How many documents pass the filter and, given a query, hold one of its terms."""
-    where = f"scope = ? AND {wanted.condition('d')}"
-    if query is None:
-        statement = f"SELECT count(*) FROM documents d WHERE {where}"
-        return int(snapshot.sql.value(statement, snapshot.scope))
-    stems = list(Search(snapshot, query, wanted).weights)
-    if not stems:
-        return 0
-    statement = f"SELECT count(DISTINCT seq) FROM postings d WHERE {where} AND term IN"
-    return int(snapshot.sql.value(f"{statement} ({marks(stems)})", snapshot.scope, *stems))
+    if query is not None:
+        return Search(snapshot, query, wanted).count()
+    statement = f"SELECT count(*) FROM documents d WHERE scope = ? AND {wanted.condition('d')}"
+    return int(snapshot.sql.value(statement, snapshot.scope))
 
 
 class Search:
@@ -159,42 +164,85 @@ class Search:
     def __init__(self, snapshot: Snapshot, query: str, wanted: Filter) -> None:
         self._snapshot = snapshot
         self._wanted = wanted
-        self._visible = f"scope = ? AND shelf IN ({_integers(wanted.shelves)})"
+        self._visible = f"scope = ? AND shelf IN ({integers(wanted.shelves)})"
         [(size, length)] = snapshot.sql.rows(
             f"SELECT sum(size), sum(length) FROM shelves WHERE {self._visible}", snapshot.scope
         )
-        self._mean_length = length / size if length else 1.0
-        self.weights = self._weigh(query, size) if length else {}
+        self._size: int = size or 0
+        self.mean_length: float = length / size if length else 1.0
+        self._holders: dict[str, int] = {}
+        self.weights: dict[str, float] = {}
         """The inverse document frequency of each stem that some visible document holds."""
 
-    def best(self, limit: int) -> list[Match]:
-        """The highest-scoring documents; of equals, the later first."""
+        self.words: dict[str, str] = {}
+        """For each such stem, one stem that stands for the query's word in every language."""
+
+        if length:
+            self._weigh(query)
+
+    def best(self, limit: int, wanted: Filter | None = None) -> list[Match]:
+        """The highest-scoring documents; of equals, the later first. `wanted` narrows the filter.
+
+        A term that a large part of a large scope holds says little and costs much. It only orders
+        the documents that the rarer terms find, if those are enough.
+        """
+        where, stems = (wanted or self._wanted).condition("p"), list(self.weights)
+        common = max(COMMON_COUNT, self._size * COMMON_SHARE)
+        rare = [stem for stem in stems if self._holders[stem] <= common]
+        if len(rare) < len(stems) and len(rough := self._top(rare, where, limit * 8)) >= limit:
+            where = f"p.seq IN ({integers(match.seq for match in rough)})"
+        return self._top(stems, where, limit)
+
+    def count(self) -> int:
+        """How many documents hold one of the terms."""
+        if not self.weights:
+            return 0
+        total: int = self._snapshot.sql.value(
+            f"""SELECT count(DISTINCT seq) FROM postings p WHERE scope = ?
+            AND term IN ({marks(self.weights)}) AND {self._wanted.condition("p")}""",
+            self._snapshot.scope,
+            *self.weights,
+        )
+        return total
+
+    def frequencies(self, seqs: Collection[int]) -> list[Row]:
+        """A `(seq, stem, frequency)` for each of the query's terms in each of these documents."""
         if not self.weights:
             return []
-        pairs = ", ".join(["(?, CAST(? AS BIGINT))"] * len(self.weights))
+        return self._snapshot.sql.rows(
+            f"""SELECT seq, term, frequency FROM postings WHERE scope = ?
+            AND term IN ({marks(self.weights)}) AND seq IN ({integers(seqs)}) ORDER BY term""",
+            self._snapshot.scope,
+            *self.weights,
+        )
+
+    def _top(self, stems: list[str], where: str, limit: int) -> list[Match]:
+        if not stems:
+            return []
+        pairs = ", ".join(["(?, CAST(? AS BIGINT))"] * len(stems))
         values = [
             value
-            for stem, weight in self.weights.items()
-            for value in (stem, round(weight * (K1 + 1) * _SCALE) * _SCALE)
+            for stem in stems
+            for value in (stem, round(self.weights[stem] * (K1 + 1) * _SCALE) * _SCALE)
         ]
+        score = f"""q.weight / ({_SCALE}
+            + ({round(K1 * (1 - B) * _SCALE)} + CAST(? AS BIGINT) * p.length) / p.frequency)"""
+        # One term has one posting in a document, and grouping would double the time.
+        score, grouped = (f"sum({score})", "GROUP BY p.seq") if stems[1:] else (score, "")
         rows = self._snapshot.sql.rows(
             f"""WITH query (term, weight) AS (VALUES {pairs})
-            SELECT p.seq, sum(q.weight / (
-                {_SCALE} + ({round(K1 * (1 - B) * _SCALE)} + CAST(? AS BIGINT) * p.length)
-                / p.frequency)) AS score
-            FROM query q CROSS JOIN postings p
-            WHERE p.scope = ? AND p.term = q.term AND {self._wanted.condition("p")}
-            GROUP BY p.seq ORDER BY score DESC, p.seq DESC LIMIT ?""",
+            SELECT p.seq, {score} AS score FROM query q CROSS JOIN postings p
+            WHERE p.scope = ? AND p.term = q.term AND {where}
+            {grouped} ORDER BY score DESC, p.seq DESC LIMIT ?""",
             *values,
-            round(K1 * B * _SCALE / self._mean_length),
+            round(K1 * B * _SCALE / self.mean_length),
             self._snapshot.scope,
             limit,
         )
         return [Match(seq, score / _SCALE) for seq, score in rows]
 
-    def _weigh(self, query: str, size: int) -> dict[str, float]:
-        terms = query_terms(query)
-        holders: dict[str, int] = {}
+    def _weigh(self, query: str) -> None:
+        terms, holders = query_terms(query), self._holders
         for stems in batches([stem for term in terms for stem in term]):
             holders.update(
                 self._snapshot.sql.rows(
@@ -205,13 +253,10 @@ class Search:
                 )
             )
         counted = ((sum(holders.get(stem, 0) for stem in term), term) for term in terms)
-        rarest = sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]
-        return {
-            stem: math.log(1 + (size - n + 0.5) / (n + 0.5))
-            for n, term in rarest
-            for stem in term
-            if stem in holders
-        }
+        for n, term in sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]:
+            held = [stem for stem in term if stem in holders]
+            self.weights |= dict.fromkeys(held, math.log(1 + (self._size - n + 0.5) / (n + 0.5)))
+            self.words |= dict.fromkeys(held, held[0])
 
 
 def _resize(tx: Transaction, place: int, size: int, length: int) -> None:
@@ -223,7 +268,3 @@ def _resize(tx: Transaction, place: int, size: int, length: int) -> None:
         size,
         length,
     )
-
-
-def _integers(values: Iterable[int]) -> str:
-    return ", ".join(str(int(value)) for value in values) or "NULL"

@@ -25,6 +25,7 @@ COMMANDS = {
     "facts": "facts:facts",
     "sparql": "graph:sparql",
     "graph": "graph:graph",
+    "reindex": "search:reindex",
     "review": "control:review",
     "forget": "control:forget",
     "erase": "control:erase",

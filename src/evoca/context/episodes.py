@@ -33,11 +33,12 @@ def _section(request: Request, title: str, shelves: list[int]) -> Section:
     wanted = index.Filter(shelves, exclude=request.in_window)
     limit = request.budget // _SHORTEST_LINE + 1
     if query:
-        ranking = rank(snapshot, query, wanted, limit)
-        found, weights = [record for record, _ in ranking.scored], ranking.weights
+        ranking = rank(request.store, snapshot, query, wanted, limit)
+        found, weights = [scored.record for scored in ranking.scored], ranking.search.weights
+        total = ranking.unworded + (ranking.matches or ranking.search.count())
     else:
         found, weights = records.load(snapshot, index.latest(snapshot, wanted, limit)), {}
-    total = len(found) if len(found) < limit else index.count(snapshot, wanted, query)
+        total = len(found) if len(found) < limit else index.count(snapshot, wanted)
     return Section(
         title,
         [_candidate(record) for record in found],

@@ -12,6 +12,7 @@ from evoca.kinds.owner import Owners
 from evoca.kinds.readings import Readings
 from evoca.kinds.reflections import reflection_kinds
 from evoca.kinds.skills.catalogue import skill_kinds
+from evoca.kinds.vectors import vector_kinds
 from evoca.kinds.windows import Compactions
 
 
@@ -22,6 +23,7 @@ def all_kinds() -> list[Kind]:
         BlockVersions(),
         Compactions(),
         Notes(),
+        *vector_kinds(),
         Answers(),
         Readings(),
         Dreams(),

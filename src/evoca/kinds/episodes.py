@@ -1,7 +1,9 @@
 """Episodes: remembered texts and the turns of sessions. They are appended, and never age out."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from evoca import index
 from evoca.clock import Time, optional_time
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
@@ -12,6 +14,7 @@ from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.limits import check_content, check_metadata
 from evoca.storage.columns import from_column, to_column
+from evoca.storage.database import Row, integers
 from evoca.text.quoting import without_recalled
 from evoca.trust import Source, Trust
 
@@ -22,12 +25,15 @@ class Episodes(Kind):
     """Any origin may add an episode; default reads withhold the untrusted ones."""
 
     name = "episodes"
+    version = 2
     types = (REMEMBERED, TURN_ADDED)
     least_trust = Trust.UNTRUSTED
     schema = (
         """CREATE TABLE turns (
             scope INTEGER NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL,
+            shelf SMALLINT, role TEXT NOT NULL, speaker TEXT,
             PRIMARY KEY (scope, session, seq)) WITHOUT ROWID""",
+        "CREATE UNIQUE INDEX turns_by_seq ON turns (scope, seq)",
         """CREATE TABLE tool_calls (
             scope INTEGER NOT NULL, session TEXT NOT NULL, id TEXT NOT NULL, seq BIGINT NOT NULL,
             tool TEXT NOT NULL, PRIMARY KEY (scope, session, id, seq)) WITHOUT ROWID""",
@@ -62,7 +68,10 @@ class Episodes(Kind):
     def add(self, tx: Transaction, record: Record) -> None:
         if record.type == TURN_ADDED:
             place = (tx.scope, to_column(record.session or ""))
-            tx.sql.insert("turns", (*place, record.seq))
+            shelf = index.shelf("episode", record.trust) if self.indexed_as(record) else None
+            speaker = record.data.get("speaker")
+            voice = (record.data["role"], speaker and to_column(speaker))
+            tx.sql.insert("turns", (*place, record.seq, shelf, *voice))
             tools = {call["id"]: call["name"] for call in record.data.get("calls", ())}
             for id, tool in tools.items():
                 tx.sql.insert("tool_calls", (*place, to_column(id), record.seq, to_column(tool)))
@@ -119,3 +128,20 @@ def session_ids(snapshot: Snapshot) -> list[str]:
         snapshot.scope,
     )
     return [from_column(name) for name in names]
+
+
+def surroundings(snapshot: Snapshot, seqs: Collection[int], shelves: Collection[int]) -> list[Row]:
+    """For each turn among `seqs`, five `seq`s in order: two before it, its own, and two after.
+
+    Only turns of its session on `shelves` count. `None` stands for one past the session's edge.
+    """
+    near = f"""(SELECT n.seq FROM turns n WHERE n.scope = t.scope AND n.session = t.session
+        AND n.seq {{}} t.seq AND n.shelf IN ({integers(shelves)})
+        ORDER BY n.session {{}}, n.seq {{}} LIMIT 1 OFFSET {{}})"""
+    before, after = ("<", "DESC", "DESC"), (">", "ASC", "ASC")
+    return snapshot.sql.rows(
+        f"""SELECT {near.format(*before, 1)}, {near.format(*before, 0)}, t.seq,
+        {near.format(*after, 0)}, {near.format(*after, 1)}
+        FROM turns t WHERE t.scope = ? AND t.seq IN ({integers(seqs)})""",
+        snapshot.scope,
+    )

@@ -1,13 +1,13 @@
 """What recall returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from evoca.gate.records import Record
 from evoca.gate.register import Register
 from evoca.limits import brief
 from evoca.recall.facts import Found
+from evoca.recall.ranking import Scored
 from evoca.text.periods import find_period
 from evoca.trust import Source, Trust
 
@@ -35,6 +35,8 @@ class Hit:
     session: str | None = None
     role: str | None = None
     speaker: str | None = None
+    explanation: dict[str, float] = field(default_factory=dict)
+    """The points that each signal gave, largest first. They add up to `score`."""
 
     def __repr__(self) -> str:
         return (
@@ -43,8 +45,9 @@ class Hit:
         )
 
 
-def to_hit(register: Register, record: Record, score: float) -> Hit:
+def to_hit(register: Register, scored: Scored) -> Hit:
     """The hit for a record that is in the index."""
+    record = scored.record
     entry = register.kind_of(record.type).indexed_as(record)
     assert entry is not None, "only indexed records are found"
     text = register.describe(record)
@@ -57,11 +60,12 @@ def to_hit(register: Register, record: Record, score: float) -> Hit:
         period.start if period else None,
         record.source,
         record.trust,
-        score,
+        scored.score,
         dict(record.metadata),
         record.session,
         record.data.get("role"),
         record.data.get("speaker"),
+        scored.explanation,
     )
 
 
@@ -79,4 +83,5 @@ def fact_hit(found: Found, score: float) -> Hit:
         score,
         dict(record.metadata),
         record.session,
+        explanation={"fact": score},
     )

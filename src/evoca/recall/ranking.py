@@ -1,42 +1,120 @@
-"""Order the records that match a query: BM25, lowered gently by age."""
+"""Order the records that match a query: gather candidates, judge each, and weigh the signals."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import mul
 
 from evoca import index
+from evoca.clock import to_micros
 from evoca.gate import records
 from evoca.gate.records import Record
+from evoca.gate.store import Store
 from evoca.ledger.snapshot import Snapshot
+from evoca.recall.pool import Entry, gather
+from evoca.recall.signals import Query, Signals, signals
+from evoca.recall.vectors import nearness
+from evoca.recall.weights import KEYWORDS, WITH_MEANING
+from evoca.text.periods import find_period
 
-AGE_SHARE = 0.1
-"""The most that age can take from a score."""
+SEEDS = 30
+"""The fewest keyword matches that are judged. Half as many come from a date, and from meaning."""
 
-AGE_MIDPOINT = timedelta(days=180)
-"""The age that takes half of that."""
+_MARGIN = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A record, its score, and the points that each signal gave it."""
+
+    record: Record
+    score: float
+    explanation: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    """The best records for a query, with their scores, and what each of its terms is worth."""
+    """The best records for a query, and the search that found them."""
 
-    scored: list[tuple[Record, float]]
-    weights: Mapping[str, float]
+    scored: list[Scored]
+    search: index.Search
+    matches: int | None
+    """How many records hold a term of the query, if all of them were judged."""
+
+    unworded: int
+    """How many more were reached through a neighbour or by meaning."""
 
 
-def rank(snapshot: Snapshot, query: str, wanted: index.Filter, limit: int) -> Ranking:
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A query's candidates, each with its signals."""
+
+    query: Query
+    entries: list[Entry]
+    signals: list[Signals]
+    is_whole: bool
+    """Every record that holds a term of the query is among them."""
+
+
+def rank(store: Store, snapshot: Snapshot, query: str, wanted: index.Filter, limit: int) -> Ranking:
     """The `limit` best records that pass the filter; of equals, the later first."""
-    search = index.Search(snapshot, query, wanted)
-    matches = search.best(limit * 2 + 20)
-    found = records.load(snapshot, [match.seq for match in matches])
+    field = judge(store, snapshot, query, wanted, limit)
+    weights = WITH_MEANING if field.query.nearness else KEYWORDS
+    ordered = order(field, weights)
+    found = records.load(snapshot, [entry.seq for entry, _, _ in ordered[:limit]])
     scored = [
-        (record, match.score * _freshness(snapshot.now - record.at))
-        for record, match in zip(found, matches, strict=True)
+        Scored(record, score, _explain(judged, weights, score))
+        for record, (_, judged, score) in zip(found, ordered[:limit], strict=True)
     ]
-    scored.sort(key=lambda pair: (pair[1], pair[0].seq), reverse=True)
-    return Ranking(scored[:limit], search.weights)
+    worded = sum(bool(entry.terms) for entry, _, _ in ordered)
+    matches = worded if field.is_whole else None
+    return Ranking(scored, field.query.search, matches, len(ordered) - worded)
 
 
-def _freshness(age: timedelta) -> float:
-    elapsed = max(age / AGE_MIDPOINT, 0.0)
-    return 1 - AGE_SHARE * elapsed / (1 + elapsed)
+def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, limit: int) -> Field:
+    """The candidates for the first `limit` places."""
+    search, size = index.Search(snapshot, text, wanted), max(SEEDS, limit)
+    seeds = [match.seq for match in search.best(size)]
+    is_whole = len(seeds) < size
+    period = find_period(text[:2000], snapshot.now) if seeds else None
+    if period and not is_whole:
+        since = max(period.start, wanted.since or period.start)
+        then = replace(wanted, since=since, until=min(period.end, wanted.until or period.end))
+        seeds += [match.seq for match in search.best(size // 2, then)]
+    near = nearness(store, snapshot, text, wanted)
+    entries = gather(snapshot, search, wanted, [*seeds, *(near.best(size // 2) if near else ())])
+    closeness = near.of([entry.seq for entry in entries]) if near else {}
+    query = Query(text, search, period, to_micros(snapshot.now), closeness)
+    return Field(query, entries, signals(query, entries), is_whole)
+
+
+def order(field: Field, weights: Sequence[float]) -> list[tuple[Entry, Signals, float]]:
+    """The candidates that may be returned, best first, with their scores."""
+    scores = {
+        entry: sum(map(mul, judged, weights))
+        for entry, judged in zip(field.entries, field.signals, strict=True)
+        if entry.wanted
+    }
+    _lead_neighbours(scores, field.query.search.weights)
+    ordered = [
+        (entry, judged, scores[entry])
+        for entry, judged in zip(field.entries, field.signals, strict=True)
+        if entry.wanted
+    ]
+    return sorted(ordered, key=lambda row: (row[2], row[0].seq), reverse=True)
+
+
+def _lead_neighbours(scores: dict[Entry, float], weights: Mapping[str, float]) -> None:
+    """A turn with the query's rarest word goes ahead of neighbours that have none of its words."""
+    rarest = max(weights.values(), default=0.0)
+    for entry in scores:
+        if rarest in map(weights.__getitem__, entry.terms):
+            before, after = entry.before, entry.after
+            for other in (before, after, before and before.before, after and after.after):
+                if other and other in scores and not other.terms:
+                    scores[entry] = max(scores[entry], scores[other] + _MARGIN)
+
+
+def _explain(judged: Signals, weights: Signals, score: float) -> dict[str, float]:
+    points = dict(zip(Signals._fields, map(mul, judged, weights), strict=True))
+    points["rare_word"] = score - sum(points.values())
+    return {name: points[name] for name in sorted(points, key=lambda n: -points[n]) if points[name]}

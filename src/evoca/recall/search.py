@@ -1,15 +1,18 @@
 """`recall`: check the request, rank what the caller may see, and return hits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from evoca import index
 from evoca.clock import Time, optional_time
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
+from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.recall.facts import ANSWERS, Found, find_facts
 from evoca.recall.hits import Hit, fact_hit, to_hit
 from evoca.recall.ranking import rank
+from evoca.recall.vectors import Vectors
 from evoca.trust import Trust
 
 DEFAULT_KINDS = ("episode", "fact", "reflection")
@@ -31,12 +34,17 @@ def recall(
     chosen, lowest = _check_kinds(kinds), Trust.of(min_trust)
     shelves = index.shelves([kind for kind in chosen if kind != "fact"], lowest)
     wanted = index.Filter(shelves, optional_time(since), optional_time(until))
+    if shelves:
+        Vectors(access).catch_up(min_trust=lowest)
     with access.read() as snapshot:
-        ranking = rank(snapshot, query, wanted, limit)
+        if "skill" in chosen:
+            past = set(approved_seqs(snapshot)).difference(current_seqs(snapshot))
+            wanted = replace(wanted, exclude=past)
+        ranking = rank(access.store, snapshot, query, wanted, limit)
         facts: list[Found] = []
         if "fact" in chosen:
             facts, _ = find_facts(snapshot, query, limit, lowest, wanted.since, wanted.until)
-    hits = [to_hit(access.store.gate.register, *pair) for pair in ranking.scored]
+    hits = [to_hit(access.store.gate.register, scored) for scored in ranking.scored]
     hits = _with_facts(hits, facts, limit)
     shown = {hit.id for hit in hits}
     access.showed([*hits, *(f.replaced for f in facts if f.replaced and f.fact.id in shown)])

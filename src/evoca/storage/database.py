@@ -5,7 +5,7 @@ Statements use `?` for values. Schemas use `BIGINT`, `INTEGER`, `SMALLINT`, `TEX
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias, TypeVar
 
@@ -107,6 +107,11 @@ class Database(ABC):
 def marks(values: Sized) -> str:
     """`?, ?, ?`: one placeholder for each of `values`."""
     return ", ".join("?" * len(values))
+
+
+def integers(values: Iterable[int]) -> str:
+    """`1, 2, 3`: an IN list that needs no placeholders, and so has no limit to its length."""
+    return ", ".join(map(str, map(int, values))) or "NULL"
 
 
 def batches(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

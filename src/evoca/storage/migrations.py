@@ -38,6 +38,18 @@ MIGRATIONS = (
                 PRIMARY KEY (scope, seq))""",
         ),
     ),
+    # Vectors are derived, but by a model, so no view can own them and a rebuild leaves them be.
+    Migration(
+        "vectors",
+        (
+            """CREATE TABLE vectors (
+                scope INTEGER NOT NULL, seq BIGINT NOT NULL, vector BLOB NOT NULL,
+                PRIMARY KEY (scope, seq))""",
+            """CREATE TABLE vector_models (
+                scope INTEGER PRIMARY KEY, name TEXT NOT NULL, dimensions INTEGER NOT NULL,
+                edition TEXT NOT NULL)""",
+        ),
+    ),
 )
 FORMAT = len(MIGRATIONS)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from evoca.text.terms import fold, text_terms
+from evoca.text.terms import text_terms
 from evoca.text.tokens import TokenCounter
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)[ \t]+(?=\S)|(?<=[。！？])|\n\s*")
@@ -59,11 +59,4 @@ def _pieces(sentence: str, budget: int) -> list[str]:
 
 
 def _matches(pieces: list[str], weights: Mapping[str, float]) -> list[set[str]]:
-    # Stemming is the cost here, so skip the pieces that hold no term's first letters.
-    openings = {term.rpartition(":")[2][:2] for term in weights}
-    return [
-        weights.keys() & text_terms(piece)
-        if any(map(fold(piece).__contains__, openings))
-        else set()
-        for piece in pieces
-    ]
+    return [weights.keys() & text_terms(piece) if weights else set() for piece in pieces]

@@ -6,7 +6,7 @@ its words is looked up under every language's stem.
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 import Stemmer
@@ -65,22 +65,28 @@ def stem(word: str, language: Language) -> str:
 
 def text_terms(text: str) -> list[str]:
     """The terms under which `text` is indexed, with repeats."""
-    language, kept = _content_words(text)
+    found = words(text)
+    return terms_of(found, detect(found))
+
+
+def terms_of(found: list[str], language: Language) -> list[str]:
+    """As `text_terms`, for a text that is already split into words."""
     terms: list[str] = []
-    for word in kept:
-        if is_unspaced(word):
-            terms += [*word, *_pairs(word)]
+    for word in _content_words(found, language):
+        if word.isascii() or not is_unspaced(word):
+            terms.append(_term(word, language))
         else:
-            terms.append(stem(word, language))
+            terms += [*word, *_pairs(word)]
     return terms
 
 
 def query_terms(query: str) -> list[Term]:
     """The distinct terms of `query`. It is plain text: no character in it is syntax."""
     terms: list[Term] = []
-    for word in dict.fromkeys(_content_words(query)[1]):
+    found = words(query)
+    for word in dict.fromkeys(_content_words(found, detect(found))):
         if not is_unspaced(word):
-            terms.append(tuple(stem(word, language) for language in languages()))
+            terms.append(tuple(_term(word, language) for language in languages()))
         elif len(word) <= 2:
             terms.append((word,))
         else:
@@ -88,11 +94,21 @@ def query_terms(query: str) -> list[Term]:
     return list({term[0]: term for term in terms}.values())
 
 
-def _content_words(text: str) -> tuple[Language, list[str]]:
-    found = words(text)
-    language = detect(found)
+@lru_cache(maxsize=100_000)
+def _term(word: str, language: Language) -> str:
+    return stem(_base_forms(language).get(word, word), language)
+
+
+@cache
+def _base_forms(language: Language) -> dict[str, str]:
+    """`went` to `go`: what a stemmer cannot know."""
+    groups = [group.split() for group in language.table("recall")["forms"].split(",")]
+    return {form: base for base, *forms in groups for form in forms}
+
+
+def _content_words(found: list[str], language: Language) -> list[str]:
     # "To be or not to be" has nothing but stop words, and must still be found.
-    return language, [word for word in found if word not in language.stop_words] or found
+    return [word for word in found if word not in language.stop_words] or found
 
 
 def _pairs(run: str) -> list[str]:

@@ -1,0 +1,73 @@
+"""Gather a query's candidates: the best matches, the turns around them, and what each is like."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from evoca import index
+from evoca.kinds.episodes import surroundings
+from evoca.ledger.snapshot import Snapshot
+from evoca.storage.database import integers
+
+SHORT_TURN = 40
+"""The terms at which a turn leans half as much on its neighbours."""
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A visible document, as ranking sees it. Only a turn has a session, a role and neighbours."""
+
+    seq: int
+    at: int
+    length: int
+    traits: int
+    wanted: bool
+    """Whether it may be returned. One that may not still speaks for its neighbours."""
+
+    session: str | None
+    role: str | None
+    speaker: str | None
+    shortness: float
+    """Near 1 for a line of chat, and near 0 for an essay."""
+
+    terms: dict[str, int] = field(default_factory=dict)
+    """How often it holds each of the query's words."""
+
+    before: "Entry | None" = None
+    after: "Entry | None" = None
+    opens: bool = False
+    """It is known to be the first of its session."""
+
+
+def gather(
+    snapshot: Snapshot, search: index.Search, wanted: index.Filter, seeds: Iterable[int]
+) -> list[Entry]:
+    """The documents at `seeds` and the two turns on either side of each, in the order written."""
+    seqs = set(seeds)
+    if not seqs:
+        return []
+    runs = surroundings(snapshot, seqs, wanted.shelves)
+    seqs.update(seq for run in runs for seq in run if seq)
+    rows = snapshot.sql.rows(
+        f"""SELECT d.seq, d.at, d.length, d.traits, {wanted.condition("d")},
+        t.session, t.role, t.speaker
+        FROM documents d LEFT JOIN turns t ON t.scope = d.scope AND t.seq = d.seq
+        WHERE d.scope = ? AND d.seq IN ({integers(seqs)}) ORDER BY d.seq""",
+        snapshot.scope,
+    )
+    entries = {
+        seq: Entry(seq, at, length, traits, passes, session, role, speaker, _shortness(length))
+        for seq, at, length, traits, passes, session, role, speaker in rows
+    }
+    for earlier, later in {pair for run in runs for pair in pairwise(run)}:
+        if earlier and later:
+            entries[earlier].after, entries[later].before = entries[later], entries[earlier]
+        elif later:
+            entries[later].opens = True
+    for seq, stem, frequency in search.frequencies(seqs):
+        entries[seq].terms[search.words[stem]] = frequency
+    return list(entries.values())
+
+
+def _shortness(length: int) -> float:
+    return 1 / (1 + (length / SHORT_TURN) ** 2)

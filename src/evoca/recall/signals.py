@@ -1,0 +1,173 @@
+"""The evidence that a candidate answers a query. Each signal runs from 0 to about 1.
+
+A score is the sum of the signals, each times its weight in `weights`. What a turn borrows from the
+turns around it fades as they grow long: a short reply leans on its question, and an essay does not.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+from evoca import index
+from evoca.clock import to_micros
+from evoca.recall.pool import Entry
+from evoca.text.periods import Period
+from evoca.text.terms import query_terms, text_terms
+from evoca.text.traits import DATED, NUMBERED, PERSONAL, QUESTION, asking
+
+AGE_MIDPOINT = timedelta(days=180) // timedelta(microseconds=1)
+"""The age, in microseconds, at which a record is half as recent."""
+
+REPORTING_DELAY = timedelta(days=1)
+"""How long after a period a turn may still be about it."""
+
+
+class Signals(NamedTuple):
+    """One candidate's signals, or the weight of each. `docs/recall.md` describes them."""
+
+    words: float = 0.0
+    coverage: float = 0.0
+    question: float = 0.0
+    before: float = 0.0
+    after: float = 0.0
+    reply: float = 0.0
+    session: float = 0.0
+    session_best: float = 0.0
+    speaker: float = 0.0
+    own_words: float = 0.0
+    date: float = 0.0
+    answer_type: float = 0.0
+    first_person: float = 0.0
+    length: float = 0.0
+    opening: float = 0.0
+    meaning: float = 0.0
+    meaning_before: float = 0.0
+    recent: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A query, with what is known of it before any candidate is judged."""
+
+    text: str
+    search: index.Search
+    period: Period | None
+    now: int
+    nearness: Mapping[int, float]
+    """By `seq`, how close in meaning each candidate is. Empty with no embedder."""
+
+
+def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
+    """The signals of each entry, in order."""
+    asks, near, search = asking(query.text), query.nearness, query.search
+    speakers, names = _named_speakers(query.text, entries)
+    points, totals = _keyword_points(search, entries)
+    topical = {
+        entry: {word: value for word, value in held.items() if word not in names} if names else held
+        for entry, held in points.items()
+    }
+    sessions = _session_points(entries, topical, totals)
+    whole = sum(search.weights[word] for word in dict.fromkeys(search.words.values())) or 1.0
+    sought = DATED * asks.time | NUMBERED * asks.amount
+    start = end = 0
+    if query.period:
+        start, end = to_micros(query.period.start), to_micros(query.period.end)
+        end += REPORTING_DELAY // timedelta(microseconds=1)
+
+    def borrowed(entry: Entry, other: Entry | None) -> float:
+        """What `other` adds to the entry's own match."""
+        total = 0.0
+        if other and (lent := topical[other]):
+            own = points[entry]
+            for word, value in lent.items():
+                if (gain := value - own.get(word, 0.0)) > 0:
+                    total += gain
+        return total
+
+    def leaned(entry: Entry, other: Entry | None) -> float:
+        return borrowed(entry, other) * other.shortness if other and other.terms else 0.0
+
+    judged = []
+    for entry in entries:
+        before, after, short, traits = entry.before, entry.after, entry.shortness, entry.traits
+        session, session_best = sessions[entry.session or entry.seq]
+        judged.append(
+            Signals(
+                totals[entry],
+                sum(map(search.weights.__getitem__, entry.terms)) / whole,
+                short * borrowed(entry, before) if before and before.traits & QUESTION else 0.0,
+                short * (leaned(entry, before) + leaned(entry, before.before)) if before else 0.0,
+                short * (leaned(entry, after) + leaned(entry, after.after)) if after else 0.0,
+                totals[after] if after and after.role == "assistant" else 0.0,
+                short * session,
+                session_best,
+                speakers.get(entry.speaker, 0.0),
+                (entry.role == "assistant") if asks.of_assistant else entry.role in ("user", None),
+                start <= entry.at < end,
+                traits & sought != 0,
+                traits & PERSONAL != 0,
+                entry.length / (entry.length + search.mean_length),
+                entry.opens or entry.session is None or (before is not None and before.opens),
+                near.get(entry.seq, 0.0),
+                short * near.get(before.seq, 0.0) if before else 0.0,
+                1 / (1 + max(query.now - entry.at, 0) / AGE_MIDPOINT),
+            )
+        )
+    return judged
+
+
+def _keyword_points(
+    search: index.Search, entries: Sequence[Entry]
+) -> tuple[dict[Entry, dict[str, float]], dict[Entry, float]]:
+    """Each entry's BM25 score, by word and in all, as a share of the best entry's."""
+    points = {}
+    for entry in entries:
+        damping = index.K1 * (1 - index.B + index.B * entry.length / search.mean_length)
+        points[entry] = {w: search.weights[w] * n / (n + damping) for w, n in entry.terms.items()}
+    totals = {entry: sum(held.values()) for entry, held in points.items()}
+    best = max(totals.values(), default=0.0) or 1.0
+    for held in points.values():
+        for word in held:
+            held[word] /= best
+    return points, {entry: total / best for entry, total in totals.items()}
+
+
+def _session_points(
+    entries: Sequence[Entry],
+    points: Mapping[Entry, Mapping[str, float]],
+    totals: Mapping[Entry, float],
+) -> dict[str | int, tuple[float, float]]:
+    """How well each session's turns match together, and how well its best one does.
+
+    A record that is not a turn is a session by itself.
+    """
+    together: dict[str | int, dict[str, float]] = {}
+    best: dict[str | int, float] = {}
+    for entry in entries:
+        key = entry.session or entry.seq
+        held = together.setdefault(key, {})
+        best[key] = max(best.get(key, 0.0), totals[entry])
+        for word, value in points[entry].items():
+            if value > held.get(word, 0.0):
+                held[word] = value
+    sums = {key: sum(held.values()) for key, held in together.items()}
+    most = max(sums.values(), default=0.0) or 1.0
+    return {key: (total / most, best[key]) for key, total in sums.items()}
+
+
+def _named_speakers(
+    query: str, entries: Sequence[Entry]
+) -> tuple[dict[str | None, float], set[str]]:
+    """The speakers whom the query names, the first counting most, and the terms of their names."""
+    speakers = sorted({entry.speaker for entry in entries if entry.speaker})
+    terms = {speaker: set(text_terms(speaker)) for speaker in speakers}
+    named: dict[str | None, float] = {}
+    names: set[str] = set()
+    for term in query_terms(query) if speakers else ():
+        share = 0.5 if named else 1.0
+        for speaker in speakers:
+            if not terms[speaker].isdisjoint(term):
+                named.setdefault(speaker, share)
+                names.update(term)
+    return named, names
