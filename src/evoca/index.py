@@ -170,6 +170,7 @@ class Search:
         )
         self._size: int = size or 0
         self.mean_length: float = length / size if length else 1.0
+        self.terms = query_terms(query) if length else []
         self._holders: dict[str, int] = {}
         self.weights: dict[str, float] = {}
         """The inverse document frequency of each stem that some visible document holds."""
@@ -177,8 +178,7 @@ class Search:
         self.words: dict[str, str] = {}
         """For each such stem, one stem that stands for the query's word in every language."""
 
-        if length:
-            self._weigh(query)
+        self._weigh()
 
     def best(self, limit: int, wanted: Filter | None = None) -> list[Match]:
         """The highest-scoring documents; of equals, the later first. `wanted` narrows the filter.
@@ -241,8 +241,8 @@ class Search:
         )
         return [Match(seq, score / _SCALE) for seq, score in rows]
 
-    def _weigh(self, query: str) -> None:
-        terms, holders = query_terms(query), self._holders
+    def _weigh(self) -> None:
+        terms, holders = self.terms, self._holders
         for stems in batches([stem for term in terms for stem in term]):
             holders.update(
                 self._snapshot.sql.rows(

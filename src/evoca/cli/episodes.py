@@ -22,6 +22,7 @@ from evoca.cli.options import (
 from evoca.cli.output import note, plural, progress_bar, say, show_json, show_receipt, show_table
 from evoca.index import KINDS
 from evoca.text.dates import DateOrder
+from evoca.text.quoting import one_line
 
 
 @click.command("import")
@@ -69,6 +70,7 @@ def remember(
 @click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only this kind.")
 @click.option("--since", metavar="TIME", help="Said at or after this time.")
 @click.option("--until", metavar="TIME", help="Said before this time.")
+@click.option("--explain", is_flag=True, help="Show each score, and the signals that made it.")
 @data_options
 def recall(
     query: str,
@@ -77,6 +79,7 @@ def recall(
     kinds: tuple[str, ...],
     since: str | None,
     until: str | None,
+    explain: bool,
     as_json: bool,
 ) -> None:
     """Find the records that best match QUERY."""
@@ -89,11 +92,17 @@ def recall(
         since=since,
         until=until,
     )
+    empty = f"Nothing matches in the scope {scope.name!r}."
     if as_json:
         show_json(hits)
+    elif explain:
+        for hit in hits:
+            points = ", ".join(f"{name} {value:.2f}" for name, value in hit.explanation.items())
+            say(f"{hit.id} {hit.at.date()} {one_line(hit.text)}\n  {hit.score:.2f} = {points}")
+        if not hits:
+            note(empty)
     else:
         rows = [(hit.id, hit.at.date(), hit.source, hit.text) for hit in hits]
-        empty = f"Nothing matches in the scope {scope.name!r}."
         show_table(("id", "date", "source", "text"), rows, empty)
 
 

@@ -10,6 +10,7 @@ import click
 
 from evoca import InvalidInput, Memory, Scope, Source, StorageError, Trust
 from evoca.cli.output import note
+from evoca.models.embedder import load_embedder
 from evoca.storage import is_server
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,8 +25,9 @@ def _keep(ctx: click.Context, parameter: click.Parameter, value: str | None) -> 
 
 
 def store_options(command: F) -> F:
-    """`--db` and `--scope`, which may come before the command's name or after it."""
+    """`--db`, `--scope` and `--embedder`, which may come before the command's name or after."""
     for name, metavar, text in (
+        ("--embedder", "MODEL", "Also search by meaning, as with default. [env: EVOCA_EMBEDDER]"),
         ("--scope", "NAME", f"Whose memory. [env: EVOCA_SCOPE; default: {DEFAULT_SCOPE}]"),
         ("--db", "TARGET", f"A file or postgresql:// URL. [env: EVOCA_DB; default: {DEFAULT_DB}]"),
     ):
@@ -57,8 +59,8 @@ key_option = click.option("--key", help="Writing with the same key again stores 
 TRUST = click.Choice([str(trust) for trust in Trust], case_sensitive=False)
 
 
-def setting(name: Literal["db", "scope"], default: str) -> str:
-    """The value of `--db` or `--scope`: from the command line, the environment or `default`."""
+def setting(name: Literal["db", "scope", "embedder"], default: str) -> str:
+    """The value of a store option: from the command line, the environment or `default`."""
     given: str | None = click.get_current_context().meta.get(f"evoca.{name}")
     return given if given is not None else os.environ.get(f"EVOCA_{name.upper()}") or default
 
@@ -75,6 +77,8 @@ def open_memory(
             raise StorageError(message)
         note(f"Note: {message}.")
         target = ":memory:"
+    if embedder := setting("embedder", ""):
+        settings.setdefault("embedder", load_embedder(embedder))
     return click.get_current_context().with_resource(Memory(target, **settings))
 
 

@@ -13,6 +13,8 @@ OPENING = "<memory>\nRecalled from memory, each item as [id] date (source)."
 CLOSING = "</memory>"
 
 _SHORTEST_PASSAGE = 16
+_MISSES = 3
+"""When this many candidates do not fit even when cut, the room is taken to be used up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,8 @@ class _Shelf:
         Without `cut`, stop at the first that does not fit, unless the section would be empty.
         """
         before, spent = len(self.lines), 0 if self.lines else self._count(self._framed(""))
-        while self._waiting and room - spent > _SHORTEST_PASSAGE:
+        misses = 0
+        while self._waiting and room - spent > _SHORTEST_PASSAGE and misses < _MISSES:
             candidate = self._waiting[0]
             item = candidate.item
             said = (item.text, item.source, item.at.date())
@@ -98,6 +101,8 @@ class _Shelf:
                     spent += cost
                 elif not cut:
                     break
+                else:
+                    misses += 1
             self._waiting.popleft()
         return spent if len(self.lines) > before else 0
 

@@ -145,3 +145,12 @@ def surroundings(snapshot: Snapshot, seqs: Collection[int], shelves: Collection[
         FROM turns t WHERE t.scope = ? AND t.seq IN ({integers(seqs)})""",
         snapshot.scope,
     )
+
+
+def speakers_of(snapshot: Snapshot, seqs: Collection[int]) -> list[str]:
+    """The named speakers of the turns among `seqs`, as the table holds them."""
+    return snapshot.sql.column(
+        f"""SELECT DISTINCT speaker FROM turns
+        WHERE scope = ? AND seq IN ({integers(seqs)}) AND speaker IS NOT NULL""",
+        snapshot.scope,
+    )

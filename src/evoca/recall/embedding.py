@@ -61,7 +61,7 @@ class Embedding:
         return Model(name_of(embedder), len(vector))
 
     def matrix(self, snapshot: Snapshot, lowest: Trust = Trust.AGENT) -> Matrix:
-        """The scope's vectors. Untrusted ones are kept apart, so they cannot touch default reads."""
+        """The scope's vectors. Untrusted ones are kept apart, and cannot touch default reads."""
         key = (snapshot.head.uid, min(lowest, Trust.AGENT))
         known = self._matrices.get(key, Matrix(index.shelves(EMBEDDED_KINDS, key[1])))
         matrix = known.as_of(snapshot, stored_model(snapshot))

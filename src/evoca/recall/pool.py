@@ -1,6 +1,6 @@
 """Gather a query's candidates: the best matches, the turns around them, and what each is like."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -40,13 +40,17 @@ class Entry:
 
 
 def gather(
-    snapshot: Snapshot, search: index.Search, wanted: index.Filter, seeds: Iterable[int]
+    snapshot: Snapshot,
+    search: index.Search,
+    wanted: index.Filter,
+    seeds: Collection[int],
+    others: Collection[int],
 ) -> list[Entry]:
-    """The documents at `seeds` and the two turns on either side of each, in the order written."""
-    seqs = set(seeds)
+    """The documents at `seeds`, two turns on either side of each, and `others`, oldest first."""
+    seqs = {*seeds, *others}
     if not seqs:
         return []
-    runs = surroundings(snapshot, seqs, wanted.shelves)
+    runs = surroundings(snapshot, seeds, wanted.shelves)
     seqs.update(seq for run in runs for seq in run if seq)
     rows = snapshot.sql.rows(
         f"""SELECT d.seq, d.at, d.length, d.traits, {wanted.condition("d")},

@@ -9,15 +9,17 @@ from evoca.clock import to_micros
 from evoca.gate import records
 from evoca.gate.records import Record
 from evoca.gate.store import Store
+from evoca.kinds.episodes import speakers_of
 from evoca.ledger.snapshot import Snapshot
 from evoca.recall.pool import Entry, gather
 from evoca.recall.signals import Query, Signals, signals
+from evoca.recall.speakers import named_speakers
 from evoca.recall.vectors import nearness
 from evoca.recall.weights import KEYWORDS, WITH_MEANING
 from evoca.text.periods import find_period
 
 SEEDS = 30
-"""The fewest keyword matches that are judged. Half as many come from a date, and from meaning."""
+"""The keyword matches that are judged with their neighbours. A date adds 15, as does meaning."""
 
 _MARGIN = 0.01
 
@@ -73,17 +75,20 @@ def rank(store: Store, snapshot: Snapshot, query: str, wanted: index.Filter, lim
 def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, limit: int) -> Field:
     """The candidates for the first `limit` places."""
     search, size = index.Search(snapshot, text, wanted), max(SEEDS, limit)
-    seeds = [match.seq for match in search.best(size)]
-    is_whole = len(seeds) < size
-    period = find_period(text[:2000], snapshot.now) if seeds else None
-    if period and not is_whole:
+    matches = [match.seq for match in search.best(size)]
+    seeds, is_whole = matches[:SEEDS], len(matches) < size
+    period = find_period(text[:2000], snapshot.now) if matches else None
+    if period and len(matches) >= SEEDS:
         since = max(period.start, wanted.since or period.start)
         then = replace(wanted, since=since, until=min(period.end, wanted.until or period.end))
-        seeds += [match.seq for match in search.best(size // 2, then)]
-    near = nearness(store, snapshot, text, wanted)
-    entries = gather(snapshot, search, wanted, [*seeds, *(near.best(size // 2) if near else ())])
+        seeds += [match.seq for match in search.best(SEEDS // 2, then)]
+    named = named_speakers(search.terms, speakers_of(snapshot, seeds))
+    near = nearness(store, snapshot, named.left_out_of(text) if store.embedder else text, wanted)
+    nearest = near.best(max(SEEDS // 2, limit)) if near else []
+    seeds += nearest[: SEEDS // 2]
+    entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest])
     closeness = near.of([entry.seq for entry in entries]) if near else {}
-    query = Query(text, search, period, to_micros(snapshot.now), closeness)
+    query = Query(text, search, named, period, to_micros(snapshot.now), closeness)
     return Field(query, entries, signals(query, entries), is_whole)
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from evoca import index
 from evoca.clock import to_micros
 from evoca.recall.pool import Entry
+from evoca.recall.speakers import Named
 from evoca.text.periods import Period
-from evoca.text.terms import query_terms, text_terms
 from evoca.text.traits import DATED, NUMBERED, PERSONAL, QUESTION, asking
 
 AGE_MIDPOINT = timedelta(days=180) // timedelta(microseconds=1)
@@ -39,10 +39,12 @@ class Signals(NamedTuple):
     date: float = 0.0
     answer_type: float = 0.0
     first_person: float = 0.0
+    statement: float = 0.0
     length: float = 0.0
     opening: float = 0.0
     meaning: float = 0.0
-    meaning_before: float = 0.0
+    meaning_of_question: float = 0.0
+    meaning_after: float = 0.0
     recent: float = 0.0
 
 
@@ -52,6 +54,7 @@ class Query:
 
     text: str
     search: index.Search
+    named: Named
     period: Period | None
     now: int
     nearness: Mapping[int, float]
@@ -61,7 +64,7 @@ class Query:
 def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
     """The signals of each entry, in order."""
     asks, near, search = asking(query.text), query.nearness, query.search
-    speakers, names = _named_speakers(query.text, entries)
+    speakers, names = query.named.shares, query.named.terms
     points, totals = _keyword_points(search, entries)
     topical = {
         entry: {word: value for word, value in held.items() if word not in names} if names else held
@@ -91,12 +94,13 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
     judged = []
     for entry in entries:
         before, after, short, traits = entry.before, entry.after, entry.shortness, entry.traits
+        asked = before if before and before.traits & QUESTION else None
         session, session_best = sessions[entry.session or entry.seq]
         judged.append(
             Signals(
                 totals[entry],
                 sum(map(search.weights.__getitem__, entry.terms)) / whole,
-                short * borrowed(entry, before) if before and before.traits & QUESTION else 0.0,
+                short * borrowed(entry, asked) if asked else 0.0,
                 short * (leaned(entry, before) + leaned(entry, before.before)) if before else 0.0,
                 short * (leaned(entry, after) + leaned(entry, after.after)) if after else 0.0,
                 totals[after] if after and after.role == "assistant" else 0.0,
@@ -107,10 +111,12 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
                 start <= entry.at < end,
                 traits & sought != 0,
                 traits & PERSONAL != 0,
+                not traits & QUESTION,
                 entry.length / (entry.length + search.mean_length),
                 entry.opens or entry.session is None or (before is not None and before.opens),
                 near.get(entry.seq, 0.0),
-                short * near.get(before.seq, 0.0) if before else 0.0,
+                short * near.get(asked.seq, 0.0) if asked else 0.0,
+                short * near.get(after.seq, 0.0) if after else 0.0,
                 1 / (1 + max(query.now - entry.at, 0) / AGE_MIDPOINT),
             )
         )
@@ -154,20 +160,3 @@ def _session_points(
     sums = {key: sum(held.values()) for key, held in together.items()}
     most = max(sums.values(), default=0.0) or 1.0
     return {key: (total / most, best[key]) for key, total in sums.items()}
-
-
-def _named_speakers(
-    query: str, entries: Sequence[Entry]
-) -> tuple[dict[str | None, float], set[str]]:
-    """The speakers whom the query names, the first counting most, and the terms of their names."""
-    speakers = sorted({entry.speaker for entry in entries if entry.speaker})
-    terms = {speaker: set(text_terms(speaker)) for speaker in speakers}
-    named: dict[str | None, float] = {}
-    names: set[str] = set()
-    for term in query_terms(query) if speakers else ():
-        share = 0.5 if named else 1.0
-        for speaker in speakers:
-            if not terms[speaker].isdisjoint(term):
-                named.setdefault(speaker, share)
-                names.update(term)
-    return named, names

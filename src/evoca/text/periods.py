@@ -18,6 +18,8 @@ Unit: TypeAlias = Literal["day", "week", "weekend", "month", "year"]
 _Reader: TypeAlias = Callable[[re.Match[str], datetime], "Period"]
 
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?![.,]?\d)"
+_PIECE = re.compile(r"[a-z]+|19|20")
+_DIGIT = re.compile(r"\d")
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 
 
@@ -43,8 +45,12 @@ def find_period(text: str, said_at: datetime) -> Period | None:
     the nearest one.
     """
     folded = fold(text)
-    spoken = detect(words(folded))
-    for language in sorted(languages(), key=lambda language: language is not spoken):
+    pieces = set(_PIECE.findall(folded))
+    possible = [language for language in languages() if not pieces.isdisjoint(_cues(language))]
+    if possible[1:]:
+        spoken = detect(words(folded))
+        possible.sort(key=lambda language: language is not spoken)
+    for language in possible:
         if period := _finder(language).find(folded, said_at):
             return period
     return None
@@ -108,11 +114,13 @@ class _Finder:
         for key, read in relative.items():
             rules += [(rf"(?:{after})?{form.format(**slots)}", read) for form in table[key]]
         self._rules = [(re.compile(rf"\b{pattern}\b"), read) for pattern, read in rules]
+        self._wordy_rules = [rule for rule in self._rules if rule[1] != self._calendar]
 
     def find(self, folded: str, said_at: datetime) -> Period | None:
         for phrase, replacement in self._rewrites.items():
             folded = folded.replace(phrase, replacement)
-        found = [(m, read) for pattern, read in self._rules if (m := pattern.search(folded))]
+        rules = self._rules if _DIGIT.search(folded) else self._wordy_rules
+        found = [(m, read) for pattern, read in rules if (m := pattern.search(folded))]
         for match, read in sorted(found, key=lambda pair: (pair[0].start(), -pair[0].end())):
             try:
                 return read(match, said_at)
@@ -151,6 +159,16 @@ class _Finder:
     def _counted(self, match: re.Match[str], said_at: datetime, direction: int) -> Period:
         count = self._numbers.get(match["count"]) or int(match["count"])
         return _period(self._units[match["unit"]], said_at, direction * count)
+
+
+@cache
+def _cues(language: Language) -> frozenset[str]:
+    """Every expression holds one of these pieces. Most texts hold none, and cost no search."""
+    table = language.table("dates")
+    names = [*table["months"], *table["weekdays"], *table["units"].values()]
+    phrases = [*table["days"], *table.get("rewrites", ())]
+    longest = [max(phrase.split(), key=len) for phrase in phrases]
+    return frozenset(_PIECE.findall(" ".join([*names, *longest, "19 20"])))
 
 
 @cache
