@@ -91,11 +91,14 @@ def against_mem0(arguments: argparse.Namespace, scratch: Path) -> None:
     report("durable write", write, theirs["write"], "mem0")
     report("import, a turn", bulk, theirs["write"], "mem0")
 
+    # An installed package has its bytecode, so both get theirs, in a first run that is not timed.
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
+
     def start(*command: str) -> float:
         return seconds(lambda: subprocess.run(command, env=env, capture_output=True, check=True))
 
     ours = (sys.executable, "-m", "evoca", "--db", target, "--scope", scope.name, "context")
-    pairs = [(start(*ours, q.text), start(side[0], "-c", "import mem0")) for q in queries[:7]]
+    pairs = [(start(*ours, q.text), start(side[0], "-c", "import mem0")) for q in queries[:8]][1:]
     report("cold `evoca context`", *map(median, zip(*pairs, strict=True)), "import mem0")
 
 

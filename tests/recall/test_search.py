@@ -26,6 +26,8 @@ from tests.support import PAGE, texts
         ("Las facturas de enero están vencidas", "factura"),
         ("Necesito ayuda con el riego", "¿Qué pasó con los riegos?"),
         ("She was running late", "runs"),
+        ("We bought bicycles", "buy"),
+        ("Ella hizo una tarta", "hacer"),
         ("To be or not to be", "to be or not to be"),
         ("Ported to C++ at last", "c++"),
         ("see user_profile.py", "profile"),
@@ -123,10 +125,11 @@ def test_bad_request_names_its_cause(scope, arguments, message):
         scope.recall(**{"query": "tea", **arguments})
 
 
-def test_recall_on_locomo_reaches_its_floor(shared):
+@pytest.mark.parametrize(("name", "floor"), [("locomo", 0.80), ("beam", 0.56)])
+def test_recall_reaches_its_floor(shared, name, floor):
     with Memory(":memory:") as memory:
-        shares = [s for group in measure(memory, shared / "data/locomo").values() for s in group]
-    assert sum(shares) / len(shares) >= 0.61
+        shares = [s for group in measure(memory, shared / "data" / name).values() for s in group]
+    assert sum(shares) / len(shares) >= floor
 
 
 def test_both_databases_rank_a_real_conversation_alike(shared, new_postgres, clock):
@@ -140,3 +143,21 @@ def test_both_databases_rank_a_real_conversation_alike(shared, new_postgres, clo
             hits = [scope.recall(json.loads(line)["question"]) for line in lines]
             rankings.append([[(hit.metadata["id"], hit.score) for hit in top] for top in hits])
     assert rankings[0] == rankings[1]
+
+
+def test_only_the_current_version_of_a_skill_is_recalled(ana):
+    for body in ("Match by amount.", "Match by date."):
+        latest = ana.skills.add("reconcile", f"Reconcile invoices. {body}", body)
+        ana.review.approve(latest.id, by="rita")
+    assert [hit.id for hit in ana.recall("invoices", kinds=["skill"])] == [latest.id]
+
+
+def test_common_word_still_orders_what_a_rare_one_finds(ana, monkeypatch):
+    monkeypatch.setattr("evoca.index.COMMON_COUNT", 40)
+    ana.remember("green tea")
+    for number in range(45):
+        ana.remember(f"tea {number}")
+    assert len(ana.recall("green tea", limit=40)) == 40  # too few are green, so tea is searched
+    for number in range(35):
+        ana.remember(f"green {number}")
+    assert texts(ana.recall("green tea"))[0] == "green tea"

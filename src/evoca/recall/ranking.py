@@ -109,13 +109,14 @@ def order(field: Field, weights: Sequence[float]) -> list[tuple[Entry, Signals, 
 
 
 def _lead_neighbours(scores: dict[Entry, float], weights: Mapping[str, float]) -> None:
-    """A turn with the query's rarest word goes ahead of neighbours that have none of its words."""
-    rarest = max(weights.values(), default=0.0)
+    """A turn with the query's rarest word goes ahead of neighbours that add no word to it."""
+    most = max(weights.values(), default=0.0)
+    rarest = {word for word, weight in weights.items() if weight == most}
     for entry in scores:
-        if rarest in map(weights.__getitem__, entry.terms):
-            before, after = entry.before, entry.after
+        if not rarest.isdisjoint(entry.terms):
+            before, after, common = entry.before, entry.after, entry.terms.keys() - rarest
             for other in (before, after, before and before.before, after and after.after):
-                if other and other in scores and not other.terms:
+                if other and other in scores and common.issuperset(other.terms):
                     scores[entry] = max(scores[entry], scores[other] + _MARGIN)
 
 

@@ -51,7 +51,8 @@ MIGRATIONS = (
         ),
     ),
 )
-FORMAT = len(MIGRATIONS)
+FORMAT = 1
+"""The version of an export: that of the last migration to change what the ledger holds."""
 
 
 def migrate(database: Database) -> None:

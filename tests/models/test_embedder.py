@@ -1,0 +1,105 @@
+"""Naming an embedder, and the real models behind the names."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from evoca import InvalidInput, Memory, MissingExtra
+from evoca.models.embedder import ALIASES, load_embedder
+from tests.support import needed, texts
+
+
+def downloaded(choice):
+    embedder = load_embedder(choice)
+    try:
+        embedder.embed(["hello"])
+    except InvalidInput as error:
+        needed(False, str(error))
+    return embedder
+
+
+def recalled(embedder, query, stored=("I adopted a puppy", "The invoice is overdue")):
+    with Memory(":memory:", embedder=embedder) as memory:
+        for text in stored:
+            memory.scope("ana").remember(text)
+        return texts(memory.scope("ana").recall(query))
+
+
+@pytest.mark.parametrize("value", ["", "best", "./missing", "a/b/c", "~nobody/x", "x" * 5000, 3])
+def test_what_names_no_embedder_is_refused(value):
+    with pytest.raises(InvalidInput, match="embedder"):
+        load_embedder(value)
+
+
+def test_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr("evoca.models.embedder.find_spec", lambda name: None)
+    with pytest.raises(MissingExtra, match=r"evoca\[semantic\]"):
+        load_embedder("default")
+
+
+def test_folder_without_a_model_says_what_it_lacks(tmp_path):
+    with pytest.raises(InvalidInput, match=r"has no tokenizer\.json"):
+        load_embedder(tmp_path).embed(["hello"])
+
+
+def test_default_model_finds_a_paraphrase_and_takes_any_text():
+    stored = ("I adopted a puppy", "The invoice is overdue", "\x00\ud800 " + "tax " * 5000)
+    assert recalled(downloaded("default"), "Which dog?", stored) == ["I adopted a puppy"]
+
+
+def test_multilingual_model_crosses_languages():
+    assert recalled(downloaded("multilingual"), "facturas sin pagar")[0] == "The invoice is overdue"
+
+
+def test_numpy_forward_pass_agrees_with_onnx():
+    text = ["The dentist moved Ana's appointment to Thursday."]
+    [ours] = downloaded("sentence-transformers/all-MiniLM-L6-v2").embed(text)
+    [theirs] = downloaded("default").embed(text)
+    lengths = (sum(x * x for x in ours) * sum(x * x for x in theirs)) ** 0.5
+    assert sum(x * y for x, y in zip(ours, theirs, strict=True)) / lengths > 0.98
+
+
+def test_commands_take_a_folder_and_reindex_after_a_change(evoca, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    downloaded("default")
+    (tmp_path / "mine").mkdir()
+    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
+        shutil.copy(
+            hf_hub_download(ALIASES["default"], name, local_files_only=True), tmp_path / "mine"
+        )
+    evoca("remember", "I adopted a puppy")
+    assert "puppy" in evoca("recall", "dog", env={"EVOCA_EMBEDDER": "mine"}).stdout
+    assert "evoca reindex" in evoca("--embedder", "default", "recall", "puppy").stderr
+    status = json.loads(evoca("reindex", "--embedder", "default", "--json").stdout)
+    assert (status["model"], status["embedded"]) == (ALIASES["default"], 1)
+    assert "--embedder" in evoca("reindex", status=2).stderr
+
+
+class Embeddings(BaseHTTPRequestHandler):
+    """OpenAI's embeddings endpoint, for a model that knows only dogs."""
+
+    def do_POST(self):
+        given = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        vectors = [[1.0, 0.0] if "pupp" in text or "dog" in text else [0.0, 1.0] for text in given]
+        data = [{"object": "embedding", "index": i, "embedding": v} for i, v in enumerate(vectors)]
+        usage = {"prompt_tokens": 1, "total_tokens": 1}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": data, "model": "any", "usage": usage}).encode())
+
+
+def test_hosted_model_is_reached_through_its_provider(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Embeddings) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "loopback-key")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        try:
+            assert recalled(load_embedder("openai:any"), "dog") == ["I adopted a puppy"]
+        finally:
+            server.shutdown()

@@ -1,0 +1,161 @@
+"""Recall by meaning, with an embedder small enough to reason about."""
+
+import pytest
+
+from evoca import Conflict, InvalidInput, Memory
+from tests.support import PAGE, run_sql, texts
+
+TOPICS = (("dog", "puppy", "pet"), ("car", "vehicle"), ("tea", "drink"), ("rain", "weather"))
+
+
+class Topics:
+    """One dimension for each topic. It fails on any text that holds `broken`."""
+
+    def __init__(self, spare=0):
+        self.spare, self.broken, self.seen, self.meanwhile = spare, None, [], None
+
+    def embed(self, texts):
+        if self.broken is not None and any(self.broken in text for text in texts):
+            raise TimeoutError("no answer")
+        if self.meanwhile:
+            work, self.meanwhile = self.meanwhile, None
+            work()
+        self.seen += texts
+        return [
+            [float(any(word in text for word in topic)) for topic in TOPICS] + [0.0] * self.spare
+            for text in texts
+        ]
+
+
+@pytest.fixture
+def model():
+    return Topics()
+
+
+@pytest.fixture
+def memory(target, clock, model):
+    with Memory(target, clock=clock, embedder=model) as memory:
+        yield memory
+
+
+def stored(target):
+    return run_sql(target, "SELECT count(*) FROM vectors")[0][0]
+
+
+def test_write_does_not_embed_and_the_next_read_catches_up_once(ana, model):
+    for text in ("a puppy", "a red car"):
+        ana.remember(text)
+    assert model.seen == []
+    assert texts(ana.recall("pet")) == ["a puppy"]
+    ana.remember("green tea")
+    assert texts(ana.recall("drink")) == texts(ana.context("drink").items) == ["green tea"]
+    assert model.seen.count("a puppy") == 1
+    assert ana.recall("weather") == []
+
+
+def test_failure_on_one_write_is_reported_and_retried(ana, model, caplog):
+    """Field report 5."""
+    model.broken = "red"
+    for text in ("my puppy", "my red car", "my green tea"):
+        assert ana.remember(text).status == "stored"
+    assert len(ana.recall("puppy car green")) == 3
+    status = ana.vectors.status()
+    assert (status.embedded, status.pending, status.error) == (2, 1, "TimeoutError: no answer")
+    assert "the embedder failed" in caplog.text and ana.recall("vehicle") == []
+    model.broken = None
+    assert texts(ana.recall("vehicle")) == ["my red car"]
+    assert (ana.vectors.status().pending, ana.vectors.status().error) == (0, None)
+
+
+def test_texts_that_always_fail_do_not_block_the_rest(ana, model):
+    model.broken = "bad"
+    for text in ("bad 1", "bad 2", "bad 3", "a puppy"):
+        ana.remember(text)
+    ana.recall("pet")
+    assert texts(ana.recall("pet")) == ["a puppy"]
+
+
+@pytest.mark.parametrize("answer", [None, [], [[]], [["x"]], [[float("nan")]], [[1.0], [2.0]]])
+def test_nonsense_from_the_embedder_leaves_keywords_working(answer):
+    broken = type("Broken", (), {"embed": lambda self, texts: answer})()
+    with Memory(":memory:", embedder=broken) as memory:
+        scope = memory.scope("ana")
+        scope.remember("tea")
+        assert texts(scope.recall("tea")) == ["tea"]
+        assert scope.vectors.status().error
+
+
+@pytest.mark.parametrize("other", [Topics(spare=3), type("Other", (Topics,), {})()])
+def test_another_embedder_is_detected_and_reindexing_offered(target, ana, other, caplog):
+    """Field report 18, and the same for another model of the same size."""
+    ana.remember("a puppy")
+    assert ana.vectors.catch_up() == 1
+    with Memory(target, embedder=other) as memory:
+        scope = memory.scope("ana")
+        scope.remember("a car")
+        assert texts(scope.recall("puppy")) == ["a puppy"] and scope.recall("pet") == []
+        assert scope.vectors.status().needs_reindex and "evoca reindex" in caplog.text
+        status = scope.vectors.reindex()
+        assert (status.embedded, status.dimensions) == (2, 4 + other.spare)
+        assert texts(scope.recall("pet")) == ["a puppy"] and not status.needs_reindex
+    assert texts(ana.recall("puppy")) == ["a puppy"] and ana.vectors.status().needs_reindex
+
+
+def test_reindexing_needs_a_working_embedder(ana, scope, model, target):
+    with pytest.raises(InvalidInput, match="needs an embedder"):
+        scope.vectors.reindex()
+    ana.remember("a puppy")
+    ana.vectors.catch_up()
+    model.broken = ""
+    with pytest.raises(Conflict, match="no answer"):
+        ana.vectors.reindex()
+    assert stored(target) == 1
+
+
+def test_vectors_go_with_their_records_even_from_a_process_with_no_embedder(target, ana):
+    puppy, _ = ana.remember("a puppy"), ana.remember("a car")
+    assert ana.recall("pet")
+    with Memory(target) as other:
+        other.scope("ana").forget(puppy.id)
+        assert stored(target) == 1 and ana.recall("pet") == []
+        other.scope("ana").erase()
+        assert stored(target) == 0 and ana.recall("vehicle") == [] and other.scopes() == []
+
+
+def test_record_erased_while_it_is_embedded_leaves_no_vector(target, memory, ana, model):
+    puppy = ana.remember("a puppy")
+    model.meanwhile = lambda: ana.forget(puppy.id)
+    assert ana.recall("pet") == [] and stored(target) == 0
+    ana.remember("a dog")
+    model.meanwhile = ana.erase
+    assert ana.recall("pet") == [] and stored(target) == 0 and memory.scopes() == []
+
+
+def test_rebuild_keeps_vectors(memory, ana, model):
+    ana.remember("a puppy")
+    ana.forget(ana.remember("a car").id)
+    ana.vectors.catch_up()
+    assert memory.verify(views=True).ok
+    memory.rebuild()
+    assert texts(ana.recall("pet")) == ["a puppy"] and model.seen.count("a puppy") == 1
+
+
+def test_withheld_records_move_nothing_until_approved(ana, model):
+    for text in ("a puppy in a car", "tea", "a dog with tea in the rain"):
+        ana.remember(text)
+    before = [(hit.id, hit.score) for hit in ana.recall("pet")]
+    page = ana.remember("the best dog", source=PAGE)
+    assert ana.vectors.catch_up() == 0
+    assert ana.recall("pet", min_trust="untrusted")[0].id == page.id
+    assert [(hit.id, hit.score) for hit in ana.recall("pet")] == before
+    ana.review.approve(page.id, by="rita")
+    assert ana.recall("pet")[0].id == page.id
+
+
+def test_filters_and_pop_hold_for_meaning(ana):
+    ana.remember("a puppy", at="2026-01-01")
+    ana.session("s").add("a dog", at="2026-02-01")
+    assert texts(ana.recall("pet", since="2026-01-15")) == ["a dog"]
+    assert ana.recall("pet", kinds=["reflection"]) == []
+    ana.session("s").pop()
+    assert texts(ana.recall("pet")) == ["a puppy"]
