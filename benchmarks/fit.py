@@ -38,8 +38,8 @@ class Case:
             [self.question.share_in([self.ids[e.seq]]) for e in self.field.entries]
         )
 
-    def recall(self, weights: Signals) -> float:
-        best = order(self.field, weights)[:10]
+    def recall(self, weights: Signals, depth: int = 10) -> float:
+        best = order(self.field, weights)[:depth]
         return self.question.share_in(self.ids[entry.seq] for entry, _, _ in best)
 
 

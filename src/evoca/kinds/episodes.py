@@ -142,15 +142,17 @@ def surroundings(snapshot: Snapshot, seqs: Collection[int], shelves: Collection[
     return snapshot.sql.rows(
         f"""SELECT {near.format(*before, 1)}, {near.format(*before, 0)}, t.seq,
         {near.format(*after, 0)}, {near.format(*after, 1)}
-        FROM turns t WHERE t.scope = ? AND t.seq IN ({integers(seqs)})""",
+        {_among(seqs)}""",
         snapshot.scope,
     )
 
 
-def speakers_of(snapshot: Snapshot, seqs: Collection[int]) -> list[str]:
-    """The named speakers of the turns among `seqs`, as the table holds them."""
-    return snapshot.sql.column(
-        f"""SELECT DISTINCT speaker FROM turns
-        WHERE scope = ? AND seq IN ({integers(seqs)}) AND speaker IS NOT NULL""",
-        snapshot.scope,
-    )
+def voices(snapshot: Snapshot, seqs: Collection[int]) -> dict[int, Row]:
+    """The session, role and speaker of each turn among `seqs`, as the table holds them."""
+    rows = snapshot.sql.rows(f"SELECT seq, session, role, speaker {_among(seqs)}", snapshot.scope)
+    return {row[0]: row[1:] for row in rows}
+
+
+def _among(seqs: Collection[int]) -> str:
+    # Without the ORDER BY, SQLite would pass over the index and scan all the scope's turns.
+    return f"FROM turns t WHERE t.scope = ? AND t.seq IN ({integers(seqs)}) ORDER BY t.seq"

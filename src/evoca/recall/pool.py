@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from evoca import index
-from evoca.kinds.episodes import surroundings
+from evoca.kinds.episodes import surroundings, voices
 from evoca.ledger.snapshot import Snapshot
 from evoca.storage.database import integers
 
@@ -53,16 +53,15 @@ def gather(
     runs = surroundings(snapshot, seeds, wanted.shelves)
     seqs.update(seq for run in runs for seq in run if seq)
     rows = snapshot.sql.rows(
-        f"""SELECT d.seq, d.at, d.length, d.traits, {wanted.condition("d")},
-        t.session, t.role, t.speaker
-        FROM documents d LEFT JOIN turns t ON t.scope = d.scope AND t.seq = d.seq
-        WHERE d.scope = ? AND d.seq IN ({integers(seqs)}) ORDER BY d.seq""",
+        f"""SELECT seq, at, length, traits, {wanted.condition("d")} FROM documents d
+        WHERE scope = ? AND seq IN ({integers(seqs)}) ORDER BY seq""",
         snapshot.scope,
     )
-    entries = {
-        seq: Entry(seq, at, length, traits, passes, session, role, speaker, _shortness(length))
-        for seq, at, length, traits, passes, session, role, speaker in rows
-    }
+    spoken, entries = voices(snapshot, seqs), {}
+    for seq, at, length, traits, passes in rows:
+        session, role, speaker = spoken.get(seq, (None, None, None))
+        shortness = 1 / (1 + (length / SHORT_TURN) ** 2)
+        entries[seq] = Entry(seq, at, length, traits, passes, session, role, speaker, shortness)
     for earlier, later in {pair for run in runs for pair in pairwise(run)}:
         if earlier and later:
             entries[earlier].after, entries[later].before = entries[later], entries[earlier]
@@ -71,7 +70,3 @@ def gather(
     for seq, stem, frequency in search.frequencies(seqs):
         entries[seq].terms[search.words[stem]] = frequency
     return list(entries.values())
-
-
-def _shortness(length: int) -> float:
-    return 1 / (1 + (length / SHORT_TURN) ** 2)

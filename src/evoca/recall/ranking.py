@@ -9,7 +9,7 @@ from evoca.clock import to_micros
 from evoca.gate import records
 from evoca.gate.records import Record
 from evoca.gate.store import Store
-from evoca.kinds.episodes import speakers_of
+from evoca.kinds.episodes import voices
 from evoca.ledger.snapshot import Snapshot
 from evoca.recall.pool import Entry, gather
 from evoca.recall.signals import Query, Signals, signals
@@ -82,7 +82,8 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
         since = max(period.start, wanted.since or period.start)
         then = replace(wanted, since=since, until=min(period.end, wanted.until or period.end))
         seeds += [match.seq for match in search.best(SEEDS // 2, then)]
-    named = named_speakers(search.terms, speakers_of(snapshot, seeds))
+    speakers = {speaker for _, _, speaker in voices(snapshot, seeds).values() if speaker}
+    named = named_speakers(search.terms, speakers)
     near = nearness(store, snapshot, named.left_out_of(text) if store.embedder else text, wanted)
     nearest = near.best(max(SEEDS // 2, limit)) if near else []
     seeds += nearest[: SEEDS // 2]

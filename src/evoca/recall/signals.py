@@ -6,7 +6,7 @@ turns around it fades as they grow long: a short reply leans on its question, an
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from itertools import product
 from typing import NamedTuple
 
 from evoca import index
@@ -16,10 +16,12 @@ from evoca.recall.speakers import Named
 from evoca.text.periods import Period
 from evoca.text.traits import DATED, NUMBERED, PERSONAL, QUESTION, asking
 
-AGE_MIDPOINT = timedelta(days=180) // timedelta(microseconds=1)
+_DAY = 86_400_000_000
+
+AGE_MIDPOINT = 180 * _DAY
 """The age, in microseconds, at which a record is half as recent."""
 
-REPORTING_DELAY = timedelta(days=1)
+REPORTING_DELAY = _DAY
 """How long after a period a turn may still be about it."""
 
 
@@ -66,30 +68,26 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
     asks, near, search = asking(query.text), query.nearness, query.search
     speakers, names = query.named.shares, query.named.terms
     points, totals = _keyword_points(search, entries)
-    topical = {
-        entry: {word: value for word, value in held.items() if word not in names} if names else held
-        for entry, held in points.items()
-    }
+    topical = {entry: held.copy() for entry, held in points.items()}
+    for held, name in product(topical.values(), names.intersection(search.weights)):
+        held.pop(name, None)
     sessions = _session_points(entries, topical, totals)
     whole = sum(search.weights[word] for word in dict.fromkeys(search.words.values())) or 1.0
     sought = DATED * asks.time | NUMBERED * asks.amount
     start = end = 0
     if query.period:
-        start, end = to_micros(query.period.start), to_micros(query.period.end)
-        end += REPORTING_DELAY // timedelta(microseconds=1)
+        start, end = to_micros(query.period.start), to_micros(query.period.end) + REPORTING_DELAY
 
-    def borrowed(entry: Entry, other: Entry | None) -> float:
-        """What `other` adds to the entry's own match."""
+    def borrowed(entry: Entry, *others: Entry | None) -> float:
+        """What each of `others` adds to the entry's own match."""
         total = 0.0
-        if other and (lent := topical[other]):
-            own = points[entry]
-            for word, value in lent.items():
-                if (gain := value - own.get(word, 0.0)) > 0:
-                    total += gain
-        return total
-
-    def leaned(entry: Entry, other: Entry | None) -> float:
-        return borrowed(entry, other) * other.shortness if other and other.terms else 0.0
+        for other in others:
+            if other and (lent := topical[other]):
+                own = points[entry]
+                for word, value in lent.items():
+                    if (gain := value - own.get(word, 0.0)) > 0:
+                        total += gain * other.shortness
+        return total * entry.shortness
 
     judged = []
     for entry in entries:
@@ -100,9 +98,9 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
             Signals(
                 totals[entry],
                 sum(map(search.weights.__getitem__, entry.terms)) / whole,
-                short * borrowed(entry, asked) if asked else 0.0,
-                short * (leaned(entry, before) + leaned(entry, before.before)) if before else 0.0,
-                short * (leaned(entry, after) + leaned(entry, after.after)) if after else 0.0,
+                borrowed(entry, asked) if asked else 0.0,
+                borrowed(entry, before, before.before) if before else 0.0,
+                borrowed(entry, after, after.after) if after else 0.0,
                 totals[after] if after and after.role == "assistant" else 0.0,
                 short * session,
                 session_best,

@@ -22,6 +22,7 @@ MAX_CONNECTIONS = 16
 
 # Writers share this lock, one per schema; a writer that must be alone takes it outright.
 _LOCK = "SELECT pg_advisory_xact_lock{}(1163284291, hashtext(current_setting('search_path')))"
+_SEQ_LIST = re.compile(r"\bseq IN \(([\d?][\d?, ]*)\)")
 _SCHEMA_WORDS = {
     "SERIAL PRIMARY KEY": "INTEGER GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     "TEXT": 'TEXT COLLATE "C"',
@@ -44,6 +45,10 @@ class _Transaction(Sql):
             self.run(f"CREATE SCHEMA {self.value('SHOW search_path').split(',')[0]}")
         pattern = rf"\b({'|'.join(_SCHEMA_WORDS)})\b"
         self.run(re.sub(pattern, lambda match: _SCHEMA_WORDS[match[0]], statement))
+        if scoped := re.match(r"CREATE TABLE (\w+) \(\s*scope INTEGER", statement):
+            # The planner takes a scope that its statistics have not seen for a single row, and
+            # then scans the whole of it for each look-up. With none, all scopes are alike.
+            self.run(f"ALTER TABLE {scoped[1]} ALTER COLUMN scope SET STATISTICS 0")
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema"))
@@ -190,6 +195,9 @@ class _NumberLoader(Loader):
 
 @lru_cache(maxsize=1024)
 def _native(statement: str) -> bytes:
+    # Told how long a list is, the planner scans a scope rather than look each item up. Behind a
+    # subquery, the length is unknown to it.
+    statement = _SEQ_LIST.sub(r"seq = ANY (ARRAY(SELECT unnest(ARRAY[\1]::BIGINT[])))", statement)
     return statement.replace("%", "%%").replace("?", "%s").encode()
 
 
