@@ -143,7 +143,8 @@ def growth(arguments: argparse.Namespace, scratch: Path) -> None:
         if status:
             sys.exit("the import failed")
         times.append(time.perf_counter() - start)
-        print(f"import {turns:,} turns: {times[-1]:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+        cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        print(f"import {turns:,} turns: {times[-1]:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
     print(f"ten times the input: {times[1] / times[0]:.1f} times as long")
 
     corpus = write_corpus(arguments.folder, 1_000, scratch / "corpus.jsonl")
