@@ -61,10 +61,11 @@ def test_failure_on_one_write_is_reported_and_retried(ana, model, caplog):
     assert len(ana.recall("puppy car green")) == 3
     status = ana.vectors.status()
     assert (status.embedded, status.pending, status.error) == (2, 1, "TimeoutError: no answer")
-    assert "the embedder failed" in caplog.text and ana.recall("vehicle") == []
+    assert "embedding failed" in caplog.text and ana.recall("vehicle") == []
     model.broken = None
     assert texts(ana.recall("vehicle")) == ["my red car"]
-    assert (ana.vectors.status().pending, ana.vectors.status().error) == (0, None)
+    ana.remember("not yet tried")
+    assert (ana.vectors.status().pending, ana.vectors.status().error) == (1, None)
 
 
 def test_texts_that_always_fail_do_not_block_the_rest(ana, model):
@@ -159,3 +160,14 @@ def test_filters_and_pop_hold_for_meaning(ana):
     assert ana.recall("pet", kinds=["reflection"]) == []
     ana.session("s").pop()
     assert texts(ana.recall("pet")) == ["a puppy"]
+
+
+def test_store_that_cannot_keep_vectors_still_answers(tmp_path):
+    path = str(tmp_path / "store.db")
+    with Memory(path, embedder=Topics()) as memory:
+        scope = memory.scope("ana")
+        scope.remember("tea")
+        refusal = "SELECT RAISE(ABORT, 'no room')"
+        run_sql(path, f"CREATE TRIGGER refuse BEFORE INSERT ON vectors BEGIN {refusal}; END")
+        assert texts(scope.recall("tea")) == ["tea"]
+        assert "no room" in scope.vectors.status().error

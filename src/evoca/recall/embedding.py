@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evoca import index
+from evoca.errors import StorageError
 from evoca.gate import records
 from evoca.gate.access import Access
 from evoca.kinds.vectors import EMBEDDED_KINDS, Model, save_vectors, stored_model
@@ -35,7 +36,7 @@ _log = logging.getLogger("evoca")
 
 
 class _Failed(Exception):
-    """The embedder gave no vectors. `Embedding.error` says why."""
+    """No vectors came of an attempt. The cause has been logged, if it is a fault."""
 
 
 class Embedding:
@@ -98,15 +99,26 @@ class Embedding:
             if not vectors:
                 return
             model = Model(name_of(embedder), len(next(iter(vectors.values()))))
-            stored = {
-                seq: stored_form(v) for seq, v in vectors.items() if len(v) == model.dimensions
-            }
-            with access.read() as snapshot:  # A write would bring an erased scope's name back.
-                if snapshot.head.uid != uid or not self._fits(embedder, snapshot):
-                    return
-            with access.transaction() as tx:
-                saved = save_vectors(tx, model, stored) if tx.head.uid == uid else 0
+            fit = {seq: stored_form(v) for seq, v in vectors.items() if len(v) == model.dimensions}
+            try:
+                with access.transaction() as tx:
+                    # If the scope was erased meanwhile, a commit would bring its name back.
+                    if tx.head.uid != uid or not self._fits(embedder, tx):
+                        raise _Failed
+                    saved = save_vectors(tx, model, fit)
+            except _Failed:
+                return
+            except StorageError as error:  # a full disk must not stop a read
+                self._fail(error)
+                self._failures.update((uid, seq) for seq in fit)
+                return
+            for seq in fit:
+                del self._failures[uid, seq]
             yield saved
+
+    def has_failed_in(self, scope_uid: str) -> bool:
+        """Whether a record of this scope still waits after a failure."""
+        return any(uid == scope_uid for uid, _ in list(self._failures))
 
     def _embed(
         self, embedder: Embedder, uid: str, texts: Mapping[int, str]
@@ -140,14 +152,17 @@ class Embedding:
         try:
             vectors = unit_vectors(request(), count)
         except Exception as error:  # noqa: BLE001 (an embedder is anyone's code)
-            self.error = one_line(str(redact(f"{type(error).__name__}: {error}", set())), 300)
-            _log.warning("the embedder failed, and will be tried again: %s", self.error)
+            self._fail(error)
             # One that fails slowly, as on a dead network, must not hold up every read.
             if (waited := time.monotonic() - started) > _SLOW_FAILURE:
                 self._resting_until = started + waited + min(10 * waited, 300)
             raise _Failed from None
         self._dimensions = vectors.shape[1]
         return vectors
+
+    def _fail(self, error: Exception) -> None:
+        self.error = one_line(str(redact(f"{type(error).__name__}: {error}", set())), 300)
+        _log.warning("embedding failed, and will be tried again: %s", self.error)
 
     def _fits(self, embedder: Embedder, snapshot: Snapshot) -> bool:
         """Whether the scope's vectors are this embedder's, as far as is known yet."""

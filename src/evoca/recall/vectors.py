@@ -49,14 +49,16 @@ class Vectors:
         current = _embedding(store).probe(store.embedder) if store.embedder is not None else None
         visible = index.Filter(index.shelves(EMBEDDED_KINDS, Trust.AGENT))
         with self._access.read() as snapshot:
-            stored = stored_model(snapshot)
+            stored, uid = stored_model(snapshot), snapshot.head.uid
             [(total, embedded)] = snapshot.sql.rows(
                 f"""SELECT count(*), count(v.seq) FROM documents d
                 LEFT JOIN vectors v ON v.scope = d.scope AND v.seq = d.seq
                 WHERE d.scope = ? AND {visible.condition("d")}""",
                 snapshot.scope,
             )
-        troubled = store.embedder is not None and (current is None or embedded < total)
+        troubled = store.embedder is not None and (
+            current is None or (embedded < total and _embedding(store).has_failed_in(uid))
+        )
         return VectorStatus(
             stored.name if stored else None,
             stored.dimensions if stored else None,
