@@ -91,7 +91,8 @@ class Snapshot:
 
     def _events_where(self, column: str, values: Sequence[object]) -> Iterator[Event]:
         for batch in batches(values):
-            statement = f"{_EVENTS} AND e.{column} IN ({marks(batch)})"
+            # Without the ORDER BY, SQLite scans the whole scope for a long list of ids.
+            statement = f"{_EVENTS} AND e.{column} IN ({marks(batch)}) ORDER BY e.{column}"
             yield from map(self._decode, self.sql.rows(statement, self.scope, *batch))
 
     def _decode(self, row: Row) -> Event:
