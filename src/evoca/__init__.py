@@ -39,6 +39,7 @@ from evoca.memory import Memory, Run
 from evoca.models.embedder import Embedder
 from evoca.models.language import LanguageModel, ModelError, Reply, load_model
 from evoca.recall.hits import Hit
+from evoca.recall.vectors import VectorStatus
 from evoca.runs.steps import StepFailed
 from evoca.runs.views import RunEvent, RunState, RunView, Schedule
 from evoca.runs.waits import Action
@@ -111,6 +112,7 @@ __all__ = [
     "Transfer",
     "Trigger",
     "Trust",
+    "VectorStatus",
     "Verification",
     "estimate_tokens",
     "load_model",

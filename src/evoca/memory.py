@@ -24,7 +24,7 @@ from evoca.ledger.archive import Transfer
 from evoca.ledger.ledger import STORE_SCOPE, Ledger
 from evoca.ledger.verify import Verification, verify
 from evoca.limits import brief, check_name
-from evoca.models.embedder import Embedder
+from evoca.models.embedder import EmbedderChoice, load_embedder
 from evoca.models.language import load_model
 from evoca.runs import run
 from evoca.runs.checks import Duration
@@ -42,9 +42,9 @@ class Memory:
     """A store: a SQLite file, created if need be, or a `postgresql://` URL. Safe across threads.
 
     `policy` starts a new store with that policy, and raises `Conflict` if an existing store's
-    differs. `clock()` gives the time, and `count_tokens(text)` measures contexts. `model`, as in
-    "ollama:llama3.2", helps with dreams, notes and summaries. Raises `StorageError` if the store
-    cannot be opened.
+    differs. `clock()` gives the time, and `count_tokens(text)` measures contexts. `embedder`, as in
+    "default", adds recall by meaning. `model`, as in "ollama:llama3.2", helps with dreams, notes
+    and summaries. Raises `StorageError` if the store cannot be opened.
     """
 
     def __init__(
@@ -54,22 +54,21 @@ class Memory:
         policy: Policy | None = None,
         clock: Clock | None = None,
         count_tokens: TokenCounter | None = None,
-        embedder: Embedder | None = None,
+        embedder: EmbedderChoice | None = None,
         model: object = None,
     ) -> None:
         for name, function in (("clock", clock), ("count_tokens", count_tokens)):
             if function is not None and not callable(function):
                 raise InvalidInput(f"{name} must be a function, not {brief(function)}")
-        if embedder is not None and not isinstance(embedder, Embedder):
-            raise InvalidInput(f"embedder must have an embed(texts) method, not {brief(embedder)}")
         if policy is not None:
             _check_policy(policy)
+        encoder = None if embedder is None else load_embedder(embedder)
         reader = None if model is None else load_model(model)
         gate, database = Gate(all_kinds()), open_database(target)
         try:
             self._ledger = Ledger(database, gate.views, clock or system_clock)
             self._store = Store(
-                self._ledger, gate, count_tokens or estimate_tokens, embedder, reader
+                self._ledger, gate, count_tokens or estimate_tokens, encoder, reader
             )
             self._store.part(Registry).open_scope = Scope
             if policy is not None and policy != self.policy:

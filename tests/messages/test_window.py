@@ -87,7 +87,7 @@ def test_tool_result_inside_a_user_message_never_gets_user_trust(scope):
         session.add_message(
             message, source=Source.user("Ana") if message["role"] == "user" else None
         )
-    [result] = scope.recall("Oslo", min_trust="untrusted")
+    result = scope.recall("Oslo", min_trust="untrusted")[0]
     assert (result.trust, result.source) == (Trust.UNTRUSTED, Source.tool("look"))
     assert scope.recall("hurry")[0].trust == Trust.USER
 

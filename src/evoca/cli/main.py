@@ -40,6 +40,7 @@ COMMANDS = {
     "log": "store:log",
     "verify": "store:verify",
     "rebuild": "store:rebuild",
+    "reindex": "search:reindex",
     "export": "store:export",
     "restore": "store:restore",
 }

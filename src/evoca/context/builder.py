@@ -17,6 +17,7 @@ from evoca.gate.access import Access
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.windows import shown_whole
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
+from evoca.recall.vectors import Vectors
 from evoca.trust import Trust
 
 SECTIONS: tuple[SectionBuilder, ...] = (
@@ -46,6 +47,8 @@ def build_context(
     if not isinstance(untrusted_share, int | float) or not 0 <= untrusted_share <= 1:
         raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
 
+    if query:
+        Vectors(access).catch_up(min_trust=Trust.UNTRUSTED if untrusted_share else Trust.AGENT)
     due = Intents(access).due()
     with access.read() as snapshot:
         in_window = shown_whole(snapshot, access.session) if access.session else []

@@ -36,7 +36,7 @@ class Client:
         import asyncio
 
         call = self._ask(_sendable(instructions), _sendable(prompt), output)
-        future = asyncio.run_coroutine_threadsafe(call, _loop(os.getpid()))
+        future = asyncio.run_coroutine_threadsafe(call, request_loop(os.getpid()))
         try:
             return future.result()
         finally:
@@ -149,7 +149,7 @@ def _sendable(text: str) -> str:
 
 
 @cache
-def _loop(process: int) -> "AbstractEventLoop":
+def request_loop(process: int) -> "AbstractEventLoop":
     """The loop for a process's calls. It lasts, because open connections are bound to it."""
     import asyncio
 

@@ -36,10 +36,18 @@ MIGRATIONS = (
             """CREATE TABLE payloads (
                 scope INTEGER NOT NULL, seq BIGINT NOT NULL, body TEXT NOT NULL,
                 PRIMARY KEY (scope, seq))""",
+            # Vectors are derived, but by a model, so no view owns them and a rebuild keeps them.
+            """CREATE TABLE vectors (
+                scope INTEGER NOT NULL, seq BIGINT NOT NULL, vector BLOB NOT NULL,
+                PRIMARY KEY (scope, seq))""",
+            """CREATE TABLE vector_models (
+                scope INTEGER PRIMARY KEY, name TEXT NOT NULL, dimensions INTEGER NOT NULL,
+                edition TEXT NOT NULL)""",
         ),
     ),
 )
-FORMAT = len(MIGRATIONS)
+FORMAT = 1
+"""The version of an export: that of the last migration to change what the ledger holds."""
 
 
 def migrate(database: Database) -> None:
