@@ -124,3 +124,12 @@ def test_empty_memory_gives_an_empty_context(ana):
 def test_bad_request_is_refused(scope, arguments):
     with pytest.raises(InvalidInput, match=next(iter(arguments))):
         scope.context("tea", **arguments)
+
+
+def test_item_cut_to_its_share_grows_into_spare_room(scope):
+    note = " ".join(f"Step {n} of the migration is done." for n in range(16)) + " The end."
+    chat = scope.session()
+    chat.add("hello")
+    chat.close(note)
+    [item] = scope.context("zebras", budget=500).items
+    assert item.text == note

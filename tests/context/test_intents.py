@@ -36,3 +36,11 @@ def test_intent_cannot_leave_its_item(scope, clock):
     assert text.count("</memory>") == 1
     assert "\n## Orders" not in text
     assert "Orders" in text
+
+
+def test_block_never_displaces_the_first_due_intent_in_a_small_budget(scope, clock):
+    scope.intents.add("send the quote to Aidan", at=clock.now)
+    enough = [budget for budget in range(60, 200, 5) if scope.context(budget=budget).items]
+    scope.blocks.set("persona", "You are a careful assistant to a small consultancy. " * 3)
+    assert enough[0] < 120
+    assert {scope.context(budget=budget).items[0].kind for budget in enough} == {"intent"}

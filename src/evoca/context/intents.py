@@ -15,6 +15,7 @@ def due_section(request: Request, due: Sequence[Intent]) -> Section:
         "Due now: act on each, then mark it done",
         [_candidate(intent) for intent in due],
         share=_SHARE,
+        urgent=True,
         # One long intent must not crowd out the others.
         longest=max(int(request.budget * _SHARE) // len(due), _SHORTEST) if due[1:] else None,
     )

@@ -104,6 +104,9 @@ class Section:
     weights: Mapping[str, float] = field(default_factory=dict)
     """What each query term is worth, for choosing the passage of an item that is cut."""
 
+    urgent: bool = False
+    """Its first item goes in even if that takes more than its share."""
+
     untrusted: bool = False
     """Fence it, and hold it to its share even when there is room."""
 

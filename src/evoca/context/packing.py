@@ -42,9 +42,13 @@ def pack(sections: Sequence[Section], budget: int, count: TokenCounter, notice: 
     offered = sum(len(section.candidates) + section.beyond for section in sections)
     room = budget - count(f"{OPENING}\n{notice}\n{_footer(offered)}\n{CLOSING}")
     for shelf in shelves:
-        room -= shelf.fill(min(room, int(budget * shelf.section.share)), cut=False)
+        share = min(room, int(budget * shelf.section.share))
+        room -= shelf.fill(share, cut=False)
+        if shelf.section.urgent and not shelf.lines:
+            room -= shelf.fill(room, cut=False, most=1)
     for shelf in shelves:
         if not shelf.section.untrusted:
+            room -= shelf.widen(room)
             room -= shelf.fill(room, cut=True)
 
     # The untrusted section has its room set aside early, but is read last.
@@ -75,12 +79,13 @@ class _Shelf:
         self.lines: list[Line] = []
         self._count = count
         self._waiting = deque(section.candidates)
+        self._cramped: tuple[Candidate, int] | None = None
         self._said: set[tuple[object, ...]] = set()
 
     def text(self) -> str:
         return self._framed("\n".join(line.text for line in self.lines)) if self.lines else ""
 
-    def fill(self, room: int, *, cut: bool) -> int:
+    def fill(self, room: int, *, cut: bool, most: int | None = None) -> int:
         """Take candidates, in order, into `room` tokens, and return the tokens used.
 
         Without `cut`, stop at the first that does not fit, unless the section would be empty.
@@ -88,14 +93,17 @@ class _Shelf:
         before, spent = len(self.lines), 0 if self.lines else self._count(self._framed(""))
         misses = 0
         while self._waiting and room - spent > _SHORTEST_PASSAGE and misses < _MISSES:
+            if len(self.lines) == most or (self._cramped and not cut):
+                break
             candidate = self._waiting[0]
             item = candidate.item
             said = (item.text, item.source, item.at.date())
             if item.kind != "episode" or said not in self._said:
                 line, cost = self._line(candidate, self.section.longest or max(room, 1 << 20))
-                if cost > room - spent and (cut or not self.lines):
+                if squeezed := cost > room - spent and (cut or not self.lines):
                     line, cost = self._squeezed(candidate, room - spent)
                 if cost <= room - spent:
+                    self._cramped = (candidate, cost) if squeezed else None
                     self.lines.append(line)
                     self._said.add(said)
                     spent += cost
@@ -106,6 +114,17 @@ class _Shelf:
             self._waiting.popleft()
         return spent if len(self.lines) > before else 0
 
+    def widen(self, room: int) -> int:
+        """Give up to half of `room` to a line that was cut to its share. Returns what it took."""
+        if self._cramped is None:
+            return 0
+        candidate, before = self._cramped
+        line, cost = self._squeezed(candidate, before + room // 2)
+        if not before < cost <= before + room:
+            return 0
+        self.lines[-1] = line
+        return cost - before
+
     def _framed(self, body: str) -> str:
         body = f"<untrusted>\n{body}\n</untrusted>" if self.section.untrusted else body
         return f"\n## {self.section.title}\n{body}"
@@ -114,7 +133,8 @@ class _Shelf:
         """The candidate cut to fit `room`, if a passage worth reading can."""
         allowed = room - self._count(_citation(candidate, ""))
         while True:
-            line, cost = self._line(candidate, max(allowed, _SHORTEST_PASSAGE))
+            longest = min(allowed, self.section.longest or allowed)
+            line, cost = self._line(candidate, max(longest, _SHORTEST_PASSAGE))
             if cost <= room or allowed <= _SHORTEST_PASSAGE:
                 return line, cost
             allowed -= max(cost - room, allowed // 8)

@@ -19,6 +19,7 @@ _Reader: TypeAlias = Callable[[re.Match[str], datetime], "Period"]
 
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?![.,]?\d)"
 _PIECE = re.compile(r"[a-z]+|19|20")
+_CLAUSE = 200
 _DIGIT = re.compile(r"\d")
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 
@@ -41,8 +42,8 @@ class Period:
 def find_period(text: str, said_at: datetime) -> Period | None:
     """The first period that `text` names, counted from `said_at` in that time's own zone.
 
-    A month or weekday with no year is the latest one that had begun by then; a day with no year is
-    the nearest one.
+    A bare month or weekday is the latest one that had begun by then, and a day with no year is the
+    nearest one, unless its clause speaks of the future.
     """
     folded = fold(text)
     pieces = set(_PIECE.findall(folded))
@@ -77,6 +78,10 @@ class _Finder:
         table = language.table("dates")
         self._days: dict[str, int] = table["days"]
         self._rewrites: dict[str, str] = table.get("rewrites", {})
+        self._tense = re.compile(
+            rf"\b(?:{_any('future', table['future'])}|{'|'.join(table['past'])})\b"
+        )
+        self._clause_end = re.compile(rf"[.!?;\n]|\b(?:{'|'.join(table['clauses'].split())})\b")
         self._months = _numbered(table["months"])
         self._weekdays = _numbered(table["weekdays"])
         self._numbers = _numbered(table["numbers"])
@@ -137,7 +142,9 @@ class _Finder:
         if "day" not in parts:
             return _period("month", said_at.replace(year, month, 1))
         day = said_at.replace(year, month, int(parts["day"]))
-        if not parts["year"] and abs(day - said_at) > timedelta(183):
+        if not parts["year"] and self._looks_ahead(match):
+            day = day if day >= said_at else day.replace(year + 1)
+        elif not parts["year"] and abs(day - said_at) > timedelta(183):
             day = day.replace(year + (1 if day < said_at else -1))
         return _period("day", day)
 
@@ -151,10 +158,18 @@ class _Finder:
         else:
             unit, cycle, shift = "day", 7, self._weekdays[name] - said_at.isoweekday()
         if direction is None:
-            shift = -(-shift % cycle)
+            shift = shift % cycle if self._looks_ahead(match) else -(-shift % cycle)
         elif direction:
             shift = direction * (direction * shift % cycle or cycle)
         return _period(unit, said_at, shift)
+
+    def _looks_ahead(self, date: re.Match[str]) -> bool:
+        """By the last sign of tense in the clause up to the date, or else the first after it."""
+        start, end = date.span()
+        before = self._clause_end.split(date.string[max(start - _CLAUSE, 0) : start])[-1]
+        after = self._clause_end.split(date.string[end : end + _CLAUSE])[0]
+        signs = [*self._tense.finditer(before + date[0])][-1:] or [*self._tense.finditer(after)]
+        return bool(signs and signs[0]["future"])
 
     def _counted(self, match: re.Match[str], said_at: datetime, direction: int) -> Period:
         count = self._numbers.get(match["count"]) or int(match["count"])
