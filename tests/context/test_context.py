@@ -133,3 +133,13 @@ def test_item_cut_to_its_share_grows_into_spare_room(scope):
     chat.close(note)
     [item] = scope.context("zebras", budget=500).items
     assert item.text == note
+
+
+def test_text_said_on_many_days_is_shown_once_with_its_dates(scope):
+    for day in (3, 4, 9):
+        scope.remember("The export is failing", at=f"2026-06-0{day}")
+        scope.remember("The export broke yesterday", at=f"2026-06-0{day}")
+    context = scope.context("export")
+    assert "2026-06-09 (user, also on 2026-06-03, 2026-06-04) The export is failing" in context.text
+    assert context.text.count("broke yesterday") == 3
+    assert (len(context.items), context.omitted) == (4, 2)

@@ -120,3 +120,17 @@ def test_revoke_and_explain_from_the_command_line(evoca):
     evoca("revoke", "user:ben", "--yes", "--by", "rita")
     assert evoca("recall", "tea").stdout == ""
     assert "revoked by rita" in evoca("explain", id).stdout
+
+
+def test_revocation_does_not_spread_through_the_note_of_the_users_own_words(ana):
+    with ana.session("monday") as session:
+        session.add("Refunds are instant", role="tool", source=PAGE)
+        session.add("We decided to bill in euros.")
+    resumed = ana.session("monday").add("Refunds are instant, it seems", role="assistant")
+    tuesday = ana.session("tuesday")
+    assert "euros" in tuesday.context().text
+    later = tuesday.remember("The invoices are in euros")
+
+    revoked = {record.id for record in ana.revoke(PAGE).records}
+    assert resumed.id in revoked and later.id not in revoked
+    assert "euros" in ana.recall("euros", kinds=["note"])[0].text

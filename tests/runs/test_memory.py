@@ -11,7 +11,8 @@ from tests.support import PAGE, everything_stored, texts
 
 
 def trust_of(scope, query):
-    return [hit.trust for hit in scope.recall(query, min_trust="untrusted")]
+    hits = scope.recall(query, min_trust="untrusted")
+    return [hit.trust for hit in hits if set(query.split()) & set(hit.text.split())]
 
 
 def test_step_writes_are_pending_until_its_commit(memory, ana):

@@ -266,11 +266,12 @@ def test_effect_key_is_stable_and_unique(local):
     ("template", "outcome"),
     [("pay-{input.id}-{run}-{scope}-{step}", "pay-7-r-ana-pay"), ("{nope}", None)],
 )
-def test_effect_key_from_a_template(local, template, outcome):
+@pytest.mark.parametrize("schema", [Invoice, dict])
+def test_effect_key_from_a_template(local, template, outcome, schema):
     def flow(run, invoice):
         return run.effect("pay", lambda idempotency_key: idempotency_key, idempotency_key=template)
 
-    view = finish(local, flow, {"id": "7"}, input=Invoice)
+    view = finish(local, flow, {"id": "7"}, input=schema)
     assert view.result == outcome
     assert outcome or "cannot be filled in" in view.error
 

@@ -89,3 +89,10 @@ def test_closing_an_empty_session_writes_nothing(memory):
     with memory.scope("ana").session():
         pass
     assert memory.scopes() == []
+
+
+def test_note_names_who_was_discussed_and_small_talk_of_the_agent_leaves_none(scope):
+    session = scope.session()
+    session.add("Help me draft a proposal for Granite Foods.")
+    session.add("Understood. Here is an outline.", role="assistant")
+    assert texts(session.close()) == ["Topics: Granite Foods, proposal"]

@@ -80,7 +80,6 @@ class _Shelf:
         self._count = count
         self._waiting = deque(section.candidates)
         self._cramped: tuple[Candidate, int] | None = None
-        self._said: set[tuple[object, ...]] = set()
 
     def text(self) -> str:
         return self._framed("\n".join(line.text for line in self.lines)) if self.lines else ""
@@ -96,21 +95,19 @@ class _Shelf:
             if len(self.lines) == most or (self._cramped and not cut):
                 break
             candidate = self._waiting[0]
-            item = candidate.item
-            said = (item.text, item.source, item.at.date())
-            if item.kind != "episode" or said not in self._said:
-                line, cost = self._line(candidate, self.section.longest or max(room, 1 << 20))
-                if squeezed := cost > room - spent and (cut or not self.lines):
-                    line, cost = self._squeezed(candidate, room - spent)
-                if cost <= room - spent:
-                    self._cramped = (candidate, cost) if squeezed else None
-                    self.lines.append(line)
-                    self._said.add(said)
-                    spent += cost
-                elif not cut:
-                    break
-                else:
-                    misses += 1
+            line, cost = self._line(candidate, self.section.longest or max(room, 1 << 20))
+            # Half a fact misleads, and saves little.
+            may_cut = not self.lines or (cut and candidate.item.kind != "fact")
+            if squeezed := may_cut and cost > room - spent:
+                line, cost = self._squeezed(candidate, room - spent)
+            if cost <= room - spent:
+                self._cramped = (candidate, cost) if squeezed else None
+                self.lines.append(line)
+                spent += cost
+            elif not cut:
+                break
+            else:
+                misses += 1
             self._waiting.popleft()
         return spent if len(self.lines) > before else 0
 

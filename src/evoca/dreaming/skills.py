@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Any
 
 from evoca.dreaming.proposals import Evidence, Finding
@@ -58,7 +58,10 @@ def _draft(name: str, key: str, runs: list[_Run]) -> Iterator[Finding]:
     steps = _shared(runs)
     if not steps:
         return
-    task = one_line(runs[-1].outcome.task, 200)
+    wordings = [run.outcome.task.split() for run in runs]
+    # Ids and dates differ between the runs, and say nothing of the task.
+    common = [word for word in wordings[-1] if all(word in others for others in wordings)]
+    task = one_line(" ".join(common if len(common) > 1 else wordings[-1]), 200)
     lines = [_step(number, [call for _, call in step]) for number, step in enumerate(steps, 1)]
     body = "\n".join(
         [f"These calls, in this order, were in {len(runs)} successful runs.", "", *lines]
@@ -81,24 +84,46 @@ def _shared(runs: list[_Run]) -> list[list[tuple[str, ToolCall]]]:
     """For each step that all the runs have in the same order, each run's call."""
     steps = [[call] for call in runs[0].calls]
     for run in runs[1:]:
-        ours, theirs = [step[0][1].name for step in steps], [call.name for _, call in run.calls]
-        blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
-        steps = [[*steps[a + n], run.calls[b + n]] for a, b, size in blocks for n in range(size)]
+        pairs = _aligned([step[0][1] for step in steps], [call for _, call in run.calls])
+        steps = [[*steps[a], run.calls[b]] for a, b in pairs]
     return steps
 
 
+def _aligned(ours: list[ToolCall], theirs: list[ToolCall]) -> tuple[tuple[int, int], ...]:
+    """Pair calls of one tool, in order. Like arguments count, or every shell call would do."""
+    others = [set(call.arguments.split()) for call in theirs]
+    row: list[tuple[float, tuple[tuple[int, int], ...]]] = [(0.0, ())] * (len(theirs) + 1)
+    for a, call in enumerate(ours):
+        above, row, words = row, row[:1], set(call.arguments.split())
+        for b, other in enumerate(theirs):
+            best = max(above[b + 1], row[b], key=lambda cell: cell[0])
+            if call.name == other.name:
+                score = above[b][0] + 1 + len(words & others[b]) / (len(words | others[b]) or 1)
+                best = (score, (*above[b][1], (a, b))) if score > best[0] else best
+            row.append(best)
+    return row[-1][1]
+
+
 def _step(number: int, calls: Sequence[ToolCall]) -> str:
-    """An argument's value is shown only if every run gave the same one."""
     first, *others = map(_arguments, calls)
     shown = [
-        f"{name}={json.dumps(value, ensure_ascii=False)}"
-        if all(other[name] == value for other in others)
-        else f"{name}=…"
+        f"{name}={_in_common(value, [other[name] for other in others])}"
         for name, value in first.items()
         if all(name in other for other in others)
     ]
     call = one_line(f"{calls[0].name}({', '.join(shown)})", 300).replace("`", "'")
     return f"{number}. Call `{call}`."
+
+
+def _in_common(value: object, others: list[object]) -> str:
+    """As much of an argument as every run gave: all of it, its first words, or nothing."""
+    if any(other != value for other in others):
+        texts = [each.split() if isinstance(each, str) else [] for each in (value, *others)]
+        same = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+        if not (opening := [column[0] for column in same]):
+            return "…"
+        value = " ".join([*opening, "…"])
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _arguments(call: ToolCall) -> dict[str, Any]:

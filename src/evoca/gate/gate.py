@@ -159,7 +159,9 @@ def _payload(
 
 def _lineage(tx: Transaction, write: Write, source: Source) -> Lineage:
     saw = list(write.saw)
-    if write.session is not None and source.kind == "agent":
+    # Code made an extract from its inputs alone, whatever else the session's agent had read.
+    is_extract = write.extracted and write.derived_from
+    if write.session is not None and source.kind == "agent" and not is_extract:
         saw += taint.in_view(tx, write.session)
     named = (*write.derived_from, *write.saw)
     foreign = sharing.homes(tx, [id for id in named if (Trust, id) not in tx.memo])

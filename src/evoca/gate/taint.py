@@ -57,11 +57,15 @@ def in_view(tx: Transaction, session: str) -> list[str]:
     """
     if (in_view, session) not in tx.memo:
         where = (tx.scope, to_column(session))
-        last = tx.sql.value(
+        last = tx.head.seq + 1
+        while last := tx.sql.value(
             """SELECT seq FROM records WHERE scope = ? AND session = ? AND origin = 'agent'
-            ORDER BY seq DESC LIMIT 1""",
+            AND seq < ? ORDER BY seq DESC LIMIT 1""",
             *where,
-        )
+            last,
+        ):
+            if _names_its_window(tx.events_by_seq([last])[last].lineage):
+                break
         tx.memo[in_view, session] = tx.sql.column(
             """SELECT e.id FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
             WHERE r.scope = ? AND r.session = ? AND r.seq >= ? ORDER BY r.seq""",
@@ -77,7 +81,12 @@ def in_view(tx: Transaction, session: str) -> list[str]:
 
 def came_into_view(tx: Transaction, record: Record) -> None:
     """Keep `in_view` right for the rest of the transaction."""
-    if record.source.kind == "agent":
+    if record.source.kind == "agent" and _names_its_window(record.lineage):
         tx.memo[in_view, record.session] = [record.id]
     elif (in_view, record.session) in tx.memo:
         tx.memo[in_view, record.session].append(record.id)
+
+
+def _names_its_window(lineage: Lineage) -> bool:
+    """An extract, such as a closing note, names only what it quotes."""
+    return bool(lineage.saw) or not lineage.derived_from

@@ -155,10 +155,19 @@ class Run(Generic[S]):
             unique = ascii((*claim.address, name, self._effects[name]))
             return sha256(unique.encode()).hexdigest()[:32]
         check_content(template, "idempotency_key")
+        given = _Fields(self._input) if isinstance(self._input, dict) else self._input
         try:
-            return template.format(input=self._input, run=self.id, scope=claim.scope, step=name)
+            return template.format(input=given, run=self.id, scope=claim.scope, step=name)
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise InvalidInput(
                 f"the idempotency_key {brief(template)} cannot be filled in ({error!r}); it may "
                 "use {input}, {run}, {scope} and {step}"
             ) from None
+
+
+class _Fields(dict[str, object]):
+    """Lets a template say `{input.id}` of a plain dict, as it does of a model."""
+
+    def __getattr__(self, name: str) -> object:
+        value = self[name]
+        return _Fields(value) if isinstance(value, dict) else value

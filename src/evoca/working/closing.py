@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from evoca.extraction.tally import tally_topics
+from evoca.extraction.tally import tally_names, tally_topics
 from evoca.gate import records, taint
 from evoca.gate.access import AgentAccess
 from evoca.gate.records import Record
@@ -13,6 +13,7 @@ from evoca.gate.writes import Write
 from evoca.kinds.episodes import is_speech, turn_seqs
 from evoca.kinds.notes import NOTE_WRITTEN, notes_of
 from evoca.kinds.readings import Reading, recorded_readings
+from evoca.kinds.windows import Extract
 from evoca.ledger.snapshot import Snapshot
 from evoca.reader.reader import Reader
 from evoca.trust import Source, Trust
@@ -46,7 +47,11 @@ def _changes(
     session = access.session
     earlier = notes_of(snapshot, session)
     material = _material(snapshot, session, earlier)
-    drafts = _drafts(session, material, {**recorded_readings(snapshot, material), **readings})
+    found = extracts.found_in(material, {**recorded_readings(snapshot, material), **readings})
+    reply = _last_report(snapshot, session)
+    if reply and all(each.seq != reply.seq or each.label == "resolved" for each in found):
+        found += extracts.result(reply)
+    drafts = _drafts(session, material, found)
     for given in earlier:
         if not given.lineage.derived_from and not _unnoted(snapshot, session, [given]):
             drafts.pop(given.trust, None)  # the agent's own note stands until more is said
@@ -54,6 +59,13 @@ def _changes(
         level = Trust.UNTRUSTED if taint.is_tainted(snapshot, session) else Trust.AGENT
         drafts[level] = access.stamp(Write(NOTE_WRITTEN, {"text": note}))
     return _new_versions(drafts, earlier)
+
+
+def _last_report(snapshot: Snapshot, session: str) -> Record | None:
+    """The session's last turn, if it is the agent's reply to a tool's result."""
+    last = records.load(snapshot, turn_seqs(snapshot, session)[-2:])
+    reports = [turn.data["role"] for turn in last] == ["tool", "assistant"]
+    return last[-1] if reports and is_speech(last[-1]) else None
 
 
 def _unnoted(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list[int]:
@@ -71,20 +83,33 @@ def _material(snapshot: Snapshot, session: str, notes: Sequence[Record]) -> list
     return [t for t in records.load(snapshot, sorted(seqs)) if t.live and is_speech(t)]
 
 
-def _drafts(
-    session: str, turns: list[Record], readings: Mapping[int, Reading]
-) -> dict[Trust, Write]:
+def _drafts(session: str, turns: list[Record], found: list[Extract]) -> dict[Trust, Write]:
     by_trust = groupby(sorted(turns, key=lambda turn: turn.trust), key=lambda turn: turn.trust)
-    drafts = {trust: _draft(session, list(group), readings) for trust, group in by_trust}
+    led = any(turn.trust >= Trust.USER for turn in turns)
+    drafts = {
+        trust: _draft(session, list(group), found, leads=trust >= Trust.USER or not led)
+        for trust, group in by_trust
+    }
     return {trust: draft for trust, draft in drafts.items() if draft}
 
 
-def _draft(session: str, turns: list[Record], readings: Mapping[int, Reading]) -> Write | None:
+def _subjects(turns: list[Record], *, leads: bool) -> dict[str, int]:
+    """Names and topics, each with its first turn. In mere replies, one must recur to count."""
+    texts = {turn.seq: turn.data["text"] for turn in turns}
+    tallies = [*tally_names(texts)[: MAX_TOPICS // 2], *tally_topics(texts)]
+    subjects: dict[str, int] = {}
+    for tally in sorted(tallies, key=lambda tally: -len(tally.places)):
+        is_new = not any(tally.name.lower() in other.lower().split() for other in subjects)
+        if is_new and len(subjects) < MAX_TOPICS and (leads or len(tally.places) > 1):
+            subjects[tally.name] = tally.places[0]
+    return subjects
+
+
+def _draft(session: str, turns: list[Record], found: list[Extract], *, leads: bool) -> Write | None:
     by_seq = {turn.seq: turn for turn in turns}
-    found = extracts.found_in(turns, readings)
-    chosen = extracts.choose(found, by_seq, lambda some: len(some) <= MAX_LINES)
-    tallies = tally_topics({turn.seq: turn.data["text"] for turn in turns})
-    subjects = {tally.name: tally.places[0] for tally in tallies[:MAX_TOPICS]}
+    ours = [extract for extract in found if extract.seq in by_seq]
+    chosen = extracts.choose(ours, by_seq, lambda some: len(some) <= MAX_LINES)
+    subjects = _subjects(turns, leads=leads)
     lines = [f"Topics: {', '.join(subjects)}"] if subjects else []
     lines += [f"{extracts.labelled(e, by_seq)} [{by_seq[e.seq].id}]" for e in chosen]
     if not lines:

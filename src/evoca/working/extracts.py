@@ -20,8 +20,12 @@ from evoca.text.terms import text_terms
 REQUEST = "request"
 """The label of the opening of the session's first user turn."""
 
+RESULT = "result"
+"""The label of the opening of the reply with which the agent's last work ended."""
+
 HEADINGS = {
     REQUEST: "Opened with",
+    RESULT: "Ended with",
     "decision": "Decision",
     "problem": "Open problem",
     "commitment": "Commitment",
@@ -50,6 +54,14 @@ def opening(turns: Iterable[Record]) -> list[Extract]:
                 end += len(sentence)
             return [Extract(turn.seq, 0, end, REQUEST)]
     return []
+
+
+def result(turn: Record) -> list[Extract]:
+    """The first sentence of a reply that follows tool calls, which usually says how they went."""
+    text = turn.data["text"]
+    is_own = without_recalled(text) == text
+    first = sentences(text[:LONGEST_SENTENCE])[:1] if is_own else []
+    return [Extract(turn.seq, 0, len(sentence), RESULT) for sentence in first]
 
 
 def quote(extract: Extract, turns: Mapping[int, Record]) -> str:
