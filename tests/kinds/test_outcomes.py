@@ -1,7 +1,7 @@
 import pytest
 
 from evoca import InvalidInput, NotFound, Source, Trust
-from evoca.kinds.outcomes import outcomes_after, outcomes_of
+from evoca.kinds.outcomes import outcomes_of
 from evoca.text.tasks import task_key
 from tests.support import PAGE
 
@@ -103,13 +103,8 @@ def test_outcomes_are_read_by_place_and_by_task_with_the_taint_of_their_time(ana
     with ana._access.read() as snapshot:
         same = outcomes_of(snapshot, key)
         assert outcomes_of(snapshot, key, limit=2) == same[1:]
-        later = outcomes_after(snapshot, same[1].seq)
     assert [(o.session, o.success, o.tainted) for o in same] == [
         ("one", True, False),
         ("one", False, True),
         ("two", True, False),
-    ]
-    assert [(o.task, o.task_key == key) for o in later] == [
-        ("Book a flight", False),
-        ("reconcile invoice 17", True),
     ]

@@ -136,17 +136,6 @@ def record_outcome(
     return replace(receipt, reason=reason, redacted=receipt.redacted or learned.redacted)
 
 
-def outcomes_after(snapshot: Snapshot, seq: int, limit: int = MAX_COUNT) -> list[Outcome]:
-    """The first `limit` outcomes in effect that were recorded after `seq`, oldest first."""
-    seqs = snapshot.sql.column(
-        "SELECT seq FROM outcomes WHERE scope = ? AND seq > ? ORDER BY seq LIMIT ?",
-        snapshot.scope,
-        seq,
-        limit,
-    )
-    return list(map(_outcome, records.load(snapshot, seqs)))
-
-
 def outcomes_of(snapshot: Snapshot, key: str, limit: int = MAX_COUNT) -> list[Outcome]:
     """The last `limit` outcomes in effect of the task with this `task_key`, oldest first."""
     seqs = snapshot.sql.column(

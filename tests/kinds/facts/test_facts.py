@@ -7,7 +7,7 @@ import pytest
 
 from evoca import Conflict, InvalidInput, NotFound, Source, Trust
 from evoca.gate.register import retraction
-from evoca.kinds.facts import reading, writes
+from evoca.kinds.facts import writes
 from evoca.kinds.facts.values import Literal
 from tests.support import PAGE, everything_stored
 
@@ -212,9 +212,7 @@ def test_fact_drawn_from_turns_cites_them_and_outlives_one(ana):
     assert (fact.since, fact.trust) == (utc(2026, 1, 1), Trust.USER)
 
     ana.forget(turns[0].id)
-    with ana._access.read() as snapshot:
-        assert reading.current_values(snapshot, "USER", "lives in") == ["Oslo"]
-        assert [reading.entity_name(snapshot, n) for n in ("oslo", "Rome")] == ["Oslo", None]
+    assert [fact.object for fact in ana.facts.get("USER", "lives in")] == ["Oslo"]
     ana._access.submit(retraction(drawn[1].id))
     assert ana.facts.get() == []
 

@@ -15,7 +15,6 @@ from evoca.kinds.facts.model import (
     is_disputed,
     keys_of,
     to_fact,
-    value_of,
 )
 from evoca.kinds.facts.names import entity_key, is_literal, predicate_key
 from evoca.kinds.facts.payloads import object_key
@@ -54,15 +53,6 @@ def holding(
     return _matching(
         snapshot, subject, predicate, object, "since + 0 <= ? AND until > ?", time, time
     )
-
-
-def current_values(
-    snapshot: Snapshot, subject: str, predicate: str, *, at: datetime | None = None
-) -> list[Value]:
-    """The values that hold now, or `at`. It reads no evidence, so repeats cost nothing."""
-    found = holding(snapshot, subject, predicate, at=at)
-    names = labels.find(snapshot, [span.object for span in found])
-    return [value_of(span.object, names) for span in found]
 
 
 def history(snapshot: Snapshot, subject: str, predicate: str) -> list[Fact]:
