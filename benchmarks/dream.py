@@ -29,7 +29,7 @@ SUBJECTS = ("invoice", "irrigation plan", "audit", "contract", "budget", "roadma
 
 def session(number: int) -> Iterator[dict[str, str]]:
     """Session 0 is today's first; earlier ones count down."""
-    chance = random.Random(number)
+    chance = random.Random(str(number))  # an integer seed loses its sign
     at = TODAY + timedelta(days=number / SESSIONS_A_DAY)
     speaker = f"Client {chance.randrange(40 + abs(number) // 10)}"
     subject = chance.choice(SUBJECTS)
