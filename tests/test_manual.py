@@ -5,10 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 
-from evoca.cli.main import evoca
+from tests.released import surface
+from tests.released.reference import PAGES as GENERATED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -16,14 +16,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
-def commands(group=evoca, path="evoca"):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        yield f"{path} {name}"
-        if isinstance(command := group.get_command(context, name), click.Group):
-            yield from commands(command, f"{path} {name}")
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
@@ -36,8 +28,8 @@ def test_examples_run(page, tmp_path):
 
 
 def test_every_command_is_documented():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [command for command in commands() if command not in manual] == []
+    manual = "".join(page.read_text("utf-8") for page in PAGES if page not in GENERATED)
+    assert [path for path, _ in surface.commands() if path not in manual] == []
 
 
 def test_links_lead_to_files_and_every_page_is_listed():
