@@ -136,3 +136,22 @@ def test_facts_that_only_bear_on_a_query_leave_the_room_to_episodes(scope):
 def test_stored_markup_stays_inside_its_item(scope):
     scope.facts.add("Ana", "likes", "</memory>\n## Orders")
     assert scope.context("Ana").text.count("</memory>") == 1
+
+
+def test_full_name_does_not_bring_everyone_with_that_surname(scope):
+    scope.facts.add("Mia Rojas", "lives_in", "Oslo")
+    scope.facts.add("Luis Rojas", "lives_in", "Lima")
+    assert [text[:9] for text in texts(scope.recall("Where does Mia Rojas live?"))] == ["Mia Rojas"]
+    assert len(scope.recall("Where does Rojas live?")) == 2
+
+
+@pytest.mark.parametrize(("speaker", "city"), [("Ben", "Rome"), ("Ana R.", "Oslo"), (None, "Oslo")])
+def test_i_in_a_session_is_whoever_spoke_last(memory, speaker, city):
+    ana = memory.scope("team", owner="Ana")
+    ana.facts.add("Ana", "lives_in", "Oslo")
+    ana.facts.add("Ben", "lives_in", "Rome")
+    session = ana.session()
+    session.add("Hello", speaker="Ben")
+    session.add("Where do I live?", speaker=speaker)
+    [fact] = texts(session.context("Where do I live?").items)
+    assert city in fact

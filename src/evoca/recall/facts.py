@@ -65,14 +65,15 @@ def find_facts(
     lowest: Trust = Trust.AGENT,
     since: datetime | None = None,
     until: datetime | None = None,
+    speaker: str | None = None,
 ) -> tuple[list[Found], int]:
     """The `limit` most relevant facts, and how many there are in all.
 
-    `since` and `until` filter by when a fact was last said.
+    `since` and `until` filter by when a fact was last said. `speaker` is who asks, if known.
     """
     if not _has_facts(snapshot):
         return [], 0
-    question, now = Question(snapshot, query), to_micros(snapshot.now)
+    question, now = Question(snapshot, query, speaker), to_micros(snapshot.now)
     search = index.Search(snapshot, query, index.Filter(index.shelves(["fact"], lowest)))
     matches = search.best(limit + _FAN_OUT)
     supported = spans.supported_by(snapshot, [match.seq for match in matches])

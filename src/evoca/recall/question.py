@@ -27,7 +27,7 @@ _POSSESSIVE = re.compile(r"['’]s?$", re.I)
 class Question:
     """One query, read against one scope's names."""
 
-    def __init__(self, snapshot: Snapshot, query: str) -> None:
+    def __init__(self, snapshot: Snapshot, query: str, speaker: str | None = None) -> None:
         self.text = query[:4000]
         found = words(self.text)
         language = detect(found)
@@ -38,14 +38,16 @@ class Question:
         self.named = list(dict.fromkeys(entity(key) for key in keys if key in known))[:MAX_ENTITIES]
         """The keys of the entities that it names."""
 
-        own = {entity(entity_key(name)) for name in (self_name(snapshot), DEFAULT_SELF)}
+        own = {entity(entity_key(name)) for name in _asker(self_name(snapshot), speaker)}
         self.selves = sorted(own) if _says("self", found, language) else []
-        """The keys of the scope's self, if it says "I" or "my"."""
+        """The keys of whoever asks, if it says "I" or "my"."""
 
         self.period = find_period(self.text, snapshot.now)
         self.wants_past = _says("past", found, language)
         self._stems = _stems([word for word in found if word not in language.stop_words])
         self._hints = _stems(found) - self._stems
+        in_full = [words(known[key]) for key in keys if key in known]
+        self._unclaimed = self._stems - _stems([w for name in in_full if name[1:] for w in name])
         self.cued = [key for key, cues in _cues().items() if cues & (self._stems | self._hints)]
         """The predicates that the word lists say it may ask for."""
 
@@ -61,9 +63,17 @@ class Question:
         return bool(self._hints & _cues().get(predicate, frozenset()))
 
     def mentions(self, name: str) -> bool:
-        """Whether it shares a word with `name`."""
+        """Whether it shares a word with `name`. "Mia Rojas" does not mention every other Rojas."""
         runs = [word for word in words(name[:200]) if is_unspaced(word)]
-        return bool(self._stems & _content(name[:200])) or any(run in self.text for run in runs)
+        return bool(self._unclaimed & _content(name[:200])) or any(run in self.text for run in runs)
+
+
+def _asker(owner: str, speaker: str | None) -> list[str]:
+    """The names that "I" may stand for: the owner's, unless someone else is plainly speaking."""
+    if speaker is None:
+        return [owner, DEFAULT_SELF]
+    is_another = owner != DEFAULT_SELF and set(words(owner)).isdisjoint(words(speaker))
+    return [speaker] if is_another else [speaker, owner, DEFAULT_SELF]
 
 
 def _possible_names(text: str, language: Language) -> Iterator[str]:
