@@ -7,7 +7,6 @@ model-labelled turns in intent_topics.json; it needs the `bench` extra and onnxr
 
 import argparse
 import json
-import os
 import random
 import tempfile
 import time
@@ -77,32 +76,11 @@ def cases(path: Path) -> None:
     print(f"{right} of {len(listed)} right")
 
 
-class MiniLM:
-    def __init__(self) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        from huggingface_hub import hf_hub_download
-        from onnxruntime import InferenceSession
-        from tokenizers import Tokenizer
-
-        name = "Xenova/all-MiniLM-L6-v2"
-        self.tokenizer = Tokenizer.from_pretrained(name).compile()
-        self.model = InferenceSession(hf_hub_download(name, "onnx/model.onnx"))
-        self.known: dict[str, list[float]] = {}
-
-    def embed(self, texts: list[str]) -> list[list[float]]:
-        for text in set(texts) - set(self.known):
-            ids = [id for id in self.tokenizer.encode(text).ids if id]  # 0 is padding
-            inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)]}
-            states = self.model.run(None, {**inputs, "token_type_ids": [[0] * len(ids)]})[0]
-            self.known[text] = states[0].mean(axis=0).tolist()
-        return [self.known[text] for text in texts]
-
-
-def meaning() -> None:
+def meaning(embedder: str) -> None:
     """Each turn is about the topic that it is listed under, and about none of the others."""
     topics = json.loads(Path(__file__).with_name("intent_topics.json").read_text("utf-8"))
     turns = [(topic, text) for topic, texts in topics.items() for text in texts]
-    with Memory(":memory:", embedder=MiniLM()) as memory:
+    with Memory(":memory:", embedder=embedder) as memory:
         for similarity in (False, 0.2, 0.25, 0.3, 0.35, 0.4):
             found = false = 0
             for topic, text in turns:
@@ -123,7 +101,7 @@ def main() -> None:
     measures = parser.add_subparsers(dest="measure", required=True)
     measures.add_parser("scale").add_argument("--db", help="the store [default: a scratch file]")
     measures.add_parser("cases").add_argument("file", type=Path)
-    measures.add_parser("meaning")
+    measures.add_parser("meaning").add_argument("--embedder", default="default")
     arguments = parser.parse_args()
     if arguments.measure == "scale":
         with tempfile.TemporaryDirectory() as folder:
@@ -131,7 +109,7 @@ def main() -> None:
     elif arguments.measure == "cases":
         cases(arguments.file)
     else:
-        meaning()
+        meaning(arguments.embedder)
 
 
 if __name__ == "__main__":

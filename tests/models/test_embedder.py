@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -54,7 +55,13 @@ def test_multilingual_model_crosses_languages():
     assert recalled(downloaded("multilingual"), "facturas sin pagar")[0] == "The invoice is overdue"
 
 
+def test_default_model_runs_without_onnx_runtime(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert recalled(downloaded("default"), "Which dog?") == ["I adopted a puppy"]
+
+
 def test_numpy_forward_pass_agrees_with_onnx():
+    pytest.importorskip("onnxruntime")
     text = ["The dentist moved Ana's appointment to Thursday."]
     [ours] = downloaded("sentence-transformers/all-MiniLM-L6-v2").embed(text)
     [theirs] = downloaded("default").embed(text)
@@ -65,6 +72,7 @@ def test_numpy_forward_pass_agrees_with_onnx():
 def test_commands_take_a_folder_and_reindex_after_a_change(evoca, tmp_path):
     from huggingface_hub import hf_hub_download
 
+    pytest.importorskip("onnxruntime")
     downloaded("default")
     (tmp_path / "mine").mkdir()
     for name in ("tokenizer.json", "onnx/model_quantized.onnx"):

@@ -15,6 +15,9 @@ ALIASES = {
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 
+_WITHOUT_ONNX = {"default": "sentence-transformers/all-MiniLM-L6-v2"}
+"""The same model, for a Python that ONNX Runtime has no build for."""
+
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HOSTED_NAME = re.compile(r"[a-z][a-z/-]+:\S+")
 
@@ -51,11 +54,12 @@ def load_embedder(value: EmbedderChoice) -> Embedder:
 
     from evoca.models.encoders import HostedEmbedder, LocalEmbedder
 
-    name = ALIASES.get(value, value) if isinstance(value, str) else ""
+    aliases = ALIASES if find_spec("onnxruntime") else ALIASES | _WITHOUT_ONNX
+    name = aliases.get(value, value) if isinstance(value, str) else ""
     folder = Path(os.path.expanduser(name or value))  # noqa: PTH111 (Path raises for ~nobody)
     is_folder = value != "" and os.path.isdir(folder)  # noqa: PTH112 (and for a long name)
     if is_folder or _HUB_NAME.fullmatch(name):
-        _require("semantic", "numpy", "onnxruntime", "tokenizers", "huggingface_hub", "safetensors")
+        _require("semantic", "numpy", "tokenizers", "huggingface_hub", "safetensors")
         return LocalEmbedder(folder.resolve() if is_folder else name)
     if _HOSTED_NAME.fullmatch(name):
         _require("semantic", "numpy")

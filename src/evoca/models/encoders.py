@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from evoca.errors import InvalidInput
+from evoca.errors import InvalidInput, MissingExtra
 
 MAX_TOKENS = 256
 """A local model reads this much of a text. The keyword index reads all of it."""
@@ -132,7 +132,12 @@ class HostedEmbedder:
 
 
 def _onnx(path: Path) -> Callable[[list[int]], Any]:
-    from onnxruntime import InferenceSession, SessionOptions
+    try:
+        from onnxruntime import InferenceSession, SessionOptions
+    except ImportError:
+        raise MissingExtra(
+            "an ONNX model needs onnxruntime, which the semantic extra installs up to Python 3.14"
+        ) from None
 
     options = SessionOptions()
     # Idle workers would otherwise spin, and take the cores from the host's own work.

@@ -9,9 +9,12 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import TypeAlias
 
-import Stemmer
-
 from evoca.text.languages import DEFAULT, Language, detect, languages
+
+try:
+    from Stemmer import Stemmer
+except ImportError:  # PyStemmer has no build for the newest Python; these are the same algorithms
+    from snowballstemmer import stemmer as Stemmer
 
 Term: TypeAlias = tuple[str, ...]
 """One word of a query: its stem in each language."""
@@ -59,7 +62,7 @@ def is_unspaced(word: str) -> bool:
 def stem(word: str, language: Language) -> str:
     """The term for a folded word. It names its language, so Spanish `care` is not English `car`."""
     # A stemmer is not thread-safe, and making one costs less than a lock would.
-    root: str = Stemmer.Stemmer(language.stemmer, 0).stemWord(word[:MAX_WORD])
+    root: str = Stemmer(language.stemmer).stemWord(word[:MAX_WORD])
     return root if language.code == DEFAULT else f"{language.code}:{root}"
 
 
