@@ -26,7 +26,7 @@ _KINDS = {
     "intent.added": "intent", "intent.done": "intent", "intent.snoozed": "intent",
     "intent.cancelled": "intent",
     "block": "block", "skill": "skill", "reflection": "reflection", "note": "note",
-    "outcome": "outcome",
+    "outcome": "outcome", "entry": "entry",
 }  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from evoca.errors import InvalidInput
 from evoca.limits import brief, check_count, check_name
 from evoca.trust import SOURCE_KINDS, Source, Trust
 
-KINDS = ("episode", "fact", "intent", "block", "skill", "reflection", "note", "outcome")
+KINDS = ("episode", "fact", "intent", "block", "skill", "reflection", "note", "outcome", "entry")
 
 _RATE = re.compile(r"(\d{1,9})\s*(?:/|per |an? )\s*(second|minute|hour|day)", re.I)
 

@@ -4,6 +4,7 @@ from evoca.gate.kind import Kind
 from evoca.kinds.answers import Answers
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
+from evoca.kinds.entries import Entries
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.facts.catalogue import fact_kinds
 from evoca.kinds.intents.catalogue import intent_kinds
@@ -24,6 +25,7 @@ def all_kinds() -> list[Kind]:
         BlockVersions(),
         Compactions(),
         Notes(),
+        Entries(),
         *vector_kinds(),
         Answers(),
         Readings(),

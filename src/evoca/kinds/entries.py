@@ -1,0 +1,267 @@
+"""Entries: values kept under a path, with every version. A framework's own storage lives here."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from evoca.errors import InvalidInput
+from evoca.gate import records
+from evoca.gate.kind import Kind
+from evoca.gate.policy import policy_in
+from evoca.gate.records import Record
+from evoca.gate.writes import MAX_KEY, Write
+from evoca.ledger.snapshot import Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.limits import check_json, check_text
+from evoca.storage.columns import from_column
+from evoca.storage.database import Sql
+from evoca.text.credentials import redact
+from evoca.text.differences import changed_lines
+from evoca.trust import Source, Trust
+
+Path: TypeAlias = tuple[str, ...]
+"""Its first label names the framework, so that no two of them meet."""
+
+ENTRY_PUT = "entry.put"
+ENTRY_DELETED = "entry.deleted"
+
+_PUT, _DELETED, _MOVED = range(3)
+_UNDER = "substr(v.path, 1, ?) = ?"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One version of a stored value. `value` is `None` for a deletion."""
+
+    id: str
+    path: Path
+    value: Any
+    source: Source
+    trust: Trust
+    at: datetime
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        """The version that a record holds."""
+        path, value = tuple(record.data["path"]), record.data.get("value")
+        return cls(record.id, path, value, record.source, record.trust, record.at)
+
+
+class Head(NamedTuple):
+    """A path that holds a value: the `seq` at which it came to, and that of its latest version."""
+
+    path: Path
+    first: int
+    last: int
+
+
+class Entries(Kind):
+    """The latest live version of a path holds."""
+
+    name = "entries"
+    types = (ENTRY_PUT, ENTRY_DELETED)
+    # A path may be too long for an index, so its hash stands in.
+    schema = (
+        """CREATE TABLE entry_versions (
+            scope INTEGER NOT NULL, place TEXT NOT NULL, state SMALLINT NOT NULL,
+            seq BIGINT NOT NULL, path TEXT NOT NULL,
+            PRIMARY KEY (scope, place, state, seq)) WITHOUT ROWID""",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        found: set[str] = set()
+        redact(write.data["path"], found)
+        if found and policy_in(tx).redact:  # redacted, it could never be looked up
+            raise InvalidInput(f"a key or a path must not hold a credential ({min(found)})")
+        return write
+
+    def objection(self, tx: Transaction, write: Write, trust: Trust) -> str | None:
+        for path, _ in _places(write.data):
+            # By its source, so that approving the agent's edit does not lock the agent out.
+            if (now := current(tx, path)) and trust < (
+                needed := policy_in(tx).trust_of(now.source)
+            ):
+                return f"changing {now.id} needs {needed} trust"
+        return None
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        for path, state in _places(record.data):
+            tx.sql.insert("entry_versions", (tx.scope, _hash(path), state, record.seq, _json(path)))
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        for path, state in _places(record.data):
+            tx.sql.run(
+                """DELETE FROM entry_versions
+                WHERE scope = ? AND place = ? AND state = ? AND seq = ?""",
+                *(tx.scope, _hash(path), state, record.seq),
+            )
+
+    def erased_with(self, tx: Transaction, record: Record) -> Iterable[str]:
+        """Every version goes with one that took effect, lest an older one come back."""
+        if not record.live:
+            return ()
+        versions = history(tx, tuple(record.data["path"]), around=record.seq)
+        paths = [version.data["path"] for version in versions]
+        out_of_effect = tx.sql.column(
+            """SELECT r.seq FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
+            WHERE r.scope = ? AND (r.status <> 'stored' OR r.retractions > 0)
+            AND e.type IN (?, ?)""",
+            *(tx.scope, *self.types),
+        )
+        others = [r for r in records.load(tx, out_of_effect) if r.data["path"] in paths]
+        return [each.id for each in (*versions, *others)]
+
+    def describe(self, record: Record) -> str:
+        path = "/".join(record.data["path"])
+        if record.type == ENTRY_DELETED:
+            return f"delete {path}"
+        origin = f" (moved from {'/'.join(record.data['from'])})" if "from" in record.data else ""
+        return f"{path}{origin}: {_shown(record)}"
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        path = tuple(record.data["path"])
+        if any(seq > record.seq for seq, _ in _versions(snapshot, path)):
+            return "Nothing here: a later version is in effect."
+        now = current(snapshot, path)
+        return "\n".join(changed_lines(_shown(now), _shown(record))) if now else ""
+
+    def indexed_as(self, record: Record) -> tuple[str, str] | None:
+        text = record.data.get("text", "\n".join(_words(record.data.get("value"))))
+        return ("entry", text) if text.strip() else None
+
+
+def putting(
+    path: Path,
+    value: object,
+    *,
+    text: str | None = None,
+    edits: Record | None = None,
+    source: Source | None = None,
+) -> Write:
+    """The write that puts a JSON value at `path`. `text`, if given, is all that search reads.
+
+    `edits` is the version that it was made from. If that is at another path, it moves from there.
+    """
+    data = {"path": _checked(path), "value": check_json(value, "the value")}
+    if text is not None:
+        data["text"] = text
+    if edits and edits.data["path"] != data["path"]:
+        data["from"] = edits.data["path"]
+    return Write(ENTRY_PUT, data, source, derived_from=(edits.id,) if edits else ())
+
+
+def deleting(path: Path, *, source: Source | None = None) -> Write:
+    """The write that empties `path`. Its versions stay until they are forgotten."""
+    return Write(ENTRY_DELETED, {"path": _checked(path)}, source)
+
+
+def head(snapshot: Snapshot, path: Path) -> Head | None:
+    """Where the value at `path` is, if it holds one."""
+    return next(iter(_heads(snapshot, "v.place = ?", _hash(path))), None)
+
+
+def current(snapshot: Snapshot, path: Path) -> Record | None:
+    """The version in effect at `path`."""
+    found = head(snapshot, path)
+    return records.load(snapshot, [found.last])[0] if found else None
+
+
+def under(snapshot: Snapshot, prefix: Path) -> list[Head]:
+    """Each longer path that begins with these whole labels and holds a value, oldest first."""
+    return _heads(snapshot, _UNDER, *_opening(prefix))
+
+
+def scopes_holding(sql: Sql, prefix: Path) -> list[str]:
+    """The names of the scopes that have ever had an entry under `prefix`."""
+    names = sql.column(
+        f"""SELECT name FROM scopes s WHERE name IS NOT NULL
+        AND EXISTS (SELECT 1 FROM entry_versions v WHERE v.scope = s.id AND {_UNDER})""",
+        *_opening(prefix),
+    )
+    return [from_column(name) for name in names]
+
+
+def all_but(snapshot: Snapshot, heads: Iterable[Head]) -> set[int]:
+    """The `seq` of every version that is not the latest of one of `heads`, for search to skip."""
+    seqs = snapshot.sql.column("SELECT seq FROM entry_versions WHERE scope = ?", snapshot.scope)
+    return set(seqs).difference(each.last for each in heads)
+
+
+def history(snapshot: Snapshot, path: Path, *, around: int | None = None) -> list[Record]:
+    """The versions of what is or last was at `path`, even under earlier paths, oldest first.
+
+    What moved away from a path is no part of its history. `around` picks an earlier tenant.
+    """
+    found: dict[int, Record] = {}
+    trails = [(path, snapshot.head.seq if around is None else around)]
+    while trails:
+        path, at = trails.pop()
+        versions = _versions(snapshot, path)
+        moves = [seq for seq, state in versions if state == _MOVED]
+        start = max((seq for seq in moves if seq <= at), default=0)
+        end = min((seq for seq in moves if seq > at), default=snapshot.head.seq + 1)
+        seqs = [seq for seq, _ in versions if start < seq < end and seq not in found]
+        for record in records.load(snapshot, seqs):
+            found[record.seq] = record
+            if "from" in record.data:
+                trails.append((tuple(record.data["from"]), record.seq - 1))
+    return [found[seq] for seq in sorted(found)]
+
+
+def _heads(snapshot: Snapshot, condition: str, *values: object) -> list[Head]:
+    rows = snapshot.sql.rows(
+        f"""SELECT v.path, min(v.seq), max(v.seq) FROM entry_versions v
+        WHERE v.scope = ? AND v.state = {_PUT} AND {condition} AND NOT EXISTS (
+            SELECT 1 FROM entry_versions e WHERE e.scope = v.scope AND e.place = v.place
+            AND e.state IN ({_DELETED}, {_MOVED}) AND e.seq > v.seq)
+        GROUP BY v.path ORDER BY 2""",
+        snapshot.scope,
+        *values,
+    )
+    return [Head(tuple(json.loads(path)), first, last) for path, first, last in rows]
+
+
+def _versions(snapshot: Snapshot, path: Path) -> Sequence[tuple[Any, ...]]:
+    statement = "SELECT seq, state FROM entry_versions WHERE scope = ? AND place = ?"
+    return snapshot.sql.rows(statement, snapshot.scope, _hash(path))
+
+
+def _places(data: Any) -> list[tuple[Path, int]]:
+    """Each path that a record changes, with the state that it leaves there."""
+    own = (tuple(data["path"]), _PUT if "value" in data else _DELETED)
+    return [own, (tuple(data["from"]), _MOVED)] if "from" in data else [own]
+
+
+def _checked(path: Path) -> list[str]:
+    check_text("/".join(path), "a key or a path", limit=MAX_KEY)
+    return list(path)
+
+
+def _json(path: Path) -> str:
+    return json.dumps(path, separators=(",", ":"))
+
+
+def _hash(path: Path) -> str:
+    return hashlib.sha256(_json(path).encode()).hexdigest()[:32]
+
+
+def _opening(prefix: Path) -> tuple[int, str]:
+    """The start of the JSON of every longer path. It ends with a comma, so labels match whole."""
+    start = f"{_json(prefix)[:-1]}," if prefix else "["
+    return len(start), start
+
+
+def _shown(record: Record) -> str:
+    value = record.data.get("value", "")
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _words(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _words(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
