@@ -21,7 +21,7 @@ from evoca.text.terms import query_terms, terms_of, text_terms, words
 from evoca.text.traits import traits_of
 from evoca.trust import Trust
 
-KINDS = ("episode", "fact", "reflection", "note", "skill")
+KINDS = ("episode", "fact", "reflection", "note", "skill", "entry")
 """What can be searched. A kind's place here is stored, so add new ones at the end."""
 
 HELD = -1

@@ -7,6 +7,7 @@ from evoca import index
 from evoca.clock import Time, optional_time
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
+from evoca.kinds import entries
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.recall.facts import ANSWERS, Found, find_facts
@@ -40,6 +41,9 @@ def recall(
         if "skill" in chosen:
             past = set(approved_seqs(snapshot)).difference(current_seqs(snapshot))
             wanted = replace(wanted, exclude=past)
+        if "entry" in chosen:
+            replaced = entries.all_but(snapshot, entries.under(snapshot, ()))
+            wanted = replace(wanted, exclude={*wanted.exclude, *replaced})
         ranking = rank(access.store, snapshot, query, wanted, limit)
         facts: list[Found] = []
         if "fact" in chosen:
