@@ -10,6 +10,7 @@ from evoca.gate import records, taint
 from evoca.gate.access import AgentAccess
 from evoca.gate.enforcing import kind_of_type
 from evoca.gate.lineage import descendants
+from evoca.gate.records import Record
 from evoca.gate.register import retraction
 from evoca.gate.writes import Receipt, Write
 from evoca.handle import Handle
@@ -17,8 +18,10 @@ from evoca.kinds.episodes import turn_seqs
 from evoca.kinds.notes import Note, notes_of
 from evoca.kinds.outcomes import record_outcome
 from evoca.kinds.turns import Turn, check_role
+from evoca.kinds.windows import WindowState, window_state
+from evoca.ledger.transaction import Transaction
 from evoca.limits import brief, check_content, check_count, check_metadata
-from evoca.messages import anthropic, openai
+from evoca.messages import anthropic, openai, responses
 from evoca.messages.reading import read_calls, read_message
 from evoca.messages.window import Format, Message
 from evoca.tools.toolbox import Tools
@@ -27,7 +30,11 @@ from evoca.working.closing import close
 from evoca.working.compaction import SETTLE_AT, WARN_AT, Compaction, compact
 from evoca.working.window import Window
 
-_WRITERS = {"openai": openai.messages, "anthropic": anthropic.messages}
+_WRITERS = {
+    "openai": openai.messages,
+    "anthropic": anthropic.messages,
+    "responses": responses.messages,
+}
 
 
 class Session(Handle):
@@ -97,9 +104,9 @@ class Session(Handle):
         key: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
-        """Append an OpenAI or Anthropic message, as a dict or the SDK's object, keeping it whole.
+        """Append an OpenAI or Anthropic message or a Responses item, as a dict or the SDK's object.
 
-        Each tool result in it becomes a tool turn; the receipt is that of the last turn.
+        It is kept whole. Each tool result in it becomes a tool turn; the receipt is the last one's.
         """
         writes = [
             replace(reading.turn, pinned=bool(pin)).write(
@@ -119,20 +126,22 @@ class Session(Handle):
 
         Its text stays in the ledger until it is forgotten, and any taint that it caused stays.
         """
+        popped = self._pop()
+        return popped[1] if popped else None
+
+    def clear(self) -> None:
+        """Retract every turn, as `pop` does one, and the summary. Any taint stays."""
         with self._access.transaction() as tx:
-            last = records.load(tx, turn_seqs(tx, self.id)[-1:])
-            drawn = records.find(tx, list(descendants(tx, [tx.ref(turn.id) for turn in last])))
-            writes = [
-                retraction(record.id, source=Source.operator())
-                for record in sorted(drawn, key=lambda record: record.seq)
-                if kind_of_type(record.type) and not record.retractions
-            ]
-            return next(iter(self._access.store.gate.submit(tx, writes)), None)
+            self._retract(tx, records.load(tx, turn_seqs(tx, self.id)))
+            if window_state(tx, self.id) != WindowState():
+                self._access.store.gate.submit(tx, [WindowState().write(self.id)])
 
     def window(self, format: Format = "openai") -> list[Message]:
         """The summary and the recent turns, as messages that this provider accepts."""
         if format not in tuple(_WRITERS):
-            raise InvalidInput(f"format is 'openai' or 'anthropic', not {brief(format)}")
+            raise InvalidInput(
+                f"format is 'openai', 'responses' or 'anthropic', not {brief(format)}"
+            )
         return _WRITERS[format](self._window().exchanges())
 
     def tools(self) -> Tools:
@@ -182,6 +191,20 @@ class Session(Handle):
     def _window(self) -> Window:
         with self._access.read() as snapshot:
             return Window.load(snapshot, self.id)
+
+    def _pop(self) -> tuple[Turn, Receipt] | None:
+        with self._access.transaction() as tx:
+            last = records.load(tx, turn_seqs(tx, self.id)[-1:])
+            return (Turn.of(last[0].data), self._retract(tx, last)[0]) if last else None
+
+    def _retract(self, tx: Transaction, turns: Sequence[Record]) -> list[Receipt]:
+        drawn = records.find(tx, list(descendants(tx, [tx.ref(turn.id) for turn in turns])))
+        writes = [
+            retraction(record.id, source=Source.operator())
+            for record in sorted(drawn, key=lambda record: record.seq)
+            if kind_of_type(record.type) and not record.retractions
+        ]
+        return self._access.store.gate.submit(tx, writes)
 
     def _append(self, writes: list[Write]) -> Receipt:
         receipt = self._access.submit_turns(writes)[-1]

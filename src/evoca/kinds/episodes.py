@@ -46,8 +46,7 @@ class Episodes(Kind):
         if write.data.get("role") != "tool" or write.source is None or write.source.kind != "tool":
             return write
         turn = Turn.of(write.data)
-        only_text = all(part["type"] == "text" for part in turn.parts or ())
-        if only_text and (answer := answer_to(tx, write.session or "", turn.text)):
+        if turn.is_plain and (answer := answer_to(tx, write.session or "", turn.text)):
             return replace(
                 write,
                 data={**write.data, "recalled": True},

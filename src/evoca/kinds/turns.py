@@ -64,6 +64,9 @@ class Turn:
     extra: Mapping[str, Any] = field(default_factory=dict)
     """The provider's other fields, such as `is_error` or `refusal`."""
 
+    item: Mapping[str, Any] | None = None
+    """The Responses item that it was read from, less the body that the fields above hold."""
+
     imported: bool = False
     recalled: bool = False
     """It is a result of Evoca's own tools, and so no new evidence."""
@@ -78,6 +81,11 @@ class Turn:
             check_name(self.answers, "tool_call_id")
             if self.role != "tool":
                 raise InvalidInput(f"only a tool turn has a tool_call_id, not a {self.role} turn")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `text` is all that it holds."""
+        return all(part["type"] in ("text", "input_text") for part in self.parts or ())
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
@@ -138,6 +146,7 @@ class Turn:
             "answers": self.answers,
             "parts": self.parts,
             "extra": self.extra,
+            "item": self.item,
             "imported": self.imported,
         }
         return {"role": self.role, "text": self.text} | {k: v for k, v in optional.items() if v}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evoca.kinds.turns import Part, ToolCall, Turn
-from evoca.messages.reading import TEXT_PARTS
+from evoca.messages.parts import TEXT_PARTS
 from evoca.messages.window import Exchange, Message, as_user_text, left_out
 
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,(.*)", re.S)
@@ -105,6 +105,8 @@ def _part(part: Part) -> Part:
         case {"type": "refusal", "refusal": str(text)}:
             return {"type": "text", "text": text}
         case {"type": "image_url", "image_url": {"url": str(url)}}:
+            return {"type": "image", "source": _source(url)}
+        case {"type": "input_image", "image_url": str(url)}:
             return {"type": "image", "source": _source(url)}
         case {"type": "file", "file": {"file_data": str(url)}} if _DATA_URL.match(url):
             return {"type": "document", "source": _source(url)}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from evoca.kinds.turns import Part, ToolCall, Turn
-from evoca.messages.reading import TEXT_PARTS
+from evoca.messages.parts import TEXT_PARTS
 from evoca.messages.window import Exchange, Message, left_out
 from evoca.text.quoting import fenced
 
@@ -12,19 +12,21 @@ _OWN_MEDIA = ("image_url", "input_audio", "file")
 
 
 def messages(exchanges: Sequence[Exchange]) -> list[Message]:
-    """The messages. Anthropic's thinking and server-tool blocks have no counterpart, and go."""
+    """The messages. Reasoning and Anthropic's server-tool blocks have no counterpart, and go."""
     written: list[Message] = []
     for exchange in exchanges:
-        written.append(_message(exchange.turn))
+        turn = exchange.turn
+        if turn.item is None or turn.text or turn.calls or turn.parts:
+            written.append(_message(turn))
         written += [
-            {"role": "tool", "tool_call_id": call.id, "content": _content(result)}
+            {"role": "tool", "tool_call_id": call.id, "content": chat_content(result)}
             for call, result in exchange.answered()
         ]
     return written
 
 
 def _message(turn: Turn) -> Message:
-    message: Message = {"role": turn.role, "content": _content(turn)}
+    message: Message = {"role": turn.role, "content": chat_content(turn)}
     if turn.speaker:
         message["name"] = re.sub(r"[\s<|\\/>]", "_", turn.speaker)[:64]
     if turn.calls:
@@ -41,7 +43,8 @@ def _call(call: ToolCall) -> Message:
     return dict(call.original or {"id": call.id, "type": "function", "function": function})
 
 
-def _content(turn: Turn) -> str | list[Part]:
+def chat_content(turn: Turn) -> str | list[Part]:
+    """A turn's content, in the parts that Chat Completions takes."""
     parts = [written for part in turn.parts or () if (written := _part(part, turn))]
     return parts or turn.text
 
@@ -53,11 +56,13 @@ def _part(part: Part, turn: Turn) -> Part | None:
         return part if part["type"] == "refusal" else None
     if turn.role != "user":
         return left_out(part)
-    return part if part["type"] in _OWN_MEDIA else _from_anthropic(part)
+    return part if part["type"] in _OWN_MEDIA else _from_elsewhere(part)
 
 
-def _from_anthropic(part: Part) -> Part:
+def _from_elsewhere(part: Part) -> Part:
     match part:
+        case {"type": "input_image", "image_url": str(url)}:
+            return {"type": "image_url", "image_url": {"url": url}}
         case {"type": "image", "source": {"type": "url", "url": url}}:
             return {"type": "image_url", "image_url": {"url": url}}
         case {"type": kind, "source": {"type": "base64", "media_type": media, "data": data}}:

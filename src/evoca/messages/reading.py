@@ -1,27 +1,17 @@
 """Read a provider's message into turns, keeping its parts, calls and provider blocks."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from evoca.errors import InvalidInput
 from evoca.kinds.turns import Part, Role, ToolCall, Turn, check_role
-from evoca.limits import MAX_NESTING, brief, check_json, check_name, check_text
-from evoca.trust import MAX_SOURCE_NAME, Source
+from evoca.limits import MAX_NESTING, brief, check_json, check_name
+from evoca.messages.items import is_item, item_reading
+from evoca.messages.parts import Reading, attached, cited, read_content, read_parts
 
-TEXT_PARTS = ("text", "input_text", "output_text")
-
-_DOCUMENT_PARTS = ("document", "search_result", "file", "input_file")
 _READ_HERE = {"role", "content", "name", "tool_calls", "tool_call_id", "annotations", "parsed"}
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """One turn of a message, and the origins of what is attached to it."""
-
-    turn: Turn
-    carries: tuple[Source, ...] = ()
 
 
 def read_message(message: object) -> list[Reading]:
@@ -30,11 +20,13 @@ def read_message(message: object) -> list[Reading]:
     Each tool result inside a user message is a turn of its own. Raises `InvalidInput`.
     """
     fields = _plain(message, "the message")
+    if isinstance(fields, dict) and is_item(fields):
+        return [item_reading(fields)]
     if not isinstance(fields, dict) or "role" not in fields:
         raise InvalidInput(f"a message is a dict with a role and content, not {brief(message)}")
     role, content = check_role(fields["role"]), fields.get("content")
     if isinstance(content, list):
-        parts = _parts(content)
+        parts = read_parts(content)
         results = [_tool_result(part) for part in parts if part["type"] == "tool_result"]
         if results:
             rest = [part for part in parts if part["type"] != "tool_result"]
@@ -42,6 +34,14 @@ def read_message(message: object) -> list[Reading]:
     elif content is None and role != "assistant":
         raise InvalidInput(f"a {role} message needs content")
     return [_reading(role, fields, content)]
+
+
+def read_item(item: object) -> Reading:
+    """The turn of something known to be a Responses item, as a dict or the SDK's object."""
+    fields = _plain(item, "the item")
+    if not isinstance(fields, dict):
+        raise InvalidInput(f"an item is a dict with a type or a role, not {brief(item)}")
+    return item_reading(fields)
 
 
 def read_calls(calls: object) -> tuple[ToolCall, ...]:
@@ -53,7 +53,7 @@ def read_calls(calls: object) -> tuple[ToolCall, ...]:
 
 
 def _reading(role: Role, fields: dict[str, Any], content: object) -> Reading:
-    text, parts = _content(content)
+    text, parts = read_content(content)
     uses = [part for part in parts or () if part["type"] == "tool_use"]
     # An Anthropic response also has an id, a model and usage, which no request takes back.
     others = {} if fields.get("type") == "message" else fields
@@ -69,32 +69,14 @@ def _reading(role: Role, fields: dict[str, Any], content: object) -> Reading:
         parts=parts,
         extra={} if role == "tool" else extra,
     )
-    return Reading(turn, (*_attached(parts or []), *_cited(fields.get("annotations"))))
+    return Reading(turn, (*attached(parts or []), *cited(fields.get("annotations"))))
 
 
 def _tool_result(block: Part) -> Reading:
-    text, parts = _content(block.get("content"))
+    text, parts = read_content(block.get("content"))
     extra = {k: v for k, v in block.items() if k not in ("type", "tool_use_id", "content")}
     turn = Turn("tool", text, answers=block.get("tool_use_id"), parts=parts)
     return Reading(replace(turn, extra={k: v for k, v in extra.items() if v is not None}))
-
-
-def _content(content: object) -> tuple[str, list[Part] | None]:
-    if content is None or isinstance(content, str):
-        return content or "", None
-    if not isinstance(content, list):
-        raise InvalidInput(f"content must be a string or a list of parts, not {brief(content)}")
-    parts = _parts(content)
-    texts = [check_text(p.get("text"), "a part's text") for p in parts if p["type"] in TEXT_PARTS]
-    return "\n".join(texts), parts
-
-
-def _parts(content: list[Any]) -> list[Part]:
-    parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in content]
-    for part in parts:
-        if not isinstance(part, dict) or not isinstance(part.get("type"), str):
-            raise InvalidInput(f"each part of a message needs a type; {brief(part)} has none")
-    return parts
 
 
 def _call(call: object) -> ToolCall:
@@ -112,28 +94,6 @@ def _call(call: object) -> ToolCall:
         arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False),
         call if unusual else None,
     )
-
-
-def _attached(parts: list[Part]) -> Iterator[Source]:
-    """Documents, and the results of tools that the provider ran itself."""
-    tools = {str(part.get("id")): part.get("name") for part in parts if "name" in part}
-    for part in parts:
-        if part["type"] in _DOCUMENT_PARTS:
-            yield Source.document(_label(part.get("title"), part["type"]))
-        elif part["type"].endswith("_tool_result"):
-            fallback = part["type"].removesuffix("_tool_result") or "tool"
-            yield Source.tool(_label(tools.get(str(part.get("tool_use_id"))), fallback))
-
-
-def _cited(annotations: object) -> Iterator[Source]:
-    """OpenAI's search leaves only citations behind, but the model has read the pages."""
-    for note in annotations if isinstance(annotations, list) else ():
-        if isinstance(note, dict) and isinstance(cited := note.get("url_citation"), dict):
-            yield Source.web(_label(cited.get("url"), "web"))
-
-
-def _label(value: object, fallback: str) -> str:
-    return (value.strip() if isinstance(value, str) else "")[:MAX_SOURCE_NAME] or fallback
 
 
 def _plain(value: object, what: str) -> Any:

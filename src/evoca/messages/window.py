@@ -1,7 +1,7 @@
 """Arrange a session's turns as every provider needs them: each tool result right after its call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from evoca.gate.records import Record
@@ -9,7 +9,7 @@ from evoca.kinds.turns import Part, ToolCall, Turn
 from evoca.text.quoting import Tag, fenced
 from evoca.trust import Trust
 
-Format: TypeAlias = Literal["openai", "anthropic"]
+Format: TypeAlias = Literal["openai", "anthropic", "responses"]
 Message: TypeAlias = dict[str, Any]
 
 NO_RESULT = "[No result was recorded for this call.]"
@@ -23,6 +23,9 @@ class Exchange:
     results: dict[int, Turn] = field(default_factory=dict)
     seqs: list[int] = field(default_factory=list)
     """The records that it is made of."""
+
+    hosted: Turn | None = None
+    """The result, unfenced, of a tool that OpenAI ran itself. It needs no call before it there."""
 
     def answered(self) -> list[tuple[ToolCall, Turn]]:
         """Each call that has a result, with it, in the order of the calls."""
@@ -44,7 +47,8 @@ def arrange(turns: Sequence[Record]) -> list[Exchange]:
             exchange.results[place] = turn
             exchange.seqs.append(record.seq)
             continue
-        exchanges.append(Exchange(_in_its_place(turn, record.trust), seqs=[record.seq]))
+        hosted = turn if turn.item and turn.role == "tool" and not turn.answers else None
+        exchanges.append(Exchange(_in_its_place(turn, record.trust), {}, [record.seq], hosted))
         for place, call in reversed(list(enumerate(turn.calls))):
             open_calls.setdefault(call.id, []).append((exchanges[-1], place))
     for exchange in exchanges[:-1]:
@@ -58,7 +62,7 @@ def as_user_text(turn: Turn, tag: Tag) -> Turn:
     text = fenced(tag, turn.text)
     media = [part for part in turn.parts or () if "text" not in part]
     parts: list[Part] | None = [{"type": "text", "text": text}, *media] if media else None
-    return replace(turn, role="user", text=text, speaker=None, answers=None, parts=parts, extra={})
+    return Turn("user", text, pinned=turn.pinned, parts=parts)
 
 
 def left_out(part: Part) -> Part:

@@ -20,7 +20,7 @@ _MESSAGE_TOKENS = 4
 _MEDIA_TOKENS = 800
 """What an image or a file is taken to cost. Providers differ, and none counts its base64."""
 
-_MEDIA = ("image", "image_url", "input_audio", "file", "document")
+_MEDIA = ("image", "image_url", "input_image", "input_audio", "input_file", "file", "document")
 
 
 @dataclass(frozen=True, slots=True)
