@@ -1,5 +1,7 @@
 """Durable memory for LLM agents. Start with `Memory`; the names here are the public ones."""
 
+from typing import TYPE_CHECKING
+
 from evoca.context.model import Context, Item
 from evoca.dreaming.dream import Dream
 from evoca.dreaming.proposals import Evidence, Proposal
@@ -24,6 +26,7 @@ from evoca.graph.graph import GraphImport, Push
 from evoca.history import Changes, Holding, Past
 from evoca.importers.importing import Imported
 from evoca.kinds.blocks import Block
+from evoca.kinds.entries import Entry
 from evoca.kinds.facts.model import Dispute, Entity, Fact
 from evoca.kinds.facts.values import Literal
 from evoca.kinds.facts.vocabulary import Predicate
@@ -50,10 +53,23 @@ from evoca.tools.toolbox import Tools
 from evoca.trust import Source, Trust
 from evoca.working.compaction import Compaction
 
+if TYPE_CHECKING:
+    from evoca.aio import AsyncMemory
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "AsyncMemory":
+            raise AttributeError(f"module 'evoca' has no attribute {name!r}")
+        from evoca.aio import AsyncMemory
+
+        return AsyncMemory
+
+
 __version__ = "0.1.0"
 
 __all__ = [
     "Action",
+    "AsyncMemory",
     "Block",
     "Changes",
     "Compaction",
@@ -63,6 +79,7 @@ __all__ = [
     "Dream",
     "Embedder",
     "Entity",
+    "Entry",
     "Erasure",
     "Evidence",
     "EvocaError",
