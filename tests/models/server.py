@@ -1,4 +1,4 @@
-"""A model server on loopback that speaks OpenAI's Chat Completions and Anthropic's Messages.
+"""A model server on loopback that speaks OpenAI's two APIs and Anthropic's Messages.
 
 with ModelServer([{"city": "Lima"}, Status(429), Stall(), Truncated('{"ci')]) as server:
     os.environ.update(server.env)  # now "openai:any" and "anthropic:any" reach it
@@ -26,6 +26,13 @@ class Truncated:
     """A reply that met the output limit."""
 
     text: str
+
+
+@dataclass
+class Blocks:
+    """The content of an Anthropic reply, such as calls to tools."""
+
+    content: list[dict]
 
 
 class Stall:
@@ -87,7 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        shape = {"/v1/chat/completions": _completion, "/v1/messages": _message}.get(path)
+        shape = {
+            "/v1/chat/completions": _completion,
+            "/v1/responses": _response,
+            "/v1/messages": _message,
+        }.get(path)
         reply = self.server.reply_to(Request(path, body)) if shape else Status(404)
         if isinstance(reply, Stall):
             self.server.closing.wait()
@@ -96,7 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.code, json.dumps(error))
         else:
             cut = isinstance(reply, Truncated)
-            text = reply.text if cut else reply if isinstance(reply, str) else json.dumps(reply)
+            whole = isinstance(reply, str | Blocks)
+            text = reply.text if cut else reply if whole else json.dumps(reply)
             answer = shape(body["model"], text, cut)
             if body.get("stream"):
                 self._send(200, _events(answer), "text/event-stream")
@@ -131,33 +143,60 @@ def _completion(model, text, cut):
     }
 
 
+def _response(model, text, cut):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    status = "incomplete" if cut else "completed"
+    message = {"type": "message", "id": "msg", "role": "assistant", "status": status}
+    return {
+        "id": "reply",
+        "object": "response",
+        "created_at": 1,
+        "model": model,
+        "status": status,
+        "output": [message | {"content": [part]}],
+    }
+
+
 def _message(model, text, cut):
+    content = text.content if isinstance(text, Blocks) else [{"type": "text", "text": text}]
+    calls = any(block["type"] == "tool_use" for block in content)
     return {
         "id": "reply",
         "type": "message",
         "role": "assistant",
         "model": model,
-        "content": [{"type": "text", "text": text}],
-        "stop_reason": "max_tokens" if cut else "end_turn",
+        "content": content,
+        "stop_reason": "max_tokens" if cut else "tool_use" if calls else "end_turn",
         "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
     }
 
 
 def _events(message):
     """An Anthropic message as a stream, which the client asks for when a reply may be long."""
-    text = {"type": "text_delta", "text": message["content"][0]["text"]}
-    events = {
-        "message_start": {"message": message | {"content": [], "stop_reason": None}},
-        "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
-        "content_block_delta": {"index": 0, "delta": text},
-        "content_block_stop": {"index": 0},
-        "message_delta": {
-            "delta": {"stop_reason": message["stop_reason"]},
-            "usage": message["usage"],
-        },
-        "message_stop": {},
-    }
+    stop = {"delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
+    events = [
+        ("message_start", {"message": message | {"content": [], "stop_reason": None}}),
+        *(
+            (f"content_block_{stage}", {"index": index, **data})
+            for index, block in enumerate(message["content"])
+            for stage, data in _stages(block)
+        ),
+        ("message_delta", stop),
+        ("message_stop", {}),
+    ]
     return "".join(
-        f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
-        for kind, data in events.items()
+        f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events
     )
+
+
+def _stages(block):
+    if "text" in block:
+        yield "start", {"content_block": block | {"text": ""}}
+        yield "delta", {"delta": {"type": "text_delta", "text": block["text"]}}
+    elif "input" in block:
+        arguments = json.dumps(block["input"])
+        yield "start", {"content_block": block | {"input": {}}}
+        yield "delta", {"delta": {"type": "input_json_delta", "partial_json": arguments}}
+    else:
+        yield "start", {"content_block": block}
+    yield "stop", {}
