@@ -1,0 +1,194 @@
+"""The six commands, answered in the words that Anthropic documents, which Claude knows best."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+
+from pydantic import BaseModel, Field, ValidationError
+
+from evoca.errors import InvalidInput
+from evoca.gate.records import Record
+from evoca.gate.writes import Write
+from evoca.integrations.anthropic import folder
+from evoca.integrations.anthropic.folder import ROOT, parsed, spelt
+from evoca.kinds import entries
+from evoca.kinds.entries import Path
+from evoca.ledger.snapshot import Snapshot
+from evoca.limits import brief, check_text
+
+MAX_LINES = 999_999
+
+_SNIPPET_MARGIN = 2
+_LINES_NAMED = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a command says if the gate stores its writes, and the files that this shows."""
+
+    text: str
+    writes: list[Write] = field(default_factory=list)
+    shown: list[Record] = field(default_factory=list)
+
+
+class Command(BaseModel, ABC):
+    """The arguments of one command."""
+
+    @abstractmethod
+    def plan(self, snapshot: Snapshot) -> Plan:
+        """Raises `InvalidInput`, whose message is for Claude."""
+
+
+class View(Command):
+    path: str
+    view_range: list[int] | None = Field(None, min_length=2, max_length=2)
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        path = parsed(self.path)
+        files, name = folder.files_in(snapshot, path), spelt(path)
+        if not files and path != ROOT:
+            raise InvalidInput(f"The path {name} does not exist. Please provide a valid path.")
+        if not files or tuple(files[0].data["path"]) != path:
+            heading = (
+                f"Here're the files and directories up to 2 levels deep in {name}, "
+                "excluding hidden items and node_modules:"
+            )
+            return Plan(f"{heading}\n{folder.listing(path, files)}", shown=files)
+        lines = files[0].data["value"].split("\n")
+        if len(lines) > MAX_LINES:
+            raise InvalidInput(f"File {name} exceeds maximum line limit of 999,999 lines.")
+        first, last = self.view_range or (1, -1)
+        first, last = max(first, 1), len(lines) if last == -1 else last
+        if first > min(last, len(lines)):
+            raise InvalidInput(
+                f"Error: Invalid `view_range` parameter: {self.view_range}. It should be within "
+                f"the range of lines of the file: [1, {len(lines)}]"
+            )
+        text = folder.numbered(lines, first, last)
+        return Plan(f"Here's the content of {name} with line numbers:\n{text}", shown=files)
+
+
+class Create(Command):
+    path: str
+    file_text: str
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        path = parsed(self.path)
+        if path == ROOT or folder.files_in(snapshot, path):
+            raise InvalidInput(f"Error: File {spelt(path)} already exists")
+        folder.check_parents(snapshot, path)
+        return Plan(f"File created successfully at: {spelt(path)}", [_saving(path, self.file_text)])
+
+
+class StrReplace(Command):
+    path: str
+    old_str: str = Field(min_length=1)
+    new_str: str = ""
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        path, old = parsed(self.path), self.old_str
+        file = _file(snapshot, path, ". Please provide a valid path.")
+        text = file.data["value"]
+        found = islice(re.finditer(f"(?={re.escape(old)})", text), _LINES_NAMED)
+        places = [text.count("\n", 0, match.start()) + 1 for match in found]
+        if not places:
+            raise InvalidInput(
+                f"No replacement was performed, old_str `{old}` did not appear verbatim in "
+                f"{spelt(path)}."
+            )
+        if len(places) > 1:
+            raise InvalidInput(
+                f"No replacement was performed. Multiple occurrences of old_str `{old}` in lines: "
+                f"{', '.join(map(str, places))}. Please ensure it is unique"
+            )
+        after = text.replace(old, self.new_str)
+        first, last = places[0], places[0] + self.new_str.count("\n")
+        snippet = folder.numbered(
+            after.split("\n"), max(first - _SNIPPET_MARGIN, 1), last + _SNIPPET_MARGIN
+        )
+        said = "Here is the snippet showing the change (with line numbers):"
+        writes = [_saving(path, after, file)]
+        return Plan(f"The memory file has been edited. {said}\n{snippet}", writes, [file])
+
+
+class Insert(Command):
+    path: str
+    insert_line: int
+    insert_text: str
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        path = parsed(self.path)
+        file = _file(snapshot, path)
+        text = file.data["value"]
+        lines = text.removesuffix("\n").split("\n") if text else []
+        if not 0 <= self.insert_line <= len(lines):
+            raise InvalidInput(
+                f"Error: Invalid `insert_line` parameter: {self.insert_line}. It should be within "
+                f"the range of lines of the file: [0, {len(lines)}]"
+            )
+        lines.insert(self.insert_line, self.insert_text.removesuffix("\n"))
+        writes = [_saving(path, "\n".join(lines) + "\n", file)]
+        return Plan(f"The file {spelt(path)} has been edited.", writes)
+
+
+class Delete(Command):
+    path: str
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        path = parsed(self.path)
+        writes = [entries.deleting(tuple(file.data["path"])) for file in _movable(snapshot, path)]
+        return Plan(f"Successfully deleted {spelt(path)}", writes)
+
+
+class Rename(Command):
+    old_path: str
+    new_path: str
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        old, new = parsed(self.old_path), parsed(self.new_path)
+        files = _movable(snapshot, old)
+        if new == ROOT or folder.files_in(snapshot, new):
+            raise InvalidInput(f"Error: The destination {spelt(new)} already exists")
+        if new[: len(old)] == old:
+            raise InvalidInput(f"Error: {spelt(old)} cannot be moved into itself")
+        folder.check_parents(snapshot, new)
+        moved = [parsed(spelt((*new, *file.data["path"][len(old) :]))) for file in files]
+        writes = [_saving(to, f.data["value"], f) for to, f in zip(moved, files, strict=True)]
+        return Plan(f"Successfully renamed {spelt(old)} to {spelt(new)}", writes)
+
+
+_COMMANDS: dict[str, type[Command]] = {
+    "view": View, "create": Create, "str_replace": StrReplace, "insert": Insert,
+    "delete": Delete, "rename": Rename,
+}  # fmt: skip
+
+
+def command_of(given: object) -> Command:
+    """The command in a call's input. Raises `InvalidInput`."""
+    fields = given if isinstance(given, Mapping) else {}
+    if (kind := _COMMANDS.get(str(fields.get("command")))) is None:
+        named = brief(fields.get("command"))
+        raise InvalidInput(f"Error: Unknown command {named}; use {', '.join(_COMMANDS)}")
+    try:
+        return kind.model_validate({k: v for k, v in fields.items() if v is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(f"Error: Invalid `{fault['loc'][0]}`: {fault['msg']}") from None
+
+
+def _file(snapshot: Snapshot, path: Path, advice: str = "") -> Record:
+    if (file := entries.current(snapshot, path)) is None:
+        raise InvalidInput(f"Error: The path {spelt(path)} does not exist{advice}")
+    return file
+
+
+def _movable(snapshot: Snapshot, path: Path) -> list[Record]:
+    if path == ROOT:
+        raise InvalidInput("Error: The /memories directory itself cannot be deleted or renamed")
+    return folder.files_in(snapshot, path) or [_file(snapshot, path)]
+
+
+def _saving(path: Path, text: str, edits: Record | None = None) -> Write:
+    return entries.putting(path, check_text(text, "Error: The file"), edits=edits)

@@ -1,0 +1,144 @@
+"""The tool that the SDK's runner calls, and a way to show a session all that the runner does."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool, BetaBuiltinFunctionTool, ToolError
+from anthropic.types.beta import BetaCacheControlEphemeralParam, BetaMemoryTool20250818Param
+
+from evoca.aio import AsyncSession, in_thread
+from evoca.errors import InvalidInput, PolicyError
+from evoca.integrations.anthropic.commands import View, command_of
+from evoca.integrations.anthropic.folder import parsed
+from evoca.integrations.conversation import Conversation, Said
+from evoca.kinds import entries
+from evoca.kinds.answers import answered
+from evoca.kinds.entries import Entry
+from evoca.kinds.turns import Turn
+from evoca.messages.parts import attached
+from evoca.session import Session
+from evoca.tools.reading import Result
+
+
+class _MemoryTool:
+    """All that the two tools do. The SDK tells them apart by their base classes."""
+
+    def __init__(
+        self,
+        session: Session | AsyncSession,
+        *,
+        cache_control: BetaCacheControlEphemeralParam | None = None,
+    ) -> None:
+        self._chat, self._cache_control = Conversation(session), cache_control
+        self._stream: Any = None
+
+    def to_dict(self) -> BetaMemoryTool20250818Param:
+        """The tool, for a request's `tools`."""
+        tool: BetaMemoryTool20250818Param = {"type": "memory_20250818", "name": "memory"}
+        if self._cache_control:
+            tool["cache_control"] = self._cache_control
+        return tool
+
+    def _call(self, given: object) -> str:
+        if self._stream:  # an eager runner calls before the reply, and any search in it, is added
+            blocks = [block.to_dict() for block in self._stream.current_message_snapshot.content]
+            self._chat.expose([Said(Turn("assistant", ""), carries=tuple(attached(blocks)))])
+        try:
+            result, failed = self._carry_out(given), False
+        except (InvalidInput, PolicyError) as error:
+            result, failed = Result(str(error)), True
+        # So that the session knows this text for our own when it comes back as a tool result.
+        access = self._chat.access
+        write = answered(
+            access.session, "memory", result.text, result.shown, verbatim=result.verbatim
+        )
+        access.submit_turns([write])
+        if failed:
+            raise ToolError(result.text)
+        return result.text
+
+    def _carry_out(self, given: object) -> Result:
+        command, access = command_of(given), self._chat.access
+        if isinstance(command, View):
+            with access.read() as snapshot:
+                plan = command.plan(snapshot)
+            return Result(plan.text, tuple(file.id for file in plan.shown), verbatim=True)
+        with access.transaction() as tx:  # one lock over the read and the write: no edit is lost
+            plan = command.plan(tx)
+            receipts = access.submit_in(tx, plan.writes)
+        if held := [receipt for receipt in receipts if receipt.status == "quarantined"]:
+            return Result(
+                f"Not changed yet: this is held for a person to review as [{held[0].id}] "
+                f"({held[0].reason}). Do not repeat it."
+            )
+        notes = [f"({receipt.reason})" for receipt in receipts[:1] if receipt.redacted]
+        return Result("\n".join([plan.text, *notes]), tuple(receipt.id for receipt in receipts))
+
+    def _history(self, path: str) -> list[Entry]:
+        with self._chat.access.read() as snapshot:
+            return [Entry.of(record) for record in entries.history(snapshot, parsed(path))]
+
+    @contextmanager
+    def _streaming(self, stream: object) -> Iterator[None]:
+        self._stream = stream
+        try:
+            yield
+        finally:
+            self._stream = None
+
+    def _add_reply(self, reply: Any) -> None:
+        self._chat.session.add_message(reply.to_param())
+
+
+class EvocaMemoryTool(_MemoryTool, BetaBuiltinFunctionTool):
+    """The memory tool for `Anthropic`. The files are the scope's, and the session writes them."""
+
+    def call(self, input: object) -> str:
+        """Run the command in a `tool_use` block's input. A wrong one raises `ToolError`."""
+        return self._call(input)
+
+    def history(self, path: str) -> list[Entry]:
+        """Each version of a file that took effect, across renames, oldest first."""
+        return self._history(path)
+
+    def follow(self, runner: Any) -> Iterator[Any]:
+        """Iterate over a tool runner, adding each reply and tool result to the session.
+
+        Without this, or `session.add_message`, another tool's result cannot taint the session.
+        """
+        for step in runner:
+            if hasattr(step, "get_final_message"):
+                with self._streaming(step):
+                    yield step
+                    self._add_reply(reply := step.get_final_message())
+            else:
+                self._add_reply(reply := step)
+                yield step
+            if reply.stop_reason == "tool_use" and (done := runner.generate_tool_call_response()):
+                self._chat.session.add_message(done)
+
+
+class AsyncEvocaMemoryTool(_MemoryTool, BetaAsyncBuiltinFunctionTool):
+    """As `EvocaMemoryTool`, for `AsyncAnthropic`."""
+
+    async def call(self, input: object) -> str:
+        return await in_thread(lambda: self._call(input))
+
+    async def history(self, path: str) -> list[Entry]:
+        return await in_thread(lambda: self._history(path))
+
+    async def follow(self, runner: Any) -> AsyncIterator[Any]:
+        async for step in runner:
+            if hasattr(step, "get_final_message"):
+                with self._streaming(step):
+                    yield step
+                    reply = await step.get_final_message()
+                    await in_thread(partial(self._add_reply, reply), cleanup=True)
+            else:
+                await in_thread(partial(self._add_reply, reply := step), cleanup=True)
+                yield step
+            calls = reply.stop_reason == "tool_use"
+            if calls and (done := await runner.generate_tool_call_response()):
+                await in_thread(partial(self._chat.session.add_message, done), cleanup=True)

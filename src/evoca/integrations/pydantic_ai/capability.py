@@ -1,0 +1,176 @@
+"""The capability, and the state that it keeps for one run."""
+
+import inspect
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool
+from pydantic_ai import messages as ai
+from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler, WrapRunHandler
+from pydantic_ai.models import ModelRequestContext
+
+from evoca.aio import AsyncScope, AsyncSession, in_thread, unwrapped
+from evoca.errors import InvalidInput
+from evoca.integrations.conversation import Conversation
+from evoca.integrations.pydantic_ai.messages import read
+from evoca.limits import brief, check_count
+from evoca.scope import Scope
+from evoca.session import Session
+
+Place: TypeAlias = Scope | Session | AsyncScope | AsyncSession
+
+
+@dataclass
+class EvocaCapability(AbstractCapability[Any]):
+    """Memory for `Agent(capabilities=[...])`.
+
+    `memory` is a session, or a scope in which each `conversation_id` is a session, or a function of
+    the `RunContext` that gives either. Up to `budget` tokens of context join the instructions.
+    """
+
+    memory: Place | Callable[[RunContext[Any]], Place | Awaitable[Place]]
+    _: KW_ONLY
+    budget: int = 2000
+    tools: bool = True
+    """Whether the agent is offered Evoca's tools."""
+
+    _run: "_Run" = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        check_count(self.budget, "budget")
+        if not callable(self.memory):
+            _checked(self.memory)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """An open store cannot be written in an agent's spec."""
+
+    async def for_run(self, ctx: RunContext[Any]) -> "EvocaCapability":
+        given = self.memory
+        chosen: object = await in_thread(partial(given, ctx)) if callable(given) else given
+        place = _checked(await chosen if inspect.isawaitable(chosen) else chosen)
+        copy = replace(self)
+        copy._run = await in_thread(lambda: _Run(place, ctx))
+        return copy
+
+    def get_toolset(self) -> FunctionToolset[Any] | None:
+        return self._run.toolset if self.tools and hasattr(self, "_run") else None
+
+    async def wrap_model_request(
+        self,
+        ctx: RunContext[Any],
+        *,
+        request_context: ModelRequestContext,
+        handler: WrapModelRequestHandler,
+    ) -> ai.ModelResponse:
+        # Here, before any history processor can put a summary in the place of a tool's result.
+        output_tools = request_context.model_request_parameters.output_tools
+        self._run.output_tools.update(tool.name for tool in output_tools)
+        await self._record(ctx, request_context.messages)
+        return await handler(request_context)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        parameters = request_context.model_request_parameters
+        text = await in_thread(lambda: self._run.context(self.budget))
+        if text:
+            parts = [*(parameters.instruction_parts or ()), ai.InstructionPart(text, dynamic=True)]
+            request_context.model_request_parameters = replace(parameters, instruction_parts=parts)
+        return request_context
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ai.ToolCallPart, tool_def: Any, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        # The response that makes this call may itself hold the results of a provider's search.
+        await self._record(ctx, ctx.messages)
+        return args
+
+    async def wrap_run(
+        self, ctx: RunContext[Any], *, handler: WrapRunHandler
+    ) -> AgentRunResult[Any]:
+        try:
+            result = await handler()
+        except BaseException:
+            await self._record(ctx, ctx.messages)
+            raise
+        await self._record(ctx, result.all_messages())
+        return result
+
+    async def _record(self, ctx: RunContext[Any], messages: Sequence[ai.ModelMessage]) -> None:
+        await in_thread(partial(self._run.record, list(messages), ctx.prompt), cleanup=True)
+
+
+class _Run:
+    """One run's session, and how much of the run it holds. Every call blocks."""
+
+    def __init__(self, place: Scope | Session, ctx: RunContext[Any]) -> None:
+        session = place.session(ctx.conversation_id) if isinstance(place, Scope) else place
+        self.output_tools = {"final_result"}
+        self._chat, self._id = Conversation(session), ctx.run_id
+        self._history: list[ai.ModelMessage] | None = list(ctx.messages)
+        self._prompted = ctx.prompt is not None
+        self._sees_window = True
+        self._recorded: Counter[str] = Counter()
+        self._lock = threading.Lock()  # tools run side by side
+        tools = session.tools()
+
+        async def call(name: str, /, **arguments: Any) -> str:
+            return await in_thread(lambda: tools.call(name, arguments))
+
+        self.toolset = FunctionToolset[Any](
+            [
+                Tool.from_schema(partial(call, t["name"]), t["name"], t["description"], schema)
+                for t in tools.anthropic()
+                for schema in [t["input_schema"]]
+            ],
+            id="evoca",
+        )
+
+    def context(self, budget: int) -> str:
+        return self._chat.context(budget, sees_window=self._sees_window)
+
+    def record(self, messages: Sequence[ai.ModelMessage], prompt: object) -> None:
+        """Add what the session lacks of the history that the run was given, and of the run."""
+        with self._lock:
+            if self._history is not None:
+                self._record_history(self._history)
+                self._history = None
+            seen: Counter[str] = Counter()
+            new = []
+            for message in messages:
+                if message.run_id == self._id:
+                    for said in read(message, self.output_tools, lambda p, _: p.content == prompt):
+                        seen[mark := said.mark] += 1
+                        new += [said] if seen[mark] > self._recorded[mark] else []
+            self._chat.add_new(new)
+            self._recorded |= seen
+
+    def _record_history(self, messages: Sequence[ai.ModelMessage]) -> None:
+        # A chat interface sends the new prompt as the end of the history.
+        last = messages[-1] if messages and not self._prompted else None
+        asked = last if isinstance(last, ai.ModelRequest) and last.run_id is None else None
+        # Once we have followed a conversation, any other prompt that is new to us is a rewrite.
+        unfollowed = not self._chat.size()
+
+        def is_the_users(_: ai.UserPromptPart, request: ai.ModelRequest) -> bool:
+            from_tool = any(isinstance(part, ai.ToolReturnPart) for part in request.parts)
+            return (unfollowed or request is asked) and not from_tool
+
+        earlier = messages[:-1] if asked else messages
+        past = [said for each in earlier for said in read(each, self.output_tools, is_the_users)]
+        self._chat.add_history(past)
+        self._sees_window = self._chat.size() <= len(past)
+        if asked:
+            self._chat.add_new(list(read(asked, self.output_tools, is_the_users)))
+
+
+def _checked(place: object) -> Scope | Session:
+    found = unwrapped(place)
+    if not isinstance(found, Scope | Session):
+        raise InvalidInput(f"memory must be a scope or a session, not {brief(found)}")
+    return found
