@@ -124,3 +124,22 @@ def test_empty_memory_gives_an_empty_context(ana):
 def test_bad_request_is_refused(scope, arguments):
     with pytest.raises(InvalidInput, match=next(iter(arguments))):
         scope.context("tea", **arguments)
+
+
+def test_item_cut_to_its_share_grows_into_spare_room(scope):
+    note = " ".join(f"Step {n} of the migration is done." for n in range(16)) + " The end."
+    chat = scope.session()
+    chat.add("hello")
+    chat.close(note)
+    [item] = scope.context("zebras", budget=500).items
+    assert item.text == note
+
+
+def test_text_said_on_many_days_is_shown_once_with_its_dates(scope):
+    for day in (3, 4, 9):
+        scope.remember("The export is failing", at=f"2026-06-0{day}")
+        scope.remember("The export broke yesterday", at=f"2026-06-0{day}")
+    context = scope.context("export")
+    assert "2026-06-09 (user, also on 2026-06-03, 2026-06-04) The export is failing" in context.text
+    assert context.text.count("broke yesterday") == 3
+    assert (len(context.items), context.omitted) == (4, 2)
