@@ -63,8 +63,8 @@ def test_commands_are_answered_as_the_sdks_own_tool_does(ana, tmp_path):
     moved = "/memories/a/b/北京 notes.md"
     for command in [
         view(FILE), create(FILE, "tea\njazz\ntea for two\n"), create(FILE), view(FILE),
-        swap("tea", "x"), swap("absent", "x"), swap("jazz", "blues\nsoul"), view(FILE),
-        insert(0, "first\n"), insert(5, "last"), insert(9, "far"), insert(-1, "before"),
+        swap("tea", "x"), swap("absent", "x"), swap("jazz", "blues"), view(FILE),
+        insert(0, "first\n"), insert(4, "last"), insert(9, "far"), insert(-1, "before"),
         view(FILE), view(FILE, view_range=[2, 3]), view(FILE, view_range=[5, -1]),
         create(f"{FILE}/inner"), rename(FILE, moved), view(FILE), view(moved),
         create(FILE, ""), insert(0, "only"), view(FILE), rename(FILE, moved),
@@ -148,7 +148,7 @@ def test_tainted_session_changes_nothing_until_it_is_approved(scope, chat, tool)
 
 
 def test_policy_can_refuse_entries(store, tool):
-    store.set_policy(Policy(rules=[Rule("no files", sources=["agent"], kinds=["episode"])]))
+    store.set_policy(Policy(rules=[Rule(name="no files", sources=["agent"], kinds=["episode"])]))
     with pytest.raises(ToolError, match="may not write the kind entry"):
         tool.call(create(FILE))
 

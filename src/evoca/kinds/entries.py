@@ -103,15 +103,21 @@ class Entries(Kind):
         """Every version goes with one that took effect, lest an older one come back."""
         if not record.live:
             return ()
-        versions = history(tx, tuple(record.data["path"]), around=record.seq)
-        paths = [version.data["path"] for version in versions]
+        latest = _after_its_moves(tx, record)
+        versions = history(tx, tuple(latest.data["path"]), around=latest.seq)
         out_of_effect = tx.sql.column(
             """SELECT r.seq FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
             WHERE r.scope = ? AND (r.status <> 'stored' OR r.retractions > 0)
             AND e.type IN (?, ?)""",
             *(tx.scope, *self.types),
         )
-        others = [r for r in records.load(tx, out_of_effect) if r.data["path"] in paths]
+        paths = [version.data["path"] for version in versions]
+        others = [
+            other
+            for other in records.load(tx, out_of_effect)
+            if other.data["path"] in paths
+            and any(v in versions for v in history(tx, tuple(other.data["path"]), around=other.seq))
+        ]
         return [each.id for each in (*versions, *others)]
 
     def describe(self, record: Record) -> str:
@@ -209,6 +215,17 @@ def history(snapshot: Snapshot, path: Path, *, around: int | None = None) -> lis
             if "from" in record.data:
                 trails.append((tuple(record.data["from"]), record.seq - 1))
     return [found[seq] for seq in sorted(found)]
+
+
+def _after_its_moves(snapshot: Snapshot, record: Record) -> Record:
+    """The version with which a record's value came to its last path."""
+    while moves := [
+        seq
+        for seq, state in _versions(snapshot, tuple(record.data["path"]))
+        if state == _MOVED and seq > record.seq
+    ]:
+        record = records.load(snapshot, [min(moves)])[0]
+    return record
 
 
 def _heads(snapshot: Snapshot, condition: str, *values: object) -> list[Head]:
