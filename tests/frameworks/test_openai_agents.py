@@ -179,3 +179,13 @@ def test_streamed_run_that_waits_for_approval_resumes(scope, chat):
     state.approve(paused.interruptions[0])
     assert asyncio.run(streamed(state)).to_input_list() == chat.window("responses")
     assert scope.recall("Zorblat") == []
+
+
+def test_own_result_that_compaction_cut_does_not_taint(scope, chat):
+    for number in range(8):
+        scope.remember(f"Tea number {number}: " + "green and good, " * 40)
+    run(EvocaSession(chat), [function_call("recall", {"query": "tea"}, call_id="a")])
+    asyncio.run(EvocaSession(chat).pop_item())
+    chat.compact(budget=300)
+    assert "Cut to save room" in str(run(EvocaSession(chat)).first_call.input)
+    assert not chat.tainted

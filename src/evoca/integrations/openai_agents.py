@@ -1,6 +1,6 @@
 """Evoca for the OpenAI Agents SDK: a `Session`, which also gives an agent context and tools."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -10,6 +10,7 @@ from evoca.integrations.conversation import Conversation, Said
 from evoca.limits import check_count
 from evoca.messages.reading import read_item
 from evoca.messages.responses import items_of
+from evoca.messages.window import Message
 from evoca.session import Session
 
 try:
@@ -35,6 +36,7 @@ class EvocaSession:
         self.session_id = self._chat.session.id
         self.session_settings = session_settings
         self._limited = False
+        self._served: set[str] = set()
 
     def equip(self, agent: A, *, budget: int = 2000, tools: bool = True) -> A:
         """A copy of `agent` with up to `budget` tokens of context after its instructions.
@@ -49,7 +51,7 @@ class EvocaSession:
             return "\n\n".join(filter(None, (own, await in_thread(build))))
 
         added = self._tools() if tools else []
-        hooks = _Watcher(self._chat, agent.hooks or AgentHooks())
+        hooks = _Watcher(self._see, agent.hooks or AgentHooks())
         copy = agent.clone(instructions=instructions, tools=[*agent.tools, *added], hooks=hooks)
         return cast(A, copy)
 
@@ -57,7 +59,7 @@ class EvocaSession:
         """The latest `limit` items, or all, oldest first."""
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        items = await in_thread(lambda: self._chat.session.window("responses"))
+        items = await in_thread(self._window)
         start = 0 if limit is None else max(len(items) - limit, 0)
         self._limited = start > 0
         return cast(list[TResponseInputItem], items[start:])
@@ -74,6 +76,16 @@ class EvocaSession:
     async def clear_session(self) -> None:
         """Retract every item, as `Session.clear` does."""
         await in_thread(self._chat.session.clear)
+
+    def _window(self) -> list[Message]:
+        items = self._chat.session.window("responses")
+        self._served = {said.mark for said in map(_said, items) if said.turn.role == "tool"}
+        return items
+
+    async def _see(self, items: Iterable[object]) -> None:
+        # The gate has judged the results that we served, though compaction may have cut them since.
+        unjudged = (said for said in map(_said, items) if said.mark not in self._served)
+        await in_thread(lambda: self._chat.expose(unjudged))
 
     def _tools(self) -> list[FunctionTool]:
         tools = self._chat.session.tools()
@@ -100,8 +112,8 @@ class _Watcher(AgentHooks[Any]):
     `remember` in one response would have put the page into memory as the agent's own.
     """
 
-    def __init__(self, chat: Conversation, inner: Any) -> None:
-        self._chat, self._inner = chat, inner
+    def __init__(self, see: Callable[[Iterable[object]], Awaitable[None]], inner: Any) -> None:
+        self._see, self._inner = see, inner
         for name in dir(AgentHooks):
             if name.startswith("on_") and name not in vars(_Watcher):
                 setattr(self, name, getattr(inner, name))
@@ -115,9 +127,6 @@ class _Watcher(AgentHooks[Any]):
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         await self._see(response.output)
         await self._inner.on_llm_end(context, agent, response)
-
-    async def _see(self, items: Iterable[object]) -> None:
-        await in_thread(lambda: self._chat.expose(map(_said, items)))
 
 
 def _said(item: object) -> Said:
