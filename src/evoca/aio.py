@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import copy_context
 from enum import Enum
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from evoca.clock import Clock
@@ -116,7 +116,7 @@ class Async(Generic[T]):
         if name.startswith("_"):
             raise AttributeError(name)
         member = getattr(self._type, name, None)
-        if isinstance(member, property):
+        if isinstance(member, property | cached_property):
             return Call(name, lambda: getattr(self.sync, name))
         if callable(member):
             return partial(self._call, name)

@@ -5,10 +5,12 @@ here works all the same, as `Any`.
 """
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from evoca.aio import Async, Call
-from evoca.dreaming.dream import Dream
+from evoca.dreaming.dream import Dream, Usage
+from evoca.dreaming.entities import Recurring
 from evoca.dreaming.proposals import Proposal
 from evoca.gate.policy import Policy
 from evoca.gate.review import Review
@@ -139,9 +141,16 @@ class AsyncTools(Async[Tools]):
 
 class AsyncDream(Async[Dream]):
     id: str
+    at: datetime
     proposals: list[Proposal]
-    topics: list[str]
     applied: bool
+    turns: int
+    untrusted: int
+    topics: list[str]
+    rising: list[str]
+    entities: list[Recurring]
+    problems: list[str]
+    usage: Usage
     report: Call[str]
     apply = _Giving["AsyncDream"].method(Dream.apply)
     undo = _Giving["AsyncDream"].method(Dream.undo)

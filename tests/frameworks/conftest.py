@@ -1,8 +1,11 @@
+import asyncio
 import os
+from contextlib import suppress
 
 import pytest
 
 from evoca import Memory, Policy
+from evoca.storage.database import Sql
 from tests.models.server import ModelServer
 
 os.environ.update(
@@ -11,6 +14,20 @@ os.environ.update(
     LANGCHAIN_TRACING_V2="false",
     PYDANTIC_AI_NO_BANNER="1",
 )
+
+
+@pytest.fixture(autouse=True)
+def no_query_on_an_event_loop(monkeypatch):
+    blocking, rows = [], Sql.rows
+
+    def watched(sql, statement, *values):
+        with suppress(RuntimeError):
+            blocking.append((asyncio.get_running_loop(), statement))
+        return rows(sql, statement, *values)
+
+    monkeypatch.setattr(Sql, "rows", watched)
+    yield
+    assert blocking == []
 
 
 @pytest.fixture
