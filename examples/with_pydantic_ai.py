@@ -13,5 +13,5 @@ from evoca import Memory
 from evoca.integrations.pydantic_ai import EvocaCapability
 
 with Memory("agent.db") as memory:
-    agent = Agent("openai:gpt-5", capabilities=[EvocaCapability(memory.scope("ana"))])
+    agent = Agent("openai:gpt-6.1-sol", capabilities=[EvocaCapability(memory.scope("ana"))])
     print(agent.run_sync(sys.argv[1]).output)
