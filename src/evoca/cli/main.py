@@ -27,6 +27,8 @@ COMMANDS = {
     "graph": "graph:graph",
     "runs": "runs:runs",
     "worker": "worker:worker",
+    "mcp": "mcp:mcp",
+    "hook": "hook:hook",
     "dream": "dream:dream",
     "policy": "policy:policy",
     "share": "policy:share",
