@@ -131,7 +131,7 @@ def _reason_to_hold(
             return f"{trust} trust cannot change {target.id}, which has {target.trust} trust"
     if trust < Trust.OPERATOR and kind_of_type(write.type) and sharing.is_shared(tx):
         return "a shared scope takes only an operator's writes, or approved ones"
-    return kind.objection(tx, write, trust) or by_rule
+    return kind.objection(tx, write, trust) or by_rule or write.hold
 
 
 def _required(tx: Transaction, ids: Sequence[str]) -> list[Record]:

@@ -43,6 +43,9 @@ class Write:
     carries: tuple[Source, ...] = ()
     """Origins of what is attached, such as a document. An untrusted one taints the session."""
 
+    hold: str | None = None
+    """A reason to hold it for review even if the gate would store it."""
+
     def __post_init__(self) -> None:
         check_source(self.source)
         if self.key is not None:

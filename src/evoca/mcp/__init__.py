@@ -1,0 +1,1 @@
+"""Memory over the Model Context Protocol. `evoca.mcp.server` holds the public names."""
