@@ -7,7 +7,7 @@ nothing between requests, so any replica can answer any request:
         user = authenticate(request)  # raise HTTPException(401) to refuse
         return Caller(memory.scope(user.scope).session("mcp"), read_only=not user.may_write)
 
-    app.add_route("/mcp", http_app(caller_of))
+    app.routes.append(starlette.routing.Route("/mcp", http_app(caller_of)))
 
 `app.mount("/mcp", ...)` works too, but redirects `/mcp` to `/mcp/`.
 """
