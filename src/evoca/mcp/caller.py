@@ -43,7 +43,8 @@ class CallerAccess(AgentAccess):
         maker = _session_that_called(own, call_id) if call_id else None
         super().__init__(own.store, own.scope, maker or own.session)
         self.caller = caller
-        self._is_followed = maker is not None
+        self.is_followed = maker is not None
+        """A host records this session's turns."""
 
     def stamp(self, write: Write) -> Write:
         write = super().stamp(write)
@@ -56,7 +57,7 @@ class CallerAccess(AgentAccess):
         return write
 
     def submit_turns(self, writes: Sequence[Write]) -> list[Receipt]:
-        if self.caller.read_only and not self._is_followed:
+        if self.caller.read_only and not self.is_followed:
             # No host will add these results to the session, and a reader must not grow the ledger.
             writes = [write for write in writes if write.type != TOOL_ANSWERED]
         return super().submit_turns(writes) if writes else []

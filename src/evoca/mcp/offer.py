@@ -5,11 +5,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from evoca.context.model import Candidate, Item, Section
+from evoca.context.packing import pack
 from evoca.errors import InvalidInput
 from evoca.kinds.answers import answered
 from evoca.mcp.caller import CallerAccess
 from evoca.session import Session
 from evoca.text.quoting import inert
+from evoca.text.terms import text_terms
 from evoca.tools.toolbox import Tools
 
 CONTEXT = "context"
@@ -68,5 +71,24 @@ def context(access: CallerAccess, arguments: Mapping[str, Any]) -> tuple[str, li
         raise InvalidInput(
             f"{str(fault['loc'][0])[:40]}: {fault['msg']}. The context takes: query, budget"
         ) from None
-    found = Session(access, None).context(request.query, budget=request.budget)
-    return found.text or "Nothing in memory bears on this.", [item.id for item in found.items]
+    session = Session(access, None)
+    watched = [] if access.is_followed else _watched(session, request.query)
+    extra = pack(watched, request.budget // 4, access.store.count_tokens, "")
+    found = session.context(request.query, budget=request.budget - extra.tokens)
+    shown = [item.id for item in (*found.items, *(line.item for line in extra.lines))]
+    text = "\n".join(filter(None, (found.text, extra.text)))
+    return text or "Nothing in memory bears on this.", shown
+
+
+def _watched(session: Session, query: str) -> list[Section]:
+    """Only a turn fires an intent that waits for a message, and MCP is shown no turn."""
+    terms = set(text_terms(query))
+    waiting = [each for each in session.intents.list(status="waiting") if each.trigger.on_message]
+    waiting.sort(key=lambda intent: -len(terms.intersection(text_terms(intent.when))))
+    items = [
+        Item(
+            each.id, "intent", f"{each.then} ({each.when})", each.added_at, each.source, each.trust
+        )
+        for each in waiting
+    ]
+    return [Section("Not due yet: act on one if its moment comes", list(map(Candidate, items)))]
