@@ -1,0 +1,53 @@
+"""What Claude said between its tool calls, which only its transcript holds."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+_TAIL = 8_000_000
+
+
+def remarks(path: str, prompt_id: str) -> list[str]:
+    """Each text of Claude's since that prompt, in order; none if the file cannot be read.
+
+    The format is Claude Code's own, and its last line may be half written, so a line that is not
+    understood is passed over.
+    """
+    if not prompt_id or not Path(path).is_file():
+        return []
+    try:
+        with Path(path).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
+            tail = file.read()
+    except OSError:
+        return []
+    start = tail.find(json.dumps(prompt_id).encode())
+    if start < 0:
+        return []
+    said: list[str] = []
+    current = None
+    for entry in map(_entry, tail[tail.rfind(b"\n", 0, start) + 1 :].splitlines()):
+        if entry.get("type") == "user":
+            current = entry.get("promptId", current)
+        elif entry.get("type") == "assistant" and current == prompt_id:
+            said += _texts(entry)
+    return said
+
+
+def _entry(line: bytes) -> dict[str, Any]:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return entry if isinstance(entry, dict) and not entry.get("isSidechain") else {}
+
+
+def _texts(entry: dict[str, Any]) -> list[str]:
+    match entry:
+        case {"isApiErrorMessage": True} | {"message": {"model": "<synthetic>"}}:
+            return []
+        case {"message": {"content": list(blocks)}}:
+            texts = [block.get("text") for block in blocks if isinstance(block, dict)]
+            return [text for text in texts if isinstance(text, str)]
+    return []
