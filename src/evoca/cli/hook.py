@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import click
@@ -35,27 +34,6 @@ from evoca.storage import is_server
 
 DEFAULT_BUDGET = 1500
 
-
-class _NeverBlocking(click.Group):
-    """To Claude Code, status 2 means "block the prompt", so wrong usage exits with 1."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _as_failure():
-            return super().parse_args(ctx, args)
-
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        with _as_failure():
-            return super().resolve_command(ctx, args)
-
-
-@contextmanager
-def _as_failure() -> Iterator[None]:
-    try:
-        yield
-    except click.UsageError as error:
-        raise click.ClickException(error.format_message()) from None
-
-
 _budget_option = click.option(
     "--budget",
     type=click.IntRange(1, MAX_COUNT),
@@ -63,7 +41,7 @@ _budget_option = click.option(
 )
 
 
-@click.group(cls=_NeverBlocking, invoke_without_command=True)
+@click.group(invoke_without_command=True)
 @_budget_option
 @click.option(
     "--timeout",

@@ -76,6 +76,11 @@ def main() -> None:
     logging.getLogger("psycopg").addHandler(logging.NullHandler())
     try:
         evoca(prog_name="evoca")
+    except SystemExit as stop:
+        # To Claude Code, a hook's status 2 means "block the prompt".
+        if stop.code == 2 and {"hook", "install", "uninstall"}.intersection(sys.argv) == {"hook"}:
+            sys.exit(1)
+        raise
     except Exception as error:
         if os.environ.get("EVOCA_DEBUG"):
             raise
