@@ -62,7 +62,9 @@ def serve_http(caller: Caller, listener: socket.socket) -> None:
     security = TransportSecuritySettings(
         allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
     )
-    app = Starlette(routes=[Route(PATH, http_app(lambda request: caller, security=security))])
+    # With POST alone, no client holds a stream open that a stateless server would never write to.
+    route = Route(PATH, http_app(lambda request: caller, security=security), methods=["POST"])
+    app = Starlette(routes=[route])
     uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off")).run([listener])
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from evoca.context.model import Context, Item
 from evoca.context.packing import CLOSING, OPENING
@@ -14,6 +13,7 @@ from evoca.kinds.windows import Extract, WindowState
 from evoca.ledger.snapshot import Snapshot
 from evoca.session import Session
 from evoca.storage.columns import to_column
+from evoca.trust import Trust
 from evoca.working import extracts
 from evoca.working.window import Window
 
@@ -33,10 +33,9 @@ class Briefing:
         self._access = access
         self._budget = budget
 
-    def at_start(self) -> str:
-        """The summary of any compacted turns, and the context for the request in hand."""
+    def at_start(self, summary: str) -> str:
+        """`summary`, and the context for the request in hand."""
         with self._access.read() as snapshot:
-            summary = "\n".join(Window.load(snapshot, self._access.session).summaries())
             request = _last_request(snapshot, self._access.session)
         # With no request, the latest episodes would be mostly the last session's tool output.
         context = self._show(
@@ -96,26 +95,27 @@ class Briefing:
         return compaction, {ref.id for record in shown for ref in record.lineage.derived_from}
 
 
-def empty_window(access: AgentAccess) -> None:
-    """Follow a compaction of Claude Code's: every turn leaves the window, for a summary."""
+def empty_window(access: AgentAccess) -> str:
+    """Follow a compaction of Claude Code's: every turn leaves the window. Gives their summary."""
     with access.transaction() as tx:
         window = Window.load(tx, access.session)
-        if not window.turns:
-            return
         before, turns = window.state, {**window.quoted, **{t.seq: t for t in window.turns}}
-        state = WindowState(max(before.through, *turns), evicted=before.evicted + len(window.turns))
+        through, evicted = max([before.through, *turns]), before.evicted + len(window.turns)
         found = [*before.extracts, *extracts.found_in(window.turns, {})]
         found += [] if before.evicted else extracts.opening(window.turns)
+        # Claude takes a hook's text for the host's own, so none of it may be untrusted.
+        found = [each for each in found if turns[each.seq].trust > Trust.UNTRUSTED]
 
-        def summarised(chosen: list[Extract]) -> WindowState:
-            return replace(state, extracts=tuple(sorted(chosen)))
+        def state(chosen: list[Extract]) -> WindowState:
+            return WindowState(through, extracts=tuple(sorted(chosen)), evicted=evicted)
 
-        def fits(chosen: list[Extract]) -> bool:
-            summaries = Window(summarised(chosen), [], turns).summaries()
-            return _length("\n".join(summaries)) <= _SUMMARY_LENGTH
+        def summary(chosen: list[Extract]) -> str:
+            return "\n".join(Window(state(chosen), [], turns).summaries())
 
-        write = summarised(extracts.choose(found, turns, fits)).write(access.session)
-        access.store.gate.submit(tx, [write])
+        kept = extracts.choose(found, turns, lambda some: _length(summary(some)) <= _SUMMARY_LENGTH)
+        if window.turns:
+            access.store.gate.submit(tx, [state(kept).write(access.session)])
+        return summary(kept)
 
 
 def _last_request(snapshot: Snapshot, session: str) -> str:

@@ -59,7 +59,7 @@ class Event:
             prompt_id=text("prompt_id"),
             transcript=text("transcript_path"),
             start=text("source") if name == "SessionStart" else "",
-            prompt=text("prompt", needed=name == "UserPromptSubmit"),
+            prompt=text("prompt", needed=True) if name == "UserPromptSubmit" else "",
             reply=text("last_assistant_message"),
             tool=text("tool_name", needed="ToolUse" in name),
             call_id=text("tool_use_id"),

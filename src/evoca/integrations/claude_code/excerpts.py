@@ -30,9 +30,9 @@ def is_only_text(result: object) -> bool:
     match result:
         case list(blocks):
             return all(map(is_only_text, blocks))
-        case str() | {"type": "text", "text": str()}:
-            return isinstance(result, str) or len(result) == 2
-    return False
+        case {"type": "text", "text": str(), **rest}:
+            return not rest
+    return isinstance(result, str)
 
 
 def arguments_text(arguments: Mapping[str, object]) -> str:

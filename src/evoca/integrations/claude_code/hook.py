@@ -99,9 +99,7 @@ class Hook:
         # A fork has a new id, and the event does not say whose history it begins with.
         if start == "fork" or (start in ("resume", "compact") and not is_known):
             self._taint()
-        if start == "compact":
-            empty_window(self._access)
-        return self._briefing.at_start()
+        return self._briefing.at_start(empty_window(self._access) if start == "compact" else "")
 
     def _prompt(self) -> str:
         prompt, origin = self._event.prompt, origin_of(self._event)

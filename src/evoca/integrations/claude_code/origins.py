@@ -51,6 +51,8 @@ _NETWORK = re.compile(
 )
 # Claude Code submits these as prompts, though no person typed them.
 _ENVELOPE = re.compile(r"\s*<(channel|[a-z-]{1,40}-(?:notification|message|event))[\s>]")
+# Another server's prompt, which Claude Code expands into text that no hook is shown.
+_MCP_PROMPT = re.compile(r"\s*/(mcp__(?!evoca__)\S{1,100})")
 
 
 def origin_of(event: Event) -> Source | None:
@@ -59,8 +61,8 @@ def origin_of(event: Event) -> Source | None:
         command = event.arguments.get("command")
         fetches = event.tool in _SHELLS and _NETWORK.search(str(command))
         return Source.tool(f"network:{event.tool}" if fetches else event.tool)
-    if event.name == "UserPromptSubmit" and (envelope := _ENVELOPE.match(event.prompt)):
-        return Source.tool(envelope[1])
+    if sender := _ENVELOPE.match(event.prompt) or _MCP_PROMPT.match(event.prompt):
+        return Source.tool(sender[1])
     return UNSEEN if event.start == "fork" else None
 
 

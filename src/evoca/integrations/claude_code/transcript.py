@@ -1,5 +1,6 @@
 """What Claude said between its tool calls, which only its transcript holds."""
 
+import io
 import json
 import os
 from pathlib import Path
@@ -14,28 +15,36 @@ def remarks(path: str, prompt_id: str) -> list[str]:
     The format is Claude Code's own, and its last line may be half written, so a line that is not
     understood is passed over.
     """
-    if not prompt_id or not Path(path).is_file():
-        return []
-    try:
-        with Path(path).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
-            tail = file.read()
-    except OSError:
-        return []
-    start = tail.find(json.dumps(prompt_id).encode())
+    tail = _tail(Path(path)) if prompt_id else ""
+    start = tail.find(json.dumps(prompt_id))
     if start < 0:
         return []
     said: list[str] = []
     current = None
-    for entry in map(_entry, tail[tail.rfind(b"\n", 0, start) + 1 :].splitlines()):
+    for entry in map(_entry, tail[tail.rfind("\n", 0, start) + 1 :].split("\n")):
         if entry.get("type") == "user":
             current = entry.get("promptId", current)
+            # A fork copies its history under the id of its own first prompt.
+            if current == prompt_id and "permissionMode" in entry:
+                said.clear()
         elif entry.get("type") == "assistant" and current == prompt_id:
             said += _texts(entry)
     return said
 
 
-def _entry(line: bytes) -> dict[str, Any]:
+def _tail(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            encoding = json.detect_encoding(file.read(4))
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
+            return io.TextIOWrapper(file, encoding, "replace").read()
+    except (OSError, UnicodeError):
+        return ""
+
+
+def _entry(line: str) -> dict[str, Any]:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
