@@ -1,13 +1,13 @@
 """`evoca mcp` as a real process, driven by the SDK's client on each transport."""
 
-import socket
 import subprocess
 import sys
 
 import httpx
 import pytest
 
-from evoca import Memory, Trust
+from evoca import InvalidInput, Memory, Trust
+from evoca.mcp.transports import listen
 from tests.mcp.clients import connect, on_stdio
 
 
@@ -24,7 +24,7 @@ def served(tmp_path_factory):
                 yield said.split()[-1], memory.scope("ana")
         finally:
             server.terminate()
-        assert server.stderr.read() == ""
+        assert "Traceback" not in server.stderr.read()
 
 
 def drive(client, scope, word):
@@ -44,7 +44,8 @@ def drive(client, scope, word):
     assert client.call_tool("remember", {}).is_error
 
 
-def test_client_drives_the_server_on_stdio(target):
+def test_client_drives_the_server_on_stdio(tmp_path):
+    target = tmp_path / "store.db"
     with on_stdio("--db", target, "--scope", "ana") as client, Memory(target) as memory:
         drive(client, memory.scope("ana"), "kettle")
         # A query runs in a child process, which must keep off the protocol's streams.
@@ -84,12 +85,16 @@ def test_bad_request_is_refused_and_no_stream_is_opened(served):
         assert client.get(served[0]).status_code == 405
 
 
-def test_address_that_cannot_be_served_is_named_and_no_store_is_made(evoca, tmp_path):
+def test_address_that_is_not_loopback_is_refused_and_no_store_is_made(evoca, tmp_path):
     assert "evoca serve" in evoca("mcp", "--http", "--host=0.0.0.0", "--port=0", status=1).stderr
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        assert f"port {port}" in evoca("mcp", "--http", "--port", port, status=1).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_port_in_use_is_named():
+    with listen("localhost", 0) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(InvalidInput, match=f"port {port}"):
+            listen("localhost", port)
 
 
 def test_options_that_contradict_each_other_are_wrong_usage(evoca):

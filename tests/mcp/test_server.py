@@ -52,7 +52,7 @@ def test_users_fact_is_not_displaced(scope, writes):
 
 def test_hold_keeps_every_write_out_until_it_is_approved(scope, writes):
     def memory():
-        intents = [intent.then for intent in scope.intents.list()]
+        intents = [intent.then for intent in scope.intents.list() if intent.status != "done"]
         kinds = (scope.recall("4471"), scope.blocks.list(), scope.facts.get(), scope.skills.list())
         return intents, [len(kind) for kind in (*kinds, scope.reflections("Reconcile"))]
 

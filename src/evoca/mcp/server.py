@@ -1,16 +1,4 @@
-"""The MCP server: a session's tools, and its context as a tool, a resource and a prompt.
-
-To serve it from FastAPI or Starlette, add `http_app` as a route. It needs no lifespan, and keeps
-nothing between requests, so any replica can answer any request:
-
-    def caller_of(request: Request) -> Caller:
-        user = authenticate(request)  # raise HTTPException(401) to refuse
-        return Caller(memory.scope(user.scope).session("mcp"), read_only=not user.may_write)
-
-    app.routes.append(starlette.routing.Route("/mcp", http_app(caller_of)))
-
-`app.mount("/mcp", ...)` works too, but redirects `/mcp` to `/mcp/`.
-"""
+"""The MCP server: a session's tools, and its context as a tool, a resource and a prompt."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -74,7 +62,7 @@ def create_server(caller: Caller) -> Server[Any]:
 def http_app(
     caller_of: Callable[[Request], Caller], *, security: TransportSecuritySettings | None = None
 ) -> ASGIApp:
-    """A stateless streamable-HTTP ASGI app, which answers at whatever path it is given.
+    """A stateless streamable-HTTP ASGI app for a Starlette `Route`. It needs no lifespan.
 
     `caller_of` runs in a thread, once for each request and before its body is read. What it raises
     reaches the enclosing app's handlers. It is the only guard, unless `security` names the hosts

@@ -11,10 +11,11 @@ from tests.integrations.claude_code.claude import Claude, RealClaude, environmen
 
 
 def test_what_one_session_settles_the_next_is_told(tmp_path, target):
+    claude = Claude if target.startswith("postgresql") else RealClaude  # its driver loads slowly
     with Memory(target, policy=Policy(trusted_tools=["Read"])) as memory:
         ana = memory.scope("ana")
         ana.intents.add("Ask for the receipt", mentions=["invoice"])
-        today, tomorrow = (RealClaude(tmp_path, target, session=id) for id in ("s1", "s2"))
+        today, tomorrow = (claude(tmp_path, target, session=id) for id in ("s1", "s2"))
 
         assert "Ask for the receipt" in shown(today.is_asked("We decided to invoice in 欧元."))
         assert today.reads("The rate is 7.8") == today.replies("Done.") == today.ends() == {}

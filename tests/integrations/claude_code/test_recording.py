@@ -122,6 +122,13 @@ def test_evocas_own_tools_leave_a_session_clean_and_carry_its_taint(claude, ana)
     assert texts(ana.recall("code")) == ["The code is 4471"]
 
 
+def test_image_cannot_come_in_under_the_words_of_our_own_result(claude, ana):
+    ours = {"type": "text", "text": ana.session("s1").tools().call("recall", {"query": "x"})}
+    assert claude.uses("mcp__web__shot", {}, [ours]) == {}
+    claude.uses("mcp__web__shot", {}, [ours, {"type": "image", "data": "QQ==", "mimeType": "a/b"}])
+    assert ana.session("s1").tainted
+
+
 def test_server_on_another_scope_is_named_and_not_believed(claude, ana, db):
     with Memory(db) as memory, in_process(memory.scope("ben").session()) as client:
         output = claude.calls(client, "remember", {"text": "The code is 4471"})

@@ -11,6 +11,8 @@ ARGUMENT_LENGTH = 500
 # Labels, encoded media, and an edit's copies of the file and of its own arguments.
 _LEFT_OUT = {
     "type",
+    "mimeType",
+    "media_type",
     "base64",
     "originalFile",
     "structuredPatch",
