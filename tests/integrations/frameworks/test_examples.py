@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.frameworks.doors import use
-from tests.frameworks.test_anthropic import FILE, create, view
+from tests.integrations.frameworks.doors import use
+from tests.integrations.frameworks.test_anthropic import FILE, create, view
 from tests.models.server import Blocks
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture

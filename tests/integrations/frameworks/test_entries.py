@@ -5,7 +5,7 @@ import pytest
 from evoca import Memory, Source
 from evoca.integrations.anthropic import EvocaMemoryTool
 from evoca.integrations.langgraph import EvocaStore
-from tests.frameworks.test_anthropic import FILE, create, delete, rename, swap, view
+from tests.integrations.frameworks.test_anthropic import FILE, create, delete, rename, swap, view
 from tests.support import PAGE, everything_stored
 
 MOVED = "/memories/quokka.md"

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from evoca import Memory, Source, Trust
-from tests.frameworks.doors import DOORS
+from tests.integrations.frameworks.doors import DOORS
 from tests.security.scenarios import MARKER, SCENARIOS, leaks, lost, play
 from tests.support import Clock
 

@@ -11,7 +11,7 @@ from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
 from evoca import InvalidInput, Policy, Rule
 from evoca.integrations.anthropic import AsyncEvocaMemoryTool, EvocaMemoryTool
-from tests.frameworks.doors import client, use
+from tests.integrations.frameworks.doors import client, use
 from tests.models.server import Blocks
 from tests.support import PAGE
 
