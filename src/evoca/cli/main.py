@@ -43,6 +43,8 @@ COMMANDS = {
     "reindex": "search:reindex",
     "export": "store:export",
     "restore": "store:restore",
+    "serve": "serve:serve",
+    "token": "token:token",
 }
 """Each command, in the order of the help text, with its `module:function` in this package."""
 
