@@ -45,6 +45,22 @@ MIGRATIONS = (
                 edition TEXT NOT NULL)""",
         ),
     ),
+    # Outside the ledger, so that no export holds a token and no restore revives a revoked one.
+    Migration(
+        "tokens",
+        (
+            """CREATE TABLE tokens (
+                id TEXT PRIMARY KEY, hash BLOB NOT NULL UNIQUE, name TEXT NOT NULL,
+                trust SMALLINT NOT NULL, rights TEXT NOT NULL, created_at BIGINT NOT NULL,
+                expires_at BIGINT)""",
+            """CREATE TABLE token_scopes (
+                token TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (token, name))""",
+            """CREATE TABLE replies (
+                request BLOB PRIMARY KEY, fingerprint BLOB NOT NULL, began_at BIGINT NOT NULL,
+                sealed BLOB)""",
+            "CREATE INDEX replies_by_age ON replies (began_at)",
+        ),
+    ),
 )
 FORMAT = 1
 """The version of an export: that of the last migration to change what the ledger holds."""

@@ -1,0 +1,1 @@
+"""Tokens, and the bounded view of a store that the holder of one gets."""

@@ -1,0 +1,157 @@
+"""A store as one token may use it.
+
+The bounds sit in the gate, the register and the ledger, which every path to a change goes through.
+So sessions, imports, SPARQL, dreams and runs are held to them without knowing of tokens.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from evoca.auth.errors import Forbidden
+from evoca.auth.tokens import Right, Token
+from evoca.gate import records
+from evoca.gate.gate import Gate
+from evoca.gate.records import Record
+from evoca.gate.register import APPROVED, REJECTED, RETRACTED, REVOKED, Register
+from evoca.gate.store import Store
+from evoca.gate.writes import Receipt, Write
+from evoca.kinds import answers, dreams, readings, windows
+from evoca.kinds.intents.writes import COMPARED, FIRED, PRIMED
+from evoca.kinds.notes import NOTE_WRITTEN
+from evoca.ledger.events import SCOPE_ERASED, Event
+from evoca.ledger.ledger import Ledger
+from evoca.ledger.snapshot import Head, Snapshot
+from evoca.ledger.transaction import Transaction
+from evoca.ledger.views import View
+from evoca.storage.database import Sql
+from evoca.trust import Source, Trust
+
+_CLAIMS = {"operator": Trust.OPERATOR, "user": Trust.USER, "agent": Trust.AGENT}
+
+_LEFT_BY_READS = {FIRED, PRIMED, COMPARED, readings.TURN_READ}
+_BOOKKEEPING = {*_LEFT_BY_READS, windows.COMPACTED, dreams.APPLIED}
+"""Evoca's own records. They hold no word of the caller's, so they keep the trust that they have."""
+
+_QUOTATIONS = {NOTE_WRITTEN, answers.TOOL_ANSWERED}
+"""When Evoca extracts one from other records, it has their trust, whoever asked for it."""
+
+_RIGHT_FOR: dict[str, Right] = {
+    APPROVED: "review",
+    REJECTED: "review",
+    REVOKED: "review",
+    SCOPE_ERASED: "admin",
+}
+
+
+def require(token: Token, right: Right) -> None:
+    """Raise `Forbidden` unless the token has `right`."""
+    if right not in token.rights:
+        raise Forbidden(f"this needs the right '{right}'; the token has {', '.join(token.rights)}")
+
+
+class BoundedStore(Store):
+    """Shares the database, the models and the caches of `store`."""
+
+    def __init__(self, store: Store, token: Token) -> None:
+        vars(self).update(vars(store))
+        self.ledger = _Ledger(store.ledger, token)
+        self.gate = _Gate(store.gate, token)
+
+
+class _Ledger(Ledger):
+    def __init__(self, ledger: Ledger, token: Token) -> None:
+        vars(self).update(vars(ledger))
+        self._token = token
+
+    @contextmanager
+    def read(self, scope: str) -> Iterator[Snapshot]:
+        with super().read(scope) as snapshot:
+            snapshot.reaches = self._token.covers
+            yield snapshot
+
+    def transaction(self, sql: Sql, head: Head) -> Transaction:
+        return Transaction(sql, head, self.now(), [_Decisions(self._token), *self.views])
+
+
+class _Decisions(View):
+    """Stops the events that do not pass the gate."""
+
+    def __init__(self, token: Token) -> None:
+        self._token = token
+
+    def apply(self, tx: Transaction, event: Event) -> None:
+        if event.type in _RIGHT_FOR:
+            require(self._token, _RIGHT_FOR[event.type])
+
+
+class _Register(Register):
+    """Only erasure drops a record through the caller's own register."""
+
+    def __init__(self, register: Register, token: Token) -> None:
+        vars(self).update(vars(register))
+        self._token = token
+
+    def drop(self, tx: Transaction, record: Record) -> None:
+        require(self._token, "write")
+        follows = record.lineage.derived_from and record.type in _BOOKKEEPING
+        if not follows:
+            _check_reach(self._token, record)
+        super().drop(tx, record)
+
+
+class _Gate(Gate):
+    def __init__(self, gate: Gate, token: Token) -> None:
+        self.register, self.views = _Register(gate.register, token), gate.views
+        self._gate, self._token = gate, token
+
+    def submit(self, tx: Transaction, writes: Sequence[Write]) -> list[Receipt]:
+        bounded = [self._bounded(tx, write) for write in writes]
+        remark = f"the token's highest trust is {self._token.trust}"
+        return [
+            replace(receipt, reason="; ".join(filter(None, (receipt.reason, remark))))
+            if write.source != given.source and receipt.status != "duplicate"
+            else receipt
+            for given, write, receipt in zip(
+                writes, bounded, self._gate.submit(tx, bounded), strict=True
+            )
+        ]
+
+    def _bounded(self, tx: Transaction, write: Write) -> Write:
+        token = self._token
+        if write.type in _LEFT_BY_READS:
+            return write
+        if write.type != answers.TOOL_ANSWERED and "review" not in token.rights:
+            require(token, "write")
+        if write.type == dreams.APPLIED and token.trust < Trust.USER:
+            # It would use up the user's turns, and leave facts of less trust than they earned.
+            raise Forbidden(f"applying a dream needs user trust; the token has {token.trust}")
+        if token.trust == Trust.OPERATOR or write.type in _BOOKKEEPING:
+            return write
+        ceiling = min(write.ceiling, token.trust)
+        if write.extracted and write.derived_from:
+            return write if write.type in _QUOTATIONS else replace(write, ceiling=ceiling)
+        if write.type == RETRACTED and write.source and write.source.kind == "operator":
+            # Evoca's own, of a popped turn, an undone dream or an older note. Its caller reports
+            # it as done, so it is refused where it would be held.
+            target = records.require(tx, write.data["id"])
+            if target.type == NOTE_WRITTEN and target.lineage.derived_from:
+                return write
+            _check_reach(token, target)
+        return replace(write, source=self._source(write.source), ceiling=ceiling)
+
+    def _source(self, claimed: Source | None) -> Source | None:
+        """A source above the token's trust would mislead a reviewer, and dodge a policy's rules."""
+        token = self._token
+        if claimed is None or _CLAIMS.get(claimed.kind, Trust.UNTRUSTED) <= token.trust:
+            return claimed
+        make = {Trust.USER: Source.user, Trust.AGENT: Source.agent}.get(token.trust, Source.tool)
+        return make(token.name)
+
+
+def _check_reach(token: Token, record: Record) -> None:
+    if record.trust > token.trust:
+        raise Forbidden(
+            f"the token's {token.trust} trust cannot change {record.id}, which has "
+            f"{record.trust} trust"
+        )
