@@ -3,42 +3,21 @@
 Stored text is escaped on its way out, so it can send no command to a terminal.
 """
 
-import dataclasses
 import json
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
-from typing import Any
+from datetime import datetime
 
 import click
 
 from evoca import Receipt, Trust
 from evoca.limits import MAX_TEXT
+from evoca.text.plain import jsonable as jsonable
 from evoca.text.quoting import one_line, printable
 
 _CELL = 400
-
-
-def jsonable(value: object) -> Any:
-    """A result as JSON types: trust by its name, times in ISO 8601, private fields left out."""
-    if isinstance(value, Trust):
-        return str(value)
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
-        return {name: jsonable(getattr(value, name)) for name in names}
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return jsonable(value._asdict())
-    if isinstance(value, Mapping):
-        return {key: jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    return value
 
 
 def show_json(value: object) -> None:

@@ -97,8 +97,12 @@ class Database(ABC):
         """A consistent snapshot that sees every earlier commit."""
 
     @abstractmethod
-    def write(self, *, alone: bool = False) -> AbstractContextManager[Sql]:
-        """A transaction that is durable once the block ends. `alone` waits out other writers."""
+    def write(self, *, alone: bool = False, durable: bool = True) -> AbstractContextManager[Sql]:
+        """A transaction that is durable once the block ends. `alone` waits out other writers.
+
+        One that need not be `durable` skips the wait for the disk. A crash of the machine or the
+        database may then lose it, but only with every later commit.
+        """
 
     @abstractmethod
     def scrub(self) -> str | None:

@@ -11,14 +11,13 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool, PoolTimeout
+from psycopg_pool import PoolTimeout
 
 from evoca.errors import StorageError
 from evoca.storage.database import Database, Row, Sql, marks
+from evoca.storage.pool import DEFAULTS, Pool
 
 SCHEMA = "evoca"
-CONNECT_SECONDS = 10
-MAX_CONNECTIONS = 16
 _FEW_ROWS = 2
 
 # Writers share this lock, one per schema; a writer that must be alone takes it outright.
@@ -95,7 +94,7 @@ class Postgres(Database):
         if url.count("@") > 1 and "@" in f"{settings.get('host')}{settings.get('port')}":
             raise StorageError("the PostgreSQL URL has two @ signs; write the password's as %40")
         self._settings: dict[str, Any] = {
-            "connect_timeout": CONNECT_SECONDS,
+            **DEFAULTS,
             **settings,
             "client_encoding": "utf8",
             "autocommit": True,
@@ -107,16 +106,17 @@ class Postgres(Database):
         # The pool would retry in silence, so connect once by hand to learn the cause of a failure.
         with self._errors():
             psycopg.connect(**self._settings).close()
-        self._pools: dict[int, ConnectionPool[psycopg.Connection[Row]]] = {}
+        self._pools: dict[int, Pool] = {}
         self._closed = False
         self._pool()
 
     def read(self) -> AbstractContextManager[Sql]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
-    def write(self, *, alone: bool = False) -> AbstractContextManager[Sql]:
+    def write(self, *, alone: bool = False, durable: bool = True) -> AbstractContextManager[Sql]:
         lock = _LOCK.format("" if alone else "_shared")
-        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; {lock}")
+        hasty = "" if durable else "SET LOCAL synchronous_commit = off; "
+        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; {hasty}{lock}")
 
     def scrub(self) -> str | None:
         return "PostgreSQL keeps deleted rows until it vacuums them, and in its WAL and backups"
@@ -126,20 +126,12 @@ class Postgres(Database):
         if pool := self._pools.pop(os.getpid(), None):
             pool.close()
 
-    def _pool(self) -> ConnectionPool[psycopg.Connection[Row]]:
+    def _pool(self) -> Pool:
         """This process's pool: a forked child must leave its parent's connections alone."""
         if self._closed:
             raise StorageError(f"the store {self.label} is closed")
         if os.getpid() not in self._pools:
-            self._pools[os.getpid()] = ConnectionPool(
-                kwargs=self._settings,
-                min_size=1,
-                max_size=MAX_CONNECTIONS,
-                timeout=CONNECT_SECONDS,
-                reconnect_timeout=CONNECT_SECONDS,
-                configure=self._configure,
-                open=True,
-            )
+            self._pools[os.getpid()] = Pool(self._settings, self._configure)
         return self._pools[os.getpid()]
 
     def _configure(self, connection: psycopg.Connection[Row]) -> None:
@@ -152,7 +144,7 @@ class Postgres(Database):
     def _transaction(self, begin: str) -> Iterator[Sql]:
         pool = self._pool()
         with self._errors():
-            connection = _begin(pool, begin)
+            connection = pool.begin(begin)
             try:
                 sql = _Transaction(connection)
                 yield sql
@@ -163,7 +155,7 @@ class Postgres(Database):
                     connection.rollback()
                 raise
             finally:
-                pool.putconn(connection)
+                pool.give_back(connection)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -180,21 +172,6 @@ class Postgres(Database):
                 cause = f"PostgreSQL failed on {self.label}"
             detail = str(error).partition("\n")[0]
             raise StorageError(f"{cause} ({detail})") from None
-
-
-def _begin(pool: ConnectionPool[psycopg.Connection[Row]], begin: str) -> psycopg.Connection[Row]:
-    """Start a transaction, passing over the connections that a server restart has killed."""
-    while True:
-        connection = pool.getconn()
-        try:
-            connection.execute(begin.encode(), prepare=False)
-        except BaseException as error:
-            stale = connection.broken and isinstance(error, psycopg.OperationalError)
-            pool.putconn(connection)
-            if not stale:
-                raise
-        else:
-            return connection
 
 
 class _NumberLoader(Loader):

@@ -69,10 +69,10 @@ class SQLite(Database):
         return self._transaction("BEGIN")
 
     @contextmanager
-    def write(self, *, alone: bool = False) -> Iterator[Sql]:
+    def write(self, *, alone: bool = False, durable: bool = True) -> Iterator[Sql]:
         self._notice_fork()
         # A plain BEGIN that reads and then writes fails at once if another process wrote between.
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as sql:
+        with self._writer, self._transaction("BEGIN IMMEDIATE", durable) as sql:
             yield sql
 
     def scrub(self) -> str | None:
@@ -92,10 +92,12 @@ class SQLite(Database):
             self._idle.pop().close()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Sql]:
+    def _transaction(self, begin: str, durable: bool = True) -> Iterator[Sql]:
         with self._connection() as connection:
-            connection.execute(begin)
             try:
+                if not durable:
+                    connection.execute("PRAGMA synchronous = NORMAL")
+                connection.execute(begin)
                 sql = _Transaction(connection)
                 yield sql
                 sql.flush()
@@ -103,6 +105,8 @@ class SQLite(Database):
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
+                if not durable:
+                    connection.execute("PRAGMA synchronous = FULL")
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

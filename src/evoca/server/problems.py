@@ -1,0 +1,101 @@
+"""The one shape of an error, and the status that each failure gets."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from evoca.auth.errors import Forbidden, Unauthenticated
+from evoca.errors import Conflict, InvalidInput, MissingExtra, NotFound, PolicyError, StorageError
+from evoca.models.language import ModelError
+from evoca.text.plain import jsonable
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """`code` is for programs, and `message` for people."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The body of every response with a status of 400 or more."""
+
+    error: Problem
+
+
+_CODES = {
+    400: "invalid_input",
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    406: "not_acceptable",
+    408: "timeout",
+    409: "conflict",
+    413: "too_large",
+    415: "unsupported_media_type",
+    422: "invalid_input",
+    429: "rate_limited",
+    500: "internal",
+    501: "missing_extra",
+    502: "model_failed",
+    503: "unavailable",
+}
+_STATUSES = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    InvalidInput: 422,
+    MissingExtra: 501,
+    ModelError: 502,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_PROBLEMS_SHOWN = 5
+
+
+def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """A result as a response. ASCII carries every string, even one with a lone surrogate."""
+    body = json.dumps(jsonable(value), separators=(",", ":"))
+    return Response(body, status, headers, "application/json")
+
+
+def response_for(error: Exception) -> Response:
+    """What the client is told of `error`. The status is 500 if it is not one that we expect."""
+    if isinstance(error, HTTPException):
+        return _failure(error.status_code, str(error.detail), headers=error.headers)
+    if isinstance(error, RequestValidationError):
+        return _failure(422, "; ".join(map(_in_words, error.errors()[:_PROBLEMS_SHOWN])))
+    if isinstance(error, PolicyError):
+        return _failure(403, str(error), code="refused")
+    if isinstance(error, StorageError):  # its own message says where the database is
+        return _failure(503, "the database is unavailable; send the same request again shortly")
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return _failure(status, str(error))
+    return _failure(500, "the server failed; its log has the place, under this X-Request-Id")
+
+
+def _failure(
+    status: int, message: str, *, code: str = "", headers: Mapping[str, str] | None = None
+) -> Response:
+    code = code or _CODES.get(status) or HTTPStatus(status).name.lower()
+    return as_json(Failure(Problem(code, message)), status, headers or _HEADERS.get(status))
+
+
+def _in_words(problem: Mapping[str, Any]) -> str:
+    if isinstance(problem.get("input"), bytes):
+        return "the body must be JSON, sent with Content-Type: application/json"
+    if problem["type"] == "json_invalid":
+        return "the body is not valid JSON"
+    place = problem["loc"]
+    named = ".".join(str(part)[:80] for part in place[1:] or place)
+    return f"{named}: {str(problem['msg']).removeprefix('Value error, ')}"

@@ -1,0 +1,18 @@
+"""The API. Each route is one call of the library, with the rights that it needs."""
+
+from evoca.server.routes import (
+    blocks,
+    control,
+    dreams,
+    episodes,
+    facts,
+    graph,
+    intents,
+    runs,
+    sessions,
+    skills,
+    store,
+)
+
+_MODULES = (episodes, sessions, blocks, facts, graph, intents, skills, dreams, runs, control, store)
+ALL_ROUTES = [module.route for module in _MODULES]

@@ -1,0 +1,150 @@
+"""A scope's settings, its review queue, its history, and taking things out of it."""
+
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from evoca import Changes, Erasure, Explanation, Held, Holding, LogEntry, Receipt, Revocation
+from evoca.server.bodies import Body, Origin
+from evoca.server.paging import Page, Paged
+from evoca.server.routing import InScope, Name, Routes, Who
+
+route = Routes("control")
+
+
+class ScopeChange(Body):
+    owner: str | None = None
+    shared: bool = False
+    reads: list[str] | None = None
+
+
+class Approval(Body):
+    text: str | None = None
+
+
+class OfSource(Body):
+    source: Origin
+
+
+class Withdrawal(OfSource):
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ScopeSettings:
+    """`reads` lists the shared scopes that this scope reads and the token is bound to."""
+
+    name: str
+    owner: str | None
+    shared: bool
+    reads: list[str]
+
+
+_AS_IT_IS = Approval()
+
+
+@route("GET", "", "read")
+def get_scope(within: InScope) -> ScopeSettings:
+    """A scope's settings."""
+    return ScopeSettings(within.name, within.owner, within.shared, within.reads)
+
+
+@route("PATCH", "", "admin")
+def change_scope(
+    request: Request, within: InScope, caller: Who, body: ScopeChange
+) -> ScopeSettings:
+    """Name the owner, share the scope for good, or say which shared scopes it reads."""
+    settings = body.keywords()
+    if body.reads is not None:
+        asked = [caller.scope(name, "read").name for name in body.reads]
+        # What the token cannot see, it cannot take away.
+        unseen = set(request.app.state.memory.scope(within.name).reads) - set(within.reads)
+        settings["reads"] = sorted({*asked, *unseen})
+    request.app.state.memory.scope(within.name, **settings)
+    return get_scope(within)
+
+
+@route("DELETE", "", "admin")
+def erase_scope(within: InScope) -> Erasure:
+    """Erase the whole scope. Its name also leaves every token that named it."""
+    return within.erase()
+
+
+@route("GET", "/log", "read")
+def read_log(within: InScope, page: Paged) -> Page[LogEntry]:
+    """The ledger's events, newest first."""
+    entries = within.log(limit=page.limit, before=page.offset or None)[::-1]
+    return Page(entries, str(entries[-1].seq) if entries and entries[-1].seq > 1 else None)
+
+
+@route("GET", "/holdings", "read")
+def list_holdings(within: InScope, page: Paged, as_of: str) -> Page[Holding]:
+    """All that default reads could see at a past moment."""
+    with within.as_of(as_of) as past:
+        return page.of(past.holdings())
+
+
+@route("GET", "/changes", "read")
+def list_changes(within: InScope, since: str, until: str | None = None) -> Changes:
+    """What memory gained and lost between two moments; by default, up to now."""
+    return within.diff(since, until)
+
+
+@route("GET", "/records/{id}", "read")
+def explain(within: InScope, id: Name) -> Explanation:
+    """A record, with its lineage back to its origins."""
+    return within.explain(id)
+
+
+@route("DELETE", "/records/{id}", "write")
+def forget(within: InScope, id: Name) -> Erasure:
+    """Erase a record, with all that derives from it. None may have more trust than the token."""
+    return within.forget(id)
+
+
+@route("POST", "/revoke", "review")
+def revoke_source(within: InScope, caller: Who, body: Withdrawal) -> Revocation:
+    """Withdraw all that came from a source, and all that rests on that."""
+    return within.revoke(by=caller.name, **body.keywords())
+
+
+@route("GET", "/review", "review")
+def list_held(within: InScope, page: Paged, source: str | None = None) -> Page[Held]:
+    """The writes that wait for review, oldest first."""
+    return page.of(within.review.pending(source))
+
+
+@route("POST", "/review/approve", "review")
+def approve_source(within: InScope, caller: Who, body: OfSource) -> Page[Receipt]:
+    """Approve every held write of one source."""
+    return Page(within.review.approve_source(by=caller.name, **body.keywords()))
+
+
+@route("POST", "/review/reject", "review")
+def reject_source(within: InScope, caller: Who, body: OfSource) -> Page[str]:
+    """Reject every held write of one source, and return their ids."""
+    return Page(within.review.reject_source(by=caller.name, **body.keywords()))
+
+
+@route("GET", "/review/{id}", "review")
+def get_held(within: InScope, id: Name) -> Held:
+    """One write that can be decided on."""
+    return within.review.get(id)
+
+
+@route("POST", "/review/{id}/approve", "review")
+def approve(within: InScope, caller: Who, id: Name, body: Approval = _AS_IT_IS) -> Receipt:
+    """Put a write in effect, reworded as `text` if that is given."""
+    return within.review.approve(id, by=caller.name, text=body.text)
+
+
+@route("POST", "/review/{id}/reject", "review")
+def reject(within: InScope, caller: Who, id: Name) -> None:
+    """Keep a write out for good."""
+    within.review.reject(id, by=caller.name)
+
+
+@route("POST", "/sessions/{session}/approve", "review")
+def approve_session(within: InScope, caller: Who, session: Name) -> Page[Receipt]:
+    """Approve all that the agent wrote in a tainted session."""
+    return Page(within.review.approve_session(session, by=caller.name))

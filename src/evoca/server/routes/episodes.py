@@ -1,0 +1,92 @@
+"""Remember, recall and build a context."""
+
+from typing import Annotated, Any
+
+from fastapi import Query
+from pydantic import Field
+
+from evoca import Context, Hit, Receipt, Reflection, VectorStatus
+from evoca.server.bodies import Body, When, Written
+from evoca.server.paging import MAX_LIMIT, Page
+from evoca.server.routing import InScope, Reader, Routes, Writer
+from evoca.server.schemas import TrustName
+
+route = Routes("memory")
+
+
+class NewEpisode(Written):
+    text: str
+    at: When | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Search(Body):
+    query: str
+    limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 10
+    min_trust: TrustName = "agent"
+    kinds: list[str] | None = None
+    since: When | None = None
+    until: When | None = None
+
+
+class ContextWanted(Body):
+    query: str | None = None
+    budget: int = 2000
+    untrusted_share: float = 0.0
+    projections: tuple[str, ...] = Field((), strict=False)
+
+
+class NewReflection(Written):
+    task: str
+    lesson: str
+
+
+@route("POST", "/remember", "write")
+def remember(handle: Writer, body: NewEpisode) -> Receipt:
+    """Store a text as an episode."""
+    return handle.remember(**body.keywords())
+
+
+@route("POST", "/recall", "read")
+def recall(handle: Reader, body: Search) -> Page[Hit]:
+    """The `limit` records that best match a query, best first."""
+    return Page(handle.recall(**body.keywords()))
+
+
+@route("POST", "/context", "read")
+def context(handle: Reader, body: ContextWanted) -> Context:
+    """Cited text for a prompt, within a budget of tokens."""
+    return handle.context(**body.keywords())
+
+
+@route("POST", "/reflections", "write")
+def reflect(handle: Writer, body: NewReflection) -> Receipt:
+    """Keep a lesson for the next attempt at a task."""
+    return handle.reflect(**body.keywords())
+
+
+@route("GET", "/reflections", "read")
+def list_reflections(
+    handle: Reader, task: str, limit: Annotated[int, Query(ge=1, le=MAX_LIMIT)] = 3
+) -> Page[Reflection]:
+    """The `limit` latest lessons from tasks like this one."""
+    return Page(handle.reflections(task, limit))
+
+
+@route("GET", "/vectors", "read")
+def vector_status(within: InScope) -> VectorStatus:
+    """What is embedded, and what is pending."""
+    return within.vectors.status()
+
+
+@route("POST", "/vectors/catch-up", "write")
+def catch_up_vectors(within: InScope) -> VectorStatus:
+    """Embed what is pending now, rather than at the next read."""
+    within.vectors.catch_up()
+    return within.vectors.status()
+
+
+@route("POST", "/vectors/reindex", "admin")
+def reindex(within: InScope) -> VectorStatus:
+    """Replace the scope's vectors with those of the server's embedder."""
+    return within.vectors.reindex()

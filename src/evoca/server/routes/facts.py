@@ -1,0 +1,141 @@
+"""Facts, their predicates and their entities."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from evoca import Dispute, Entity, Fact, Literal, Predicate, Receipt
+from evoca.server.bodies import NO_MORE, Body, When, Written
+from evoca.server.paging import Page, Paged
+from evoca.server.routing import Name, Reader, Routes, Writer
+
+route = Routes("facts")
+
+
+class RdfLiteral(Body):
+    """A value that is no entity: a text, perhaps in a language, or a date or other XSD type."""
+
+    text: str
+    language: str | None = None
+    datatype: str | None = None
+
+
+def _value(given: object) -> object:
+    return Literal(**given.keywords()) if isinstance(given, RdfLiteral) else given
+
+
+Value = Annotated[str | bool | int | float | RdfLiteral, AfterValidator(_value)]
+
+
+class NewFact(Written):
+    subject: str
+    predicate: str
+    object: Value
+    since: When | None = None
+    until: When | None = None
+
+
+class Ending(Written):
+    at: When | None = None
+
+
+class Correction(Written):
+    object: Value
+
+
+class Definition(Written):
+    many: bool
+    stale_after: Annotated[float | None, Field(description="In days.")] = None
+
+
+class Merger(Written):
+    name: str
+    into: str
+
+
+_NOW = Ending()
+
+
+@route("GET", "/facts", "read")
+def list_facts(
+    handle: Reader,
+    page: Paged,
+    subject: str | None = None,
+    predicate: str | None = None,
+    at: str | None = None,
+    known_at: str | None = None,
+) -> Page[Fact]:
+    """The facts that are true now or `at`, as believed now or at `known_at`."""
+    return page.of(handle.facts.get(subject, predicate, at=at, known_at=known_at))
+
+
+@route("POST", "/facts", "write")
+def add_fact(handle: Writer, body: NewFact) -> Receipt:
+    """State a fact. For a predicate that holds one value at a time, the earlier value ends."""
+    return handle.facts.add(**body.keywords())
+
+
+@route("GET", "/facts/history", "read")
+def fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
+    """Every value that the subject has had, oldest first."""
+    return page.of(handle.facts.history(subject, predicate))
+
+
+@route("GET", "/facts/conflicts", "read")
+def list_conflicts(handle: Reader, page: Paged) -> Page[Dispute]:
+    """The open conflicts."""
+    return page.of(handle.facts.conflicts())
+
+
+@route("GET", "/facts/stale", "read")
+def list_stale_facts(handle: Reader, page: Paged) -> Page[Fact]:
+    """The facts that hold, but have had no new evidence for too long."""
+    return page.of(handle.facts.stale())
+
+
+@route("POST", "/facts/{id}/end", "write")
+def end_fact(handle: Writer, id: Name, body: Ending = _NOW) -> Receipt:
+    """Say that a fact stopped being true."""
+    return handle.facts.end(id, **body.keywords())
+
+
+@route("POST", "/facts/{id}/correct", "write")
+def correct_fact(handle: Writer, id: Name, body: Correction) -> Receipt:
+    """Say that a fact's value was another all along."""
+    return handle.facts.correct(id, **body.keywords())
+
+
+@route("POST", "/facts/{id}/retract", "write")
+def retract_fact(handle: Writer, id: Name, body: Written = NO_MORE) -> Receipt:
+    """Say that a fact never was true."""
+    return handle.facts.retract(id, **body.keywords())
+
+
+@route("GET", "/predicates", "read")
+def list_predicates(handle: Reader, page: Paged) -> Page[Predicate]:
+    """The defined predicates. `stale_after` is in seconds here."""
+    return page.of(handle.facts.predicates())
+
+
+@route("PUT", "/predicates/{name}", "write")
+def define_predicate(handle: Writer, name: Name, body: Definition) -> Receipt:
+    """Say whether a predicate holds many values at a time."""
+    return handle.facts.define(name, **body.keywords())
+
+
+@route("GET", "/entities", "read")
+def list_entities(handle: Reader, page: Paged) -> Page[Entity]:
+    """Every entity that a fact mentions, the most mentioned first."""
+    return page.of(handle.facts.entities())
+
+
+@route("POST", "/merges", "write")
+def merge_entities(handle: Writer, body: Merger) -> Receipt:
+    """Make `name` an alias of the entity `into`."""
+    return handle.facts.merge(**body.keywords())
+
+
+@route("POST", "/merges/{id}/undo", "write")
+def unmerge_entities(handle: Writer, id: Name, body: Written = NO_MORE) -> Receipt:
+    """Undo a merge, by its receipt's id."""
+    return handle.facts.unmerge(id, **body.keywords())

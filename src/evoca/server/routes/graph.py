@@ -1,0 +1,183 @@
+"""The SPARQL 1.1 protocol, and the graph as an RDF document."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qsl
+
+import pyoxigraph as ox
+from fastapi import Query, Request, Response
+from starlette.exceptions import HTTPException
+
+from evoca import GraphImport, InvalidInput, Receipt, Source
+from evoca.auth.bounds import require
+from evoca.graph.graph import TIMEOUT
+from evoca.graph.sparql import is_update
+from evoca.handle import Handle
+from evoca.server.idempotency import only_once, write_key
+from evoca.server.paging import Page
+from evoca.server.problems import as_json
+from evoca.server.routing import RawBody, Reader, Routes, Who, Writer
+from evoca.server.schemas import described
+from evoca.server.uploads import FILE_BODY, as_file
+
+route = Routes("graph")
+
+_TABLES = {
+    "application/sparql-results+json": "json",
+    "application/sparql-results+xml": "xml",
+    "text/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    "application/json": "json",
+}
+_RDF_XML = "application/rdf+xml"
+_GRAPHS = {
+    "text/turtle": "turtle",
+    "application/n-triples": "ntriples",
+    "application/ld+json": "jsonld",
+    _RDF_XML: "ntriples",
+}
+_DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
+_FORM = "application/x-www-form-urlencoded"
+_DATASETS = ("default-graph-uri", "named-graph-uri", "using-graph-uri", "using-named-graph-uri")
+_FORMS = re.compile(
+    r"<[^<>\s]*+>|#[^\r\n]*+|[\w.-]*+:|(select|ask|construct|describe)|[\w.-]++", re.I
+)
+
+_TEXT = {"type": "string"}
+_RESULTS: dict[str, Any] = {"content": {media: {} for media in (*_TABLES, *_GRAPHS)}}
+_REQUEST = {
+    "required": True,
+    "content": {
+        **{media: {"schema": _TEXT} for media in _DIRECT},
+        _FORM: {"schema": {"type": "object", "properties": {"query": _TEXT, "update": _TEXT}}},
+    },
+}
+
+Seconds = Annotated[float, Query(gt=0, le=TIMEOUT)]
+
+
+@route("GET", "/sparql", "read", responses={200: _RESULTS})
+def sparql_query(
+    request: Request, handle: Reader, query: str, at: str | None = None, timeout: Seconds = TIMEOUT
+) -> Response:
+    """Query the facts that are true now or `at`. `Accept` chooses the result's format."""
+    with _protocol(request.query_params):
+        return _answer(request, handle, query, at, timeout)
+
+
+@route(
+    "POST",
+    "/sparql",
+    "read",
+    requestBody=_REQUEST,
+    responses={200: {**_RESULTS, "model": described(Page[Receipt]) | dict[str, Any]}},
+)
+def sparql_query_or_update(
+    request: Request,
+    caller: Who,
+    handle: Reader,
+    content: RawBody,
+    at: str | None = None,
+    source: str | None = None,
+    timeout: Seconds = TIMEOUT,
+) -> Response:
+    """A query or an update, direct or as a form. An update needs `write`, and gives receipts."""
+    fields = _fields(request.headers.get("content-type", ""), content)
+    with _protocol({**request.query_params, **fields}):
+        if ("query" in fields) == ("update" in fields):
+            raise InvalidInput("give either a query or an update")
+        if "query" in fields:
+            return _answer(request, handle, fields["query"], at, timeout)
+        require(caller.token, "write")
+        if at is not None or "as_of" in request.query_params:
+            raise InvalidInput("an update takes neither at nor as_of")
+        only_once()  # its WHERE may match other triples the second time
+        receipts = handle.graph.update(
+            fields["update"], source=_source(source), key=write_key(), timeout=timeout
+        )
+        return as_json(Page(receipts))
+
+
+@route("GET", "/graph", "read", responses={200: {"content": {media: {} for media in _GRAPHS}}})
+def export_graph(request: Request, handle: Reader, at: str | None = None) -> Response:
+    """The facts that are true now or `at`, in the RDF format that `Accept` asks for."""
+    media = _negotiate(request, _GRAPHS)
+    return _document(handle.graph.export(_GRAPHS[media], at=at), media)
+
+
+@route("POST", "/graph", "write", requestBody=FILE_BODY)
+def import_graph(
+    handle: Writer,
+    content: RawBody,
+    format: Literal["turtle", "ntriples", "jsonld"] = "turtle",
+    base: str | None = None,
+    source: str | None = None,
+) -> GraphImport:
+    """Add a document's triples as facts: all of them, or none."""
+    with as_file(content) as path:
+        return handle.graph.import_file(path, format=format, base=base, source=_source(source))
+
+
+@contextmanager
+def _protocol(parameters: Mapping[str, str]) -> Iterator[None]:
+    """The protocol asks for a 400 where the rest of the API gives a 422."""
+    try:
+        if given := [name for name in _DATASETS if name in parameters]:
+            raise InvalidInput(f"the scope is the dataset, so {given[0]} is refused")
+        yield
+    except InvalidInput as error:
+        raise HTTPException(400, str(error)) from None
+
+
+def _fields(content_type: str, content: bytes) -> dict[str, str]:
+    media = content_type.partition(";")[0].strip().lower()
+    if media != _FORM and media not in _DIRECT:
+        raise HTTPException(415, f"send {', '.join(_DIRECT)} or {_FORM}")
+    try:
+        if media == _FORM:
+            return dict(parse_qsl(content.decode(), errors="strict", max_num_fields=100))
+        return {_DIRECT[media]: content.decode()}
+    except ValueError:
+        raise HTTPException(400, "the body is not UTF-8 text, or has too many fields") from None
+
+
+def _answer(
+    request: Request, handle: Handle, query: str, at: str | None, timeout: float
+) -> Response:
+    if is_update(query):
+        raise InvalidInput("this is an update; POST it as application/sparql-update")
+    form = next((match[1].lower() for match in _FORMS.finditer(query) if match[1]), "")
+    offered = _GRAPHS if form in ("construct", "describe") else _TABLES
+    media = _negotiate(request, offered)
+    text = handle.graph.query_text(query, format=offered[media], at=at, timeout=timeout)
+    return _document(text, media)
+
+
+def _document(text: str, media: str) -> Response:
+    content: str | bytes | None = text
+    if media == _RDF_XML:
+        content = ox.serialize(ox.parse(text, ox.RdfFormat.N_TRIPLES), format=ox.RdfFormat.RDF_XML)
+    return Response(content, headers={"Vary": "Accept"}, media_type=media)
+
+
+def _negotiate(request: Request, offered: Mapping[str, str]) -> str:
+    """The type that `Accept` weighs highest, going by the most specific range that matches it."""
+    weights: dict[str, float] = {}
+    for wanted in (request.headers.get("accept") or "*/*").lower().split(","):
+        weight = re.search(r";\s*q=([01](?:\.\d*)?)", wanted)
+        weights[wanted.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
+
+    def rank(media: str) -> tuple[float, int]:
+        ranges = (media, f"{media.partition('/')[0]}/*", "*/*")
+        return next(((weights[r], -n) for n, r in enumerate(ranges) if r in weights), (0, 0))
+
+    best = max(offered, key=rank)
+    if not rank(best)[0]:
+        raise HTTPException(406, f"this result comes as {', '.join(offered)}")
+    return best
+
+
+def _source(given: str | None) -> Source | None:
+    return None if given is None else Source.parse(given)

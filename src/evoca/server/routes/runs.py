@@ -1,0 +1,118 @@
+"""Runs, schedules and projections. Starting a run needs a server that has the workflow's code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evoca import Receipt, RunEvent, RunState, RunView, Schedule
+from evoca.kinds.runs.entries import Status
+from evoca.runs.registry import RUNS_PROJECTION
+from evoca.runs.values import as_json
+from evoca.server.bodies import NO_MORE, Written
+from evoca.server.paging import Page, Paged
+from evoca.server.routing import InScope, Name, Routes, Who
+
+route = Routes("runs")
+
+
+class NewRun(Written):
+    workflow: str
+    input: Any = None
+    id: str | None = None
+
+
+class RunAction(Written):
+    action: str
+    data: Any = None
+    step: str | None = None
+
+
+class NewSchedule(Written):
+    workflow: str
+    cron: str
+    input: Any = None
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True, slots=True)
+class Projected:
+    """What the application's function gave."""
+
+    value: Any
+
+
+@route("GET", "/runs", "read")
+def list_runs(
+    within: InScope, page: Paged, status: Status | None = None, workflow: str | None = None
+) -> Page[RunView]:
+    """The runs, newest first."""
+    runs = within.runs.list(
+        status=status, workflow=workflow, limit=page.limit + 1, before=page.cursor
+    )
+    return Page(runs[: page.limit], runs[-2].record if len(runs) > page.limit else None)
+
+
+@route("POST", "/runs", "write")
+def start_run(within: InScope, body: NewRun) -> Receipt:
+    """Queue a run for a worker. The same `id` again is the same run."""
+    return within.runs.start(**(body.keywords() if body.id is None else dict(body)))
+
+
+@route("GET", "/active-runs", "read")
+def list_active_runs(within: InScope, page: Paged) -> Page[RunState]:
+    """Where each unfinished run stands."""
+    return page.of(within.runs.active())
+
+
+@route("GET", "/runs/{id}", "read")
+def get_run(within: InScope, id: Name) -> RunView:
+    """One run, with the actions that are valid now."""
+    return within.runs.get(id)
+
+
+@route("GET", "/runs/{id}/timeline", "read")
+def run_timeline(within: InScope, id: Name, page: Paged) -> Page[RunEvent]:
+    """A run's journal, oldest first."""
+    return page.of(within.runs.timeline(id))
+
+
+@route("POST", "/runs/{id}/act", "write")
+def act_on_run(within: InScope, caller: Who, id: Name, body: RunAction) -> Receipt:
+    """End a run's wait with an action, in the token's name."""
+    return within.runs.act(id, by=caller.name, **body.keywords())
+
+
+@route("POST", "/runs/{id}/retry", "write")
+def retry_run(within: InScope, caller: Who, id: Name, body: Written = NO_MORE) -> Receipt:
+    """Queue a failed run again. It keeps its finished steps."""
+    return within.runs.retry(id, by=caller.name, **body.keywords())
+
+
+@route("POST", "/runs/{id}/cancel", "write")
+def cancel_run(within: InScope, caller: Who, id: Name, body: Written = NO_MORE) -> Receipt:
+    """End a run for good."""
+    return within.runs.cancel(id, by=caller.name, **body.keywords())
+
+
+@route("GET", "/schedules", "read")
+def list_schedules(within: InScope, page: Paged) -> Page[Schedule]:
+    """The schedules, by name."""
+    return page.of(within.runs.schedules())
+
+
+@route("PUT", "/schedules/{name}", "write")
+def set_schedule(within: InScope, name: Name, body: NewSchedule) -> Receipt:
+    """Have workers start a workflow at the times of a cron line."""
+    return within.runs.schedule(name=name, **body.keywords())
+
+
+@route("DELETE", "/schedules/{name}", "write")
+def remove_schedule(within: InScope, name: Name, body: Written = NO_MORE) -> Receipt:
+    """Remove a schedule. The runs that it started go on."""
+    return within.runs.unschedule(name, **body.keywords())
+
+
+@route("GET", "/projections/{name}", "read")
+def project(within: InScope, name: Name) -> Projected:
+    """What one of the application's projections gives for this scope now."""
+    value = within.project(name)
+    return Projected(value if name == RUNS_PROJECTION else as_json(value, "the projection"))

@@ -1,0 +1,163 @@
+"""A conversation's turns, its window and its tools."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from evoca import Compaction, Note, NotFound, Receipt
+from evoca.messages.window import Format
+from evoca.server.bodies import Body, When, Written
+from evoca.server.idempotency import only_once
+from evoca.server.paging import Page, Paged
+from evoca.server.routing import InScope, InSession, Name, Routes
+
+route = Routes("sessions")
+ONE = "/sessions/{session}"
+
+
+class _Added(Written):
+    at: When | None = None
+    pin: bool = False
+    metadata: dict[str, Any] | None = None
+
+
+class NewTurn(_Added):
+    text: str
+    role: Literal["user", "assistant", "tool", "system"] = "user"
+    speaker: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+
+
+class NewMessage(_Added):
+    message: dict[str, Any]
+
+
+class Budget(Body):
+    budget: int
+
+
+class Closing(Body):
+    note: str | None = None
+
+
+class NewOutcome(Written):
+    task: str
+    success: bool
+    skill: str | None = None
+    lesson: str | None = None
+
+
+class ToolCall(Body):
+    arguments: dict[str, Any] | str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SessionState:
+    """`tokens` is the size of the window, and `pressure` its share of the budget."""
+
+    id: str
+    tokens: int
+    pressure: float
+    tainted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Messages that the provider accepts as they are."""
+
+    messages: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSchemas:
+    """The `tools` argument of the provider's API."""
+
+    tools: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """Text for the model. A wrong call gives a text that says how to mend it."""
+
+    text: str
+
+
+_NO_NOTE = Closing()
+
+
+@route("GET", "/sessions", "read")
+def list_sessions(within: InScope, page: Paged) -> Page[str]:
+    """The id of each session that has a turn, oldest first."""
+    return page.of(within.sessions())
+
+
+@route("POST", "/sessions", "write")
+def new_session(within: InScope) -> SessionState:
+    """An unused id. A client may as well choose its own: a session begins with its first turn."""
+    return SessionState(within.session().id, 0, 0.0, False)
+
+
+@route("GET", ONE, "read")
+def get_session(opened: InSession) -> SessionState:
+    """The size of a session's window, and whether it is tainted."""
+    return SessionState(opened.id, opened.tokens, opened.pressure, opened.tainted)
+
+
+@route("POST", f"{ONE}/turns", "write")
+def add_turn(opened: InSession, body: NewTurn) -> Receipt:
+    """Append a turn. With no source, its role sets its trust, up to the token's."""
+    return opened.add(**body.keywords())
+
+
+@route("POST", f"{ONE}/messages", "write")
+def add_message(opened: InSession, body: NewMessage) -> Receipt:
+    """Append an OpenAI or Anthropic message, whole."""
+    return opened.add_message(**body.keywords())
+
+
+@route("POST", f"{ONE}/pop", "write")
+def pop_turn(opened: InSession) -> Receipt:
+    """Retract the last turn."""
+    only_once()
+    receipt = opened.pop()
+    if receipt is None:
+        raise NotFound("this session has no turn")
+    return receipt
+
+
+@route("GET", f"{ONE}/window", "read")
+def get_window(opened: InSession, format: Format = "openai") -> Window:
+    """The summary and the recent turns."""
+    return Window(opened.window(format))
+
+
+@route("POST", f"{ONE}/compact", "write")
+def compact_session(opened: InSession, body: Budget) -> Compaction:
+    """Shrink the window to a budget of tokens."""
+    return opened.compact(budget=body.budget)
+
+
+@route("POST", f"{ONE}/close", "read", "write")
+def close_session(opened: InSession, body: Closing = _NO_NOTE) -> Page[Note]:
+    """Save the closing notes, and return them. The session can be resumed."""
+    return Page(opened.close(body.note))
+
+
+@route("POST", f"{ONE}/outcomes", "write")
+def record_outcome(opened: InSession, body: NewOutcome) -> Receipt:
+    """Record how a task went."""
+    return opened.outcome(**body.keywords())
+
+
+@route("GET", f"{ONE}/tools", "read")
+def list_tools(opened: InSession, format: Format = "openai") -> ToolSchemas:
+    """The tools with which a model reads and writes this memory."""
+    tools = opened.tools()
+    return ToolSchemas(tools.openai() if format == "openai" else tools.anthropic())
+
+
+@route("POST", f"{ONE}/tools/{{tool}}", "read", "write")
+def call_tool(opened: InSession, tool: Name, body: ToolCall) -> ToolResult:
+    """Run a model's call, as the session's agent."""
+    only_once()
+    return ToolResult(opened.tools().call(tool, body.arguments))

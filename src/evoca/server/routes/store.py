@@ -1,0 +1,145 @@
+"""The whole store: its scopes, policy, tokens, checks and backups."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from evoca import Policy, Transfer
+from evoca.auth.tokens import Issued, Right, Token, Tokens
+from evoca.server.bodies import Body, When
+from evoca.server.idempotency import only_once
+from evoca.server.paging import Page, Paged
+from evoca.server.routing import InStore, Name, RawBody, Routes, Who
+from evoca.server.schemas import TrustName
+from evoca.server.uploads import FILE_BODY, as_file
+
+route = Routes("store", "/v1")
+
+_JSON_LINES = "application/x-ndjson"
+
+
+class NewRule(Body):
+    name: str
+    sources: list[str] = Field(["*"])
+    trust: TrustName | None = None
+    kinds: list[str] | None = None
+    predicates: list[str] | None = None
+    blocks: list[str] | None = None
+    metadata: list[str] | None = None
+    max_size: int | None = None
+    rate: str | None = None
+    otherwise: Literal["refuse", "hold"] = "refuse"
+
+
+class NewPolicy(Body):
+    trusted_tools: list[str] = Field([])
+    redact: bool = True
+    rules: list[NewRule] = Field([])
+
+
+class NewToken(Body):
+    name: str
+    scopes: list[str]
+    rights: list[Right] = Field(["read", "write"])
+    trust: TrustName | None = None
+    expires: When | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verified:
+    """What a check of every hash chain found."""
+
+    ok: bool
+    scopes: int
+    events: int
+    problems: list[str]
+
+
+@route("GET", "/me")
+def get_own_token(caller: Who) -> Token:
+    """What this token may do."""
+    return caller.token
+
+
+@route("GET", "/scopes")
+def list_scopes(caller: Who, page: Paged) -> Page[str]:
+    """The scopes that this token is bound to."""
+    return page.of(caller.scopes())
+
+
+@route("GET", "/policy", "admin")
+def get_policy(memory: InStore) -> Policy:
+    """The policy in force."""
+    return memory.policy
+
+
+@route("PUT", "/policy", "admin")
+def set_policy(memory: InStore, body: NewPolicy) -> Policy:
+    """Put a policy in force, on every replica, from the next write on."""
+    memory.set_policy(Policy.from_dict(body.model_dump()))
+    return memory.policy
+
+
+@route("GET", "/tokens", "admin")
+def list_tokens(memory: InStore, page: Paged) -> Page[Token]:
+    """Every token, oldest first."""
+    return page.of(Tokens(memory).list())
+
+
+@route("POST", "/tokens", "admin")
+def create_token(memory: InStore, body: NewToken) -> Issued:
+    """Issue a token. Its secret is not shown again."""
+    only_once()
+    return Tokens(memory).create(**body.keywords())
+
+
+@route("DELETE", "/tokens/{id}", "admin")
+def revoke_token(memory: InStore, id: Name) -> Token:
+    """Revoke a token, on every replica at once."""
+    return Tokens(memory).revoke(id)
+
+
+@route("POST", "/verify", "admin")
+def verify(memory: InStore, views: bool = False) -> Verified:
+    """Check every hash chain. `views` also compares each derived table with a replay."""
+    found = memory.verify(views=views)
+    return Verified(found.ok, found.scopes, found.events, found.problems)
+
+
+@route("POST", "/rebuild", "admin")
+def rebuild(memory: InStore) -> None:
+    """Recreate every derived table. Writes wait until it is done."""
+    memory.rebuild()
+
+
+@route("GET", "/export", "admin", responses={200: {"content": {_JSON_LINES: {}}}})
+def export(memory: InStore) -> Response:
+    """The whole store as JSON Lines, from one snapshot. It holds no token."""
+    # Nameless, so that it goes when it is closed, however the response ends.
+    spool = tempfile.TemporaryFile()  # noqa: SIM115
+    with tempfile.TemporaryDirectory(prefix="evoca-") as folder:
+        memory.export(path := Path(folder, "export"))
+        with path.open("rb") as file:
+            spool.writelines(file)
+    length = {"Content-Length": str(spool.tell())}
+    return StreamingResponse(_chunks(spool), headers=length, media_type=_JSON_LINES)
+
+
+@route("POST", "/restore", "admin", requestBody=FILE_BODY)
+def restore(memory: InStore, content: RawBody) -> Transfer:
+    """Add an export's scopes to this store: all of them, or none."""
+    with as_file(content) as path:
+        return memory.restore(path)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(2**20):
+            yield chunk

@@ -1,0 +1,172 @@
+"""Declare a route with the rights that it needs. There is no way to declare one without."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from functools import wraps
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+from urllib.parse import unquote
+
+from fastapi import Depends, FastAPI, Path, Query, Request, Response
+from pydantic import AfterValidator
+from starlette.concurrency import run_in_threadpool
+
+from evoca.auth.caller import Caller
+from evoca.auth.tokens import Right
+from evoca.errors import InvalidInput
+from evoca.handle import Handle
+from evoca.memory import Memory
+from evoca.scope import Scope
+from evoca.server.problems import Failure, as_json
+from evoca.server.schemas import described
+from evoca.session import Session
+
+F = TypeVar("F", bound=Callable[..., Any])
+Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+
+SCOPE = "/v1/scopes/{scope}"
+
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": described(Failure), "description": "Refused. Nothing was changed."},
+    "5XX": {"model": described(Failure), "description": "Failed. Send it again with its key."},
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "The same request with the same key takes effect once.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+
+
+def decoded(name: str) -> str:
+    """A name from a path, where it is percent-encoded. Raises `InvalidInput`."""
+    try:
+        return unquote(name, errors="surrogatepass")
+    except UnicodeDecodeError:
+        raise InvalidInput("a name in a path is UTF-8, percent-encoded") from None
+
+
+Name = Annotated[str, Path(description="Any string, percent-encoded."), AfterValidator(decoded)]
+
+
+class Routes:
+    """Routes under one tag. Those under `SCOPE` need a token for that scope; others, for all."""
+
+    def __init__(self, tag: str, prefix: str = SCOPE) -> None:
+        self._tag = tag
+        self._prefix = prefix
+        self._routes: list[dict[str, Any]] = []
+
+    def __call__(
+        self, method: Method, path: str, *rights: Right, **documented: Any
+    ) -> Callable[[F], F]:
+        """Add the decorated function. With no `rights`, any token will do."""
+        path = self._prefix + path
+
+        def add(function: F) -> F:
+            result = get_type_hints(function)["return"]
+            parameters = documented.pop("parameters", [])
+            parameters += [] if method == "GET" else [_IDEMPOTENCY_KEY]
+            responses = {**_FAILURES, **documented.pop("responses", {})}
+            self._routes.append(
+                {
+                    "path": path,
+                    "endpoint": _answering(function),
+                    "methods": [method],
+                    "operation_id": function.__name__,
+                    "tags": [self._tag],
+                    "dependencies": [Depends(_guard(path, rights))],
+                    "responses": responses,
+                    "openapi_extra": {"x-rights": rights, "parameters": parameters, **documented},
+                    **_shape(result),
+                }
+            )
+            return function
+
+        return add
+
+    def add_to(self, app: FastAPI) -> None:
+        """Serve these routes from `app`."""
+        for route in self._routes:
+            app.add_api_route(**route)
+
+
+def _shape(result: Any) -> dict[str, Any]:
+    if result is type(None):
+        return {"response_model": None, "status_code": 204}
+    if result is Response:
+        return {"response_model": None, "response_class": Response}
+    return {"response_model": described(result)}
+
+
+def _answering(function: Callable[..., Any]) -> Callable[..., Response]:
+    empty = inspect.signature(function).return_annotation is None
+
+    @wraps(function)
+    def endpoint(**arguments: Any) -> Response:
+        result = function(**arguments)
+        if isinstance(result, Response):
+            return result
+        return Response(status_code=204) if empty else as_json(result)
+
+    return endpoint
+
+
+def _guard(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
+    async def of_scope(request: Request, scope: Name) -> None:
+        for right in rights:
+            request.state.scope = request.state.caller.scope(scope, right)
+
+    async def of_store(request: Request) -> None:
+        for right in rights:
+            request.state.memory = request.state.caller.memory(right)
+
+    return of_scope if path.startswith(SCOPE) else of_store
+
+
+def _from_state(name: str) -> Any:
+    async def get(request: Request) -> Any:
+        return getattr(request.state, name)
+
+    return Depends(get)
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+Who = Annotated[Caller, _from_state("caller")]
+InScope = Annotated[Scope, _from_state("scope")]
+InStore = Annotated[Memory, _from_state("memory")]
+RawBody = Annotated[bytes, Depends(_body)]
+
+_Budget = Annotated[int | None, Query(description="Past this many tokens, it compacts itself.")]
+_AsAgent = Annotated[
+    str | None, Query(description="Act as this session's agent, with its trust and its taint.")
+]
+
+
+async def _session(within: InScope, session: Name, budget: _Budget = None) -> Session:
+    return within.session(session, budget=budget)
+
+
+async def _writer(within: InScope, session: _AsAgent = None) -> Handle:
+    return within if session is None else within.session(session)
+
+
+async def _reader(
+    within: InScope,
+    session: _AsAgent = None,
+    as_of: Annotated[str | None, Query(description="Read the scope as it stood then.")] = None,
+) -> AsyncIterator[Handle]:
+    if as_of is None:
+        yield await _writer(within, session)
+    elif session is not None:
+        raise InvalidInput("give session or as_of, not both")
+    else:
+        with await run_in_threadpool(within.as_of, as_of) as past:
+            yield past
+
+
+InSession = Annotated[Session, Depends(_session)]
+Writer = Annotated[Handle, Depends(_writer)]
+Reader = Annotated[Handle, Depends(_reader)]

@@ -1,0 +1,98 @@
+"""PostgreSQL connections that tell a busy pool, which is waited for, from a server that is down."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import psycopg
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from evoca.storage.database import Row
+
+Connection: TypeAlias = psycopg.Connection[Row]
+
+MAX_CONNECTIONS = 16
+WAIT_SECONDS = 10
+DEFAULTS = {
+    "connect_timeout": WAIT_SECONDS,
+    # A host that vanishes sends no reset, and the system would wait for it for hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 20_000,
+}
+"""Settings that the URL may override."""
+
+_PATIENCE = 1.0
+"""How long a caller waits for a connection before it asks whether the server is there at all."""
+
+
+class Pool:
+    """While the server is down every caller fails at once, until one of them finds it up."""
+
+    def __init__(
+        self, settings: Mapping[str, Any], configure: Callable[[Connection], None]
+    ) -> None:
+        self._settings = dict(settings)
+        self._pool: ConnectionPool[Connection] = ConnectionPool(
+            kwargs=self._settings,
+            min_size=1,
+            max_size=MAX_CONNECTIONS,
+            # Callers prompt each new try, so the pool's own backoff would only delay a recovery.
+            reconnect_timeout=_PATIENCE / 2,
+            configure=configure,
+            open=True,
+        )
+        self._lent: set[Connection] = set()
+        self._outage: str | None = None
+        self._probing = threading.Lock()
+
+    def begin(self, statement: str) -> Connection:
+        """Start a transaction, passing over the connections that a server restart has killed."""
+        while True:
+            connection = self._take()
+            try:
+                connection.execute(statement.encode(), prepare=False)
+            except BaseException as error:
+                stale = connection.broken and isinstance(error, psycopg.OperationalError)
+                self.give_back(connection)
+                if not stale:
+                    raise
+            else:
+                self._lent.add(connection)
+                return connection
+
+    def give_back(self, connection: Connection) -> None:
+        """Return a connection whose transaction has ended."""
+        self._lent.discard(connection)
+        self._pool.putconn(connection)
+
+    def close(self) -> None:
+        """Close every connection."""
+        self._pool.close()
+
+    def _take(self) -> Connection:
+        if self._outage:
+            self._probe()
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                return self._pool.getconn(_PATIENCE)
+            except PoolTimeout:
+                if time.monotonic() > deadline:
+                    raise PoolTimeout(f"none came free in {WAIT_SECONDS} s") from None
+                if not self._lent:
+                    self._probe()
+
+    def _probe(self) -> None:
+        """Raise unless the server takes a connection. One caller asks; the rest go by the last."""
+        if self._probing.acquire(blocking=False):
+            try:
+                psycopg.connect(**self._settings).close()
+                self._outage = None
+            except psycopg.OperationalError as error:
+                self._outage = str(error)
+            finally:
+                self._probing.release()
+        if cause := self._outage:
+            raise psycopg.OperationalError(cause)
