@@ -15,6 +15,7 @@ from evoca.context.working import core_blocks, last_note
 from evoca.errors import InvalidInput
 from evoca.gate.access import Access
 from evoca.kinds.intents.intents import Intents
+from evoca.kinds.intents.reading import Intent
 from evoca.kinds.windows import shown_whole
 from evoca.limits import MAX_QUERY, brief, check_count, check_text
 from evoca.recall.vectors import Vectors
@@ -39,8 +40,9 @@ def build_context(
     untrusted_share: float,
     state: Section,
     notice: str,
+    due: list[Intent] | None = None,
 ) -> Context:
-    """The context for `query`, in at most `budget` tokens."""
+    """The context for `query`, in at most `budget` tokens. Given `due`, it fires no intent."""
     if query is not None:
         query = check_text(query, "the query", limit=MAX_QUERY).strip() or None
     check_count(budget, "budget")
@@ -49,7 +51,7 @@ def build_context(
 
     if query:
         Vectors(access).catch_up(min_trust=Trust.UNTRUSTED if untrusted_share else Trust.AGENT)
-    due = Intents(access).due()
+    due = Intents(access).due() if due is None else due
     with access.read() as snapshot:
         in_window = shown_whole(snapshot, access.session) if access.session else []
         request = Request(access.store, snapshot, query, budget, access.session, in_window)

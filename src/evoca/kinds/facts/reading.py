@@ -70,6 +70,12 @@ def history(snapshot: Snapshot, subject: str, predicate: str) -> list[Fact]:
     return facts_of(snapshot, _matching(snapshot, subject, predicate, None, "1 = 1"), None)
 
 
+def about(snapshot: Snapshot, name: str) -> list[Span]:
+    """The spans, of any time, that have this entity as their subject or their object."""
+    said_of = _matching(snapshot, name, None, None, "1 = 1")
+    return said_of + _matching(snapshot, None, None, name, "subject <> object")
+
+
 def entity_name(snapshot: Snapshot, name: str) -> str | None:
     """The entity that `name` stands for, as first written; `None` if the scope has no such."""
     key = vocabulary_of(snapshot).entity(entity_key(name))

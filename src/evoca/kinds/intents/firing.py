@@ -1,5 +1,6 @@
 """Decide which intents a turn, an event or the time fires."""
 
+from datetime import datetime
 from typing import Literal
 
 from evoca.clock import to_micros
@@ -49,6 +50,19 @@ def by_turn(tx: Transaction, turn: Record) -> list[Write]:
         if _mentions(text, trigger)
         for write in met(state, "turn", turn)
     ]
+
+
+def would_fire(state: State, text: Text, now: datetime) -> bool:
+    """Whether the words of a user's turn, which names no speaker, would make this intent due."""
+    trigger = state.trigger
+    return (
+        state.listens
+        and state.is_ready(now)
+        and trigger.on_message
+        and (trigger.event is None or state.primed == "event")
+        and (not trigger.senders or ANYONE in map(sender_key, trigger.senders))
+        and _mentions(text, trigger)
+    )
 
 
 def by_event(tx: Transaction, notice: Record) -> list[Write]:

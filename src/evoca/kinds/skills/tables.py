@@ -174,6 +174,12 @@ def summary(record: Record) -> str:
     return f"{record.data['name']}: {record.data['description']}"
 
 
+def skill_names(snapshot: Snapshot) -> list[str]:
+    """The name of every skill that has a version, in use or not, sorted."""
+    statement = "SELECT DISTINCT name FROM skill_versions WHERE scope = ?"
+    return sorted(snapshot.sql.column(statement, snapshot.scope))
+
+
 def version_seqs(snapshot: Snapshot, name: str) -> list[int]:
     """Where every version of a skill is, whatever its standing, oldest first."""
     return snapshot.sql.column(
