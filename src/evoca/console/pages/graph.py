@@ -1,0 +1,67 @@
+"""The entities, and each one's graph and timeline."""
+
+from datetime import date
+
+from starlette.responses import Response
+
+from evoca import InvalidInput, Scope
+from evoca.console import drawing, looking
+from evoca.console.links import unpack
+from evoca.console.paging import paged
+from evoca.console.timeline import axis_of, links_of
+from evoca.console.visit import Page, Visit
+from evoca.kinds.facts.names import predicate_words
+from evoca.limits import brief
+from evoca.text.terms import fold
+
+_FACTS = 24
+"""As many as can be read in one drawing."""
+
+
+def entities(visit: Visit, scope: Scope) -> Response:
+    """Every entity, the most mentioned first. A search with one result goes straight to it."""
+    wanted = fold(visit.text("q").strip())
+    found = [
+        entity
+        for entity in scope.facts.entities()
+        if any(wanted in fold(name) for name in (entity.name, *entity.aliases))
+    ]
+    if wanted and len(found) == 1:
+        return visit.go("graph", entity=found[0].name)
+    return visit.show("entities", entities=paged(found, visit.page, 60))
+
+
+def graph(visit: Visit, scope: Scope) -> Response:
+    """One entity and its neighbours on a day. By default, the most mentioned one, today."""
+    known = {entity.name: entity for entity in scope.facts.entities()}
+    # An entity's name may be as long as a fact's value, so it is not checked as other names are.
+    name = unpack(visit.text("entity")) or next(iter(known), None)
+    if name is None:
+        return entities(visit, scope)
+    predicate = unpack(visit.text("predicate")) or None
+    life, now = looking.life(scope, name, predicate, visit.page, _FACTS), looking.now(scope)
+    links = links_of(life.name, life.facts.items, now)
+    day = _day(visit.text("at")) or now.toordinal()
+    return visit.show(
+        "graph",
+        life=life,
+        known=known,
+        predicate=predicate,
+        words=predicate_words,
+        links=links,
+        day=day,
+        today=now.toordinal(),
+        axis=axis_of(links, day, now.toordinal()),
+        wide=drawing.wide(life.name, links),
+        narrow=drawing.narrow(life.name, links),
+    )
+
+
+def _day(text: str) -> int | None:
+    try:
+        return date.fromisoformat(text).toordinal() if text else None
+    except ValueError:
+        raise InvalidInput(f"the date must be like 2026-03-02, not {brief(text)}") from None
+
+
+PAGES = [Page("GET", "entities", "read", entities), Page("GET", "graph", "read", graph)]

@@ -1,0 +1,43 @@
+"""Intents: what is due, what waits and what has ended."""
+
+from collections import Counter
+from typing import get_args
+
+from starlette.responses import Response
+
+from evoca import InvalidInput, Scope
+from evoca.console import looking
+from evoca.console.paging import paged
+from evoca.console.visit import Page, Visit, notice_of
+from evoca.kinds.intents.states import Status
+
+_ORDER = ["due", *(status for status in get_args(Status) if status != "due")]
+
+
+def intents(visit: Visit, scope: Scope) -> Response:
+    """The due ones first and, within each status, the newest."""
+    status = visit.choice("status", _ORDER)
+    every = sorted(looking.intents(scope)[::-1], key=lambda intent: _ORDER.index(intent.status))
+    chosen = [intent for intent in every if status in (None, intent.status)]
+    counts = Counter(intent.status for intent in every)
+    return visit.show(
+        "intents", intents=paged(chosen, visit.page, 25), counts=counts, status=status
+    )
+
+
+def change(visit: Visit, scope: Scope) -> Response:
+    """Complete an intent, snooze it for a day, or cancel it."""
+    id, choice = visit.name("id"), visit.field("change")
+    if choice == "done":
+        receipt = scope.intents.done(id, source=visit.source)
+    elif choice == "snooze":
+        receipt = scope.intents.snooze(id, "1d", source=visit.source)
+    elif choice == "cancel":
+        receipt = scope.intents.cancel(id, source=visit.source)
+    else:
+        raise InvalidInput("the change to an intent is done, snooze or cancel")
+    place = {key: visit.text(key) for key in ("status", "page")}
+    return visit.go("intents", **place, notice=notice_of(receipt))
+
+
+PAGES = [Page("GET", "intents", "read", intents), Page("POST", "intents/change", "write", change)]

@@ -1,0 +1,41 @@
+"""Choosing a scope, and seeing one at a glance."""
+
+from starlette.responses import Response
+
+from evoca import Scope
+from evoca.console import looking
+from evoca.console.paging import paged
+from evoca.console.visit import Page, Visit
+from evoca.text.terms import fold
+
+_EVENTS = 15
+
+
+def home(visit: Visit) -> Response:
+    """With one scope there is nothing to choose."""
+    names = visit.caller.scopes()
+    return visit.go("overview", scope=names[0]) if len(names) == 1 else scopes(visit)
+
+
+def scopes(visit: Visit) -> Response:
+    """The scopes that the token covers."""
+    wanted = fold(visit.text("q").strip())
+    names = [name for name in visit.caller.scopes() if wanted in fold(name)]
+    return visit.show("scopes", names=paged(names, visit.page, 60))
+
+
+def overview(visit: Visit, scope: Scope) -> Response:
+    """What waits for a person, the core blocks, and the ledger from its newest event back."""
+    return visit.show(
+        "overview",
+        scope=scope,
+        held=len(scope.review.pending()),
+        due=sum(intent.status == "due" for intent in looking.intents(scope)),
+        deciding=sum(bool(run.valid_actions) for run in scope.runs.active()),
+        conflicts=scope.facts.conflicts(),
+        blocks=scope.blocks.list(),
+        events=scope.log(limit=_EVENTS, before=visit.number("before", 0) or None)[::-1],
+    )
+
+
+PAGES = [Page("GET", "overview", "read", overview)]

@@ -1,0 +1,70 @@
+"""Turn a template into a response. Whatever is stored comes out as text."""
+
+import json
+from datetime import UTC, date, datetime
+from functools import cache, partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from evoca.console import diffs, links
+from evoca.text.quoting import printable
+
+
+def root_of(request: Request) -> str:
+    """The path at which the console is mounted."""
+    return str(request.scope.get("root_path", ""))
+
+
+def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    """The page. Controls and invisible characters, which could hide text, are shown as escapes."""
+    page = _templates().get_template(f"{template}.html")
+    html = page.render({"root": root_of(request), "visit": None, **values})
+    return HTMLResponse(printable(html), status)
+
+
+def _day(time: datetime | int) -> str:
+    day = date.fromordinal(time) if isinstance(time, int) else time.astimezone(UTC)
+    return f"{day.day} {day:%b} {day.year}"
+
+
+def _moment(time: datetime) -> str:
+    return f"{_day(time)}, {time.astimezone(UTC):%H:%M}"
+
+
+def _clip(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
+
+
+def _counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("evoca.console"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "change": diffs.of_change,
+        "clip": _clip,
+        "counted": _counted,
+        "day": _day,
+        "iso": lambda day: date.fromordinal(day).isoformat(),
+        "json": partial(json.dumps, indent=2, ensure_ascii=False),
+        "moment": _moment,
+        "number": "{:,}".format,
+        "pack": links.pack,
+        "sentence": _sentence,
+    }
+    return templates
