@@ -91,9 +91,11 @@ def shared_with(snapshot: Snapshot) -> dict[str, Snapshot]:
 
 
 def by_uid(snapshot: Snapshot, uid: str) -> tuple[str, Snapshot] | None:
-    """The name of the scope with this opaque id, and a snapshot of it; `None` if it was erased."""
+    """The name of the scope with this opaque id, and a snapshot of it; `None` if out of reach."""
     name = snapshot.sql.value("SELECT name FROM scopes WHERE uid = ?", uid)
-    head = None if name is None else find_head(snapshot.sql, from_column(name))
+    if name is None or not snapshot.reaches(from_column(name)):
+        return None
+    head = find_head(snapshot.sql, from_column(name))
     return (from_column(name), Snapshot(snapshot.sql, head, snapshot.now)) if head else None
 
 

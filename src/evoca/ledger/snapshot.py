@@ -3,7 +3,7 @@
 import hmac
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -44,6 +44,9 @@ class Snapshot:
         self.now = now
         self.scope = head.id
         """The value of the `scope` column in every table."""
+
+        self.reaches: Callable[[str], bool] = lambda scope: True
+        """Whether its reader may be shown the shared scope with this name."""
 
     def ref(self, id: str) -> Ref:
         """How lineage names this scope's record `id`."""

@@ -82,6 +82,11 @@ class Transaction(Snapshot):
         self.append(SCOPE_ERASED, {})
         self._clear()
         self.sql.run("DELETE FROM payloads WHERE scope = ?", self.scope)
+        # A token for this scope must not open the next one to take its name.
+        self.sql.run(
+            "DELETE FROM token_scopes WHERE name = (SELECT name FROM scopes WHERE id = ?)",
+            self.scope,
+        )
         self.sql.run("UPDATE scopes SET name = NULL, secret = NULL WHERE id = ?", self.scope)
 
     def replay(self) -> None:
