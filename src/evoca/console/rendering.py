@@ -17,7 +17,7 @@ def root_of(request: Request) -> str:
     return str(request.scope.get("root_path", ""))
 
 
-def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     """The page. Controls and invisible characters, which could hide text, are shown as escapes."""
     page = _templates().get_template(f"{template}.html")
     html = page.render({"root": root_of(request), "visit": None, **values})
