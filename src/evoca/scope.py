@@ -73,18 +73,22 @@ class Scope(Handle):
         self,
         path: str | os.PathLike[str],
         *,
+        format: str | None = None,
+        dry_run: bool = False,
         source: Source | None = None,
         date_order: DateOrder | None = None,
         progress: Progress | None = None,
     ) -> Imported:
-        """Import a transcript. Importing it again, or a longer or mended copy, repeats nothing.
+        """Import a file or folder. Importing it again, or a longer or mended copy, repeats nothing.
 
-        `source` is the origin of every turn; `date_order` says how to read 01/02/2024. Raises
-        `InvalidInput`, naming each bad line, before anything is stored.
+        Its `format` is detected. `source` is the origin of every turn; `date_order` says how to
+        read 01/02/2024. Raises `InvalidInput`, naming each bad place, before anything is stored.
         """
         return import_file(
             self._access,
             Path(path),
+            format=format,
+            dry_run=dry_run,
             source=check_source(source),
             date_order=date_order,
             progress=progress,
