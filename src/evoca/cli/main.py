@@ -25,6 +25,7 @@ COMMANDS = {
     "facts": "facts:facts",
     "sparql": "graph:sparql",
     "graph": "graph:graph",
+    "files": "files:files",
     "runs": "runs:runs",
     "worker": "worker:worker",
     "dream": "dream:dream",
