@@ -17,7 +17,8 @@ from evoca.gate.review import Review
 from evoca.gate.revocation import Revocation, revoke
 from evoca.handle import Handle
 from evoca.history import Changes, Past
-from evoca.importers.importing import Imported, Progress, import_file
+from evoca.importers.importing import Progress, import_file
+from evoca.importers.tally import Imported
 from evoca.kinds.episodes import session_ids
 from evoca.kinds.notes import notes_of
 from evoca.kinds.owner import owner_of
@@ -76,13 +77,15 @@ class Scope(Handle):
         format: str | None = None,
         dry_run: bool = False,
         source: Source | None = None,
+        user: str | None = None,
         date_order: DateOrder | None = None,
         progress: Progress | None = None,
     ) -> Imported:
         """Import a file or folder. Importing it again, or a longer or mended copy, repeats nothing.
 
-        Its `format` is detected. `source` is the origin of every turn; `date_order` says how to
-        read 01/02/2024. Raises `InvalidInput`, naming each bad place, before anything is stored.
+        Its `format` is detected. `source` is its origin, `user` picks one of several people in it,
+        and `date_order` says how to read 01/02/2024. The result names the parts that were left
+        out. Raises `InvalidInput`, naming each bad place, if nothing can be taken.
         """
         return import_file(
             self._access,
@@ -90,6 +93,7 @@ class Scope(Handle):
             format=format,
             dry_run=dry_run,
             source=check_source(source),
+            user=user,
             date_order=date_order,
             progress=progress,
         )

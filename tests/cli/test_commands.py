@@ -78,7 +78,7 @@ def test_terminal_gets_a_table_in_which_markup_is_text(evoca, tmp_path):
     [
         (["remember", " "], 1, "text is empty"),
         (["import", "absent.jsonl"], 1, "cannot read absent.jsonl"),
-        (["import", "."], 1, "not a regular file"),
+        (["import", "."], 1, "holds no file"),
         (["verify"], 1, "no store at evoca.db"),
         (["remember", "x", "--at", "1/2/2026"], 1, "ambiguous"),
         (["remember", "x", "--source", "friend:ana"], 2, "a source's kind"),

@@ -1,16 +1,9 @@
-"""Commands that put conversations in and get memories out."""
+"""Commands that put an episode in and get memories out."""
 
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 
 import click
 
-from evoca import Imported, InvalidInput, Source
+from evoca import Source
 from evoca.cli.options import (
     TRUST,
     data_options,
@@ -19,35 +12,9 @@ from evoca.cli.options import (
     source_option,
     text_argument,
 )
-from evoca.cli.output import note, plural, progress_bar, say, show_json, show_receipt, show_table
+from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
 from evoca.index import KINDS
-from evoca.text.dates import DateOrder
 from evoca.text.quoting import one_line
-
-
-@click.command("import")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@source_option
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024.")
-@data_options
-def import_(
-    files: tuple[Path, ...], source: Source | None, date_order: DateOrder | None, as_json: bool
-) -> None:
-    """Import transcripts. Doing it again repeats nothing.
-
-    A transcript is JSON Lines, one turn a line. Give - for standard input.
-    """
-    scope, results = open_scope(), []
-    for file in files:
-        with _rereadable(file) as path, progress_bar(file.name) as progress:
-            result = scope.import_file(
-                path, source=source, date_order=date_order, progress=progress
-            )
-        results.append(replace(result, path=str(file)))
-        if not as_json:
-            say(f"{file}: {_in_words(result)}")
-    if as_json:
-        show_json(results)
 
 
 @click.command()
@@ -130,32 +97,3 @@ def context(query: str | None, budget: int, untrusted_share: float, as_json: boo
         f"{plural(len(built.items), 'item')} in {built.tokens:,} of {budget:,} tokens; "
         f"{built.omitted:,} omitted, {built.withheld:,} withheld."
     )
-
-
-@contextmanager
-def _rereadable(file: Path) -> Iterator[Path]:
-    """An import reads its file twice, so a pipe is copied to a private file first."""
-    if str(file) != "-" and not file.is_fifo():
-        yield file
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "input")
-        with (
-            sys.stdin.buffer if str(file) == "-" else file.open("rb") as pipe,
-            copy.open("wb") as to,
-        ):
-            shutil.copyfileobj(pipe, to)
-        try:
-            yield copy
-        except InvalidInput as error:
-            raise InvalidInput(str(error).replace(str(copy), str(file))) from None
-
-
-def _in_words(result: Imported) -> str:
-    extras = (
-        (result.duplicates, "already there"),
-        (result.untrusted, "untrusted, and so withheld from default reads"),
-        (result.redacted, "with a credential redacted"),
-    )
-    parts = [f"{count:,} {what}" for count, what in extras if count]
-    return "; ".join([f"{plural(result.stored, 'turn')} stored", *parts])

@@ -14,7 +14,7 @@ from evoca.text.quoting import printable
 
 COMMANDS = {
     "demo": "demo:demo",
-    "import": "episodes:import_",
+    "import": "importing:import_",
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",

@@ -1,1 +1,1 @@
-"""Bring conversations in from files, through the gate."""
+"""Bring conversations, notes, skills and intents in from files, through the gate."""

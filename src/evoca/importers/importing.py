@@ -1,143 +1,166 @@
-"""Write a file's turns to a scope, so that doing it again repeats nothing.
+"""Import a file, a folder or an archive: check it all, then store it in batches."""
 
-A turn's key is a hash of what it says, who said it, when and in which session, with a count of the
-identical turns before it in the file. A longer or mended copy gives the old turns the same keys,
-while a turn that was said twice gets two.
-"""
-
-import hashlib
-import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import count, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TypeAlias
 
-from evoca.clock import to_micros
-from evoca.errors import InvalidInput
+from evoca.errors import InvalidInput, PolicyError
 from evoca.gate.access import Access
 from evoca.gate.writes import Write
-from evoca.importers.transcript import Entry, Problem, read_transcript
-from evoca.kinds.episodes import turn_seqs
-from evoca.kinds.turns import TURN_ADDED
+from evoca.importers.access import ImportAccess, Rehearsal
+from evoca.importers.checking import PROBLEMS_SHOWN, Checked, Owner, check, owner_of
+from evoca.importers.choosing import Chosen, choose
+from evoca.importers.formats import FORMATS, read_items
+from evoca.importers.inputs import Document, opened
+from evoca.importers.items import Entry, Options, Problem, SkillFile, Skip
+from evoca.importers.tally import Imported, Tally
+from evoca.importers.turns import TurnWriter, session_for, within
+from evoca.kinds.skills.folders import import_folder
+from evoca.limits import brief, check_name
 from evoca.text.dates import DateOrder
-from evoca.trust import Source, Trust
+from evoca.trust import Source
 
 Progress: TypeAlias = Callable[[int, int], object]
-"""Called with the turns handled so far and the turns in the file."""
+"""Called with the records handled so far, and the records in all."""
 
 _BATCH_TURNS = 2_000
 _BATCH_CHARACTERS = 4_000_000
-_SAMPLE = 50
-_PROBLEMS_SHOWN = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Imported:
-    """What became of a file's turns."""
-
-    path: str
-    stored: int
-    duplicates: int
-    untrusted: int
-    """How many of the stored turns default reads will withhold."""
-
-    redacted: int
+_REFUSED = Skip("refused, or in a conversation that was")
 
 
 def import_file(
     access: Access,
     path: Path,
     *,
+    format: str | None = None,
+    dry_run: bool = False,
     source: Source | None = None,
+    user: str | None = None,
     date_order: DateOrder | None = None,
     progress: Progress | None = None,
 ) -> Imported:
-    """Check the whole file, then store its turns in batches. A bad line stores nothing."""
+    """Store what can be read, and count the rest. Raises if nothing can be, or the file is bad."""
     if date_order not in (None, "dmy", "mdy"):
         raise InvalidInput("date_order is 'dmy' or 'mdy'")
-    if path.exists() and not path.is_file():
-        raise InvalidInput(f"cannot read {path}: it is not a regular file")
-    total, sample = _check(read_transcript(path, date_order))
-    session = _session_for(access, sample)
-    entries = (entry for entry in read_transcript(path, date_order) if isinstance(entry, Entry))
-    tally: Counter[str] = Counter()
-    for batch in _batches(_writes(entries, session, source)):
-        for receipt in access.submit_all(batch):
-            tally["handled"] += 1
-            if receipt.status != "duplicate":
-                tally["stored"] += 1
-                tally["untrusted"] += receipt.trust == Trust.UNTRUSTED
-                tally["redacted"] += receipt.redacted
-        if progress:
-            progress(tally["handled"], total)
-    duplicates = tally["handled"] - tally["stored"]
-    return Imported(str(path), tally["stored"], duplicates, tally["untrusted"], tally["redacted"])
+    if format not in (None, *FORMATS):
+        raise InvalidInput(f"format is one of {', '.join(FORMATS)}, not {brief(format)}")
+    user = None if user is None else check_name(user, "user")
+    options, tally = Options(access.store.ledger.now(), source, date_order), Tally()
+    with opened(path) as found:
+        files = _sound_files(found, format, options, tally)
+        owner = owner_of(files, path, access.scope, user)
+        way = Rehearsal(access) if dry_run else ImportAccess(access.store, access.scope)
+        job = _Job(way, options, owner, tally)
+        job.run(files, progress)
+    if not (tally.stored or tally.duplicates):
+        if job.refusal:
+            raise job.refusal
+        if tally.problems:
+            raise _nothing_imported(path, tally.problems)
+        if not files:
+            raise InvalidInput(f"{path} holds no file in {format or 'any format that is read'}")
+    formats = list(dict.fromkeys(file.chosen.format for file in files))
+    return tally.result(str(path), formats, dry_run)
 
 
-def _check(lines: Iterable[Entry | Problem]) -> tuple[int, list[Entry]]:
-    """How many turns there are, and the first few that name no session."""
-    total, problems = 0, []
-    sample: list[Entry] = []
-    for line in lines:
-        if isinstance(line, Problem):
-            problems.append(line.message)
-            if len(problems) == _PROBLEMS_SHOWN:
-                break
+def _sound_files(
+    found: Document | list[Document], format: str | None, options: Options, tally: Tally
+) -> list[Checked]:
+    files = []
+    for chosen in choose(found, format):
+        if not isinstance(chosen, Chosen):
+            tally.left(chosen)
+        elif not (checked := check(chosen, options)).faults:
+            files.append(checked)
         else:
-            total += 1
-            if line.session is None and len(sample) < _SAMPLE:
-                sample.append(line)
-    if problems:
-        raise InvalidInput("\n".join(["nothing was imported from this file:", *problems]))
-    return total, sample
+            messages = [fault.message for fault in checked.faults]
+            tally.left(Problem(str(_nothing_imported(chosen.document.path, messages))))
+    return files
 
 
-def _session_for(access: Access, sample: list[Entry]) -> str:
-    """The session for turns that name none: an earlier import's, if this file is a copy of it.
-
-    Two different chats may both hold an "ok", so a copy must share more than half of its opening.
-    """
-    with access.read() as snapshot:
-        for number in count(1):
-            session = f"import-{number}"
-            size = len(turn_seqs(snapshot, session)) if sample else 0
-            ids = [snapshot.new_id(TURN_ADDED, w.key) for w in _writes(sample, session, None)]
-            shared = len(snapshot.events_by_id(ids))
-            if not size or 2 * shared > min(size, len(sample)):
-                break
-    return session
+def _nothing_imported(path: Path, problems: Sequence[str]) -> InvalidInput:
+    heading = f"nothing was imported from {path}:"
+    if problems[0].startswith(heading):
+        return InvalidInput(problems[0])
+    return InvalidInput("\n".join([heading, *problems[:PROBLEMS_SHOWN]]))
 
 
-def _writes(entries: Iterable[Entry], session: str, source: Source | None) -> Iterator[Write]:
-    seen: dict[int, int] = {}
-    for entry in entries:
-        identity = _identity(entry, session)
-        seen[identity] = repeats = seen.get(identity, 0) + 1
-        write = entry.turn.write(
-            entry.session or session,
-            source=entry.source or entry.turn.share_of(source),
-            at=entry.at,
-            key=entry.key or f"import:{identity:x}:{repeats}",
-            metadata=entry.metadata,
-            carries=entry.carries,
-        )
-        # The caller's word that the whole file is untrusted outranks what a line says of itself.
-        outside = source is not None and source.kind in ("web", "document")
-        yield replace(write, ceiling=Trust.UNTRUSTED) if outside else write
+class _Job:
+    """Stores the files that passed the check."""
 
+    def __init__(self, access: Access, options: Options, owner: Owner | None, tally: Tally) -> None:
+        self._access, self._options, self._owner, self._tally = access, options, owner, tally
+        self._skills: dict[str, Path] = {}
+        self._refused: set[str] = set()
+        self.refusal: PolicyError | InvalidInput | None = None
 
-def _identity(entry: Entry, session: str) -> int:
-    turn = entry.turn
-    fields = (
-        # A dated turn is the same turn in whichever file it comes.
-        entry.session or (None if entry.at else session),
-        entry.at and to_micros(entry.at),
-        entry.metadata.get("id"),
-        (turn.role, turn.speaker, turn.text, turn.answers, [call.id for call in turn.calls]),
-    )
-    return int.from_bytes(hashlib.blake2b(json.dumps(fields).encode(), digest_size=11).digest())
+    def run(self, files: list[Checked], progress: Progress | None) -> None:
+        taken: dict[str, set[str]] = {}
+        with self._access.read() as snapshot:
+            sessions = [session_for(snapshot, f.sample, taken) if f.sample else "" for f in files]
+        writes = (w for pair in zip(files, sessions, strict=True) for w in self._writes(*pair))
+        total = sum(file.records for file in files)
+        is_strict = all(file.chosen.format == "transcript" for file in files)
+        for batch in _batches(writes):
+            try:
+                self._submit(batch)
+            except (PolicyError, InvalidInput):
+                if is_strict:
+                    raise
+                # One conversation at a time, so that the others are not lost with it.
+                for _, group in groupby(batch, key=lambda write: write.session or write.key):
+                    self._submit_or_refuse(list(group))
+            if progress:
+                progress(self._tally.handled, total)
+
+    def _writes(self, file: Checked, session: str) -> Iterator[Write]:
+        format, source = file.chosen.format, self._options.source
+        turns = TurnWriter(session, source)
+        for item in read_items(file.chosen.document, format, self._options):
+            if isinstance(item, Skip | Problem):
+                self._tally.left(item)
+                continue
+            self._tally.handled += 1
+            if isinstance(item, SkillFile):
+                self._propose(item)
+            elif self._owner and not self._owner.owns(item, format):
+                self._tally.left(Skip("another user's, or nobody's"))
+            else:
+                yield turns.write(item) if isinstance(item, Entry) else within(item.write, source)
+
+    def _propose(self, skill: SkillFile) -> None:
+        if (other := self._skills.setdefault(skill.name, skill.path)) != skill.path:
+            self._tally.left(Problem(f"{skill.path}: {other} is named {skill.name} too"))
+            return
+        try:
+            result = import_folder(self._access, skill.path, self._options.source)
+            self._tally.took("skill", result.receipts[skill.name])
+        except PolicyError as error:
+            self._refuse(str(skill.path), error, 1)
+
+    def _submit(self, writes: list[Write]) -> None:
+        # A refused turn may have been a tool's result, so the rest of its session stays out too.
+        kept = [write for write in writes if write.session not in self._refused]
+        for write, receipt in zip(kept, self._access.submit_all(kept), strict=True):
+            self._tally.took(write.type.partition(".")[0], receipt)
+        for _ in range(len(writes) - len(kept)):
+            self._tally.left(_REFUSED)
+
+    def _submit_or_refuse(self, writes: list[Write]) -> None:
+        try:
+            self._submit(writes)
+        except (PolicyError, InvalidInput) as error:
+            first = writes[0]
+            self._refused.update([first.session] if first.session else [])
+            said = brief(first.data.get("text") or first.data.get("then"))
+            self._refuse(first.session or said, error, len(writes))
+
+    def _refuse(self, what: str, error: PolicyError | InvalidInput, count: int) -> None:
+        self.refusal = self.refusal or error
+        self._tally.name(f"{what}: {error}")
+        for _ in range(count):
+            self._tally.left(_REFUSED)
 
 
 def _batches(writes: Iterator[Write]) -> Iterator[list[Write]]:
@@ -145,7 +168,9 @@ def _batches(writes: Iterator[Write]) -> Iterator[list[Write]]:
         batch, characters = [], 0
         for write in islice(writes, _BATCH_TURNS):
             batch.append(write)
-            characters += len(write.data["text"])
+            data = write.data
+            characters += len(data.get("text", "")) + len(str(data.get("calls", "")))
+            characters += len(str(data.get("parts", "")))
             if characters > _BATCH_CHARACTERS:
                 break
         if not batch:

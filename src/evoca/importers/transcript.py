@@ -1,23 +1,19 @@
 """Read the native transcript: JSON Lines, one turn a line."""
 
-import json
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from evoca.clock import to_time
 from evoca.errors import InvalidInput
 from evoca.gate.writes import MAX_KEY
-from evoca.kinds.turns import Turn
+from evoca.importers.fields import is_set, outside_source, plain, time_of
+from evoca.importers.inputs import Document
+from evoca.importers.items import Entry, Item, Options
+from evoca.importers.records import each_record
 from evoca.limits import brief, check_content, check_metadata, check_name
 from evoca.messages.reading import read_message
-from evoca.text.dates import DateOrder, parse_date
-from evoca.text.files import read_lines
-from evoca.trust import Source
+from evoca.text.dates import DateOrder
 
 # Each field, then its other names. Keys are matched without case, spaces, hyphens or underscores.
 _NAMES = {
@@ -32,56 +28,52 @@ _NAMES = {
     "source": "source",
     "tool_calls": "toolcalls",
     "tool_call_id": "toolcallid",
+    "annotations": "annotations",
 }
 _FIELDS = {
     alias: (field, rank)
     for field, names in _NAMES.items()
     for rank, alias in enumerate(names.split())
 }
-_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id", "annotations")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """One turn as a file gives it."""
-
-    turn: Turn
-    session: str | None
-    at: datetime | None
-    metadata: dict[str, Any]
-    key: str | None = None
-    source: Source | None = None
-    carries: tuple[Source, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """A line that cannot be read, named by file and line."""
-
-    message: str
-
-
-def read_transcript(path: Path, order: DateOrder | None = None) -> Iterator[Entry | Problem]:
+def read_transcript(document: Document, options: Options) -> Iterator[Item]:
     """Each turn of the file in order, or what is wrong with its line."""
-    for number, line in read_lines(path):
-        if line.strip():
-            try:
-                yield from _entries(_fields(line), order)
-            except InvalidInput as error:
-                yield Problem(f"{path}:{number}: {error}")
+    return each_record(document, lambda line: turns_of(line.value, options.date_order), strict=True)
 
 
-def _fields(line: str) -> dict[str, Any]:
+def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
+    """The turn in one line, after any tool results that it wraps. Raises `InvalidInput`."""
+    fields = _fields(line)
+    if "content" not in fields and "tool_calls" not in fields:
+        raise InvalidInput('the line has no "text" (or "content")')
+    for field in ("content", "name", "session", "key", "tool_call_id"):
+        if type(fields.get(field)) in (int, float):
+            fields[field] = str(fields[field])
+    session = check_name(fields["session"], "session") if "session" in fields else None
+    key = check_content(fields["key"], "key", limit=MAX_KEY - 8) if "key" in fields else None
+    at = time_of(fields.get("at"), order)
+    if (source := outside_source(fields.get("source"))) is None and "source" in fields:
+        fields["metadata"].setdefault("source", fields["source"])
+    pinned = is_set(fields.get("pin"))
+    message = {"role": "user"} | {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
+    return [
+        Entry(
+            replace(reading.turn, imported=True, pinned=pinned),
+            session,
+            at,
+            fields["metadata"],
+            f"{key}/{place}" if key and place else key,
+            source,
+            reading.carries,
+        )
+        for place, reading in enumerate(read_message(message))
+    ]
+
+
+def _fields(given: object) -> dict[str, Any]:
     """The line's values under our names. Keys that we do not know go into its metadata."""
-    try:
-        given = json.loads(line, strict=False)
-    except json.JSONDecodeError as error:
-        raise InvalidInput(
-            f"this is not JSON ({error.msg}, column {error.pos + 1}); a transcript has one JSON "
-            "object on each line"
-        ) from None
-    except (RecursionError, ValueError):
-        raise InvalidInput("the line is nested too deeply, or has a number too long") from None
     if not isinstance(given, dict):
         raise InvalidInput(f"a line is a JSON object with a text, not {brief(given)}")
     fields: dict[str, Any] = {}
@@ -100,54 +92,8 @@ def _fields(line: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _field(key: str) -> tuple[str, int]:
-    return _FIELDS.get(re.sub(r"[\s_-]", "", key.lower()), ("", 0))
+    return _FIELDS.get(plain(key), ("", 0))
 
 
 def _rank(key: str) -> int:
     return _field(key)[1]
-
-
-def _entries(fields: dict[str, Any], order: DateOrder | None) -> list[Entry]:
-    if "content" not in fields and "tool_calls" not in fields:
-        raise InvalidInput('the line has no "text" (or "content")')
-    for field in ("content", "name", "session", "key", "tool_call_id"):
-        if type(fields.get(field)) in (int, float):
-            fields[field] = str(fields[field])
-    session = check_name(fields["session"], "session") if "session" in fields else None
-    key = check_content(fields["key"], "key", limit=MAX_KEY - 8) if "key" in fields else None
-    at = _time(fields["at"], order) if "at" in fields else None
-    source = _source(fields)
-    pinned = str(fields.get("pin")).lower() in ("true", "1", "yes")
-    message = {"role": "user"} | {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
-    return [
-        Entry(
-            replace(reading.turn, imported=True, pinned=pinned),
-            session,
-            at,
-            fields["metadata"],
-            f"{key}/{place}" if key and place else key,
-            source,
-            reading.carries,
-        )
-        for place, reading in enumerate(read_message(message))
-    ]
-
-
-def _time(value: object, order: DateOrder | None) -> datetime:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise InvalidInput(f"at must be a date, not {brief(value)}")
-    return to_time(parse_date(value, order))
-
-
-def _source(fields: dict[str, Any]) -> Source | None:
-    """A file may say that a line came from outside, but may not claim more trust than its role."""
-    given = fields.get("source")
-    match given:
-        case None:
-            return None
-        case {"kind": "web" | "document" | "tool" as kind, "name": name}:
-            return Source(kind, name)
-        case str() if re.match(r"(web|document|tool|https?)(:|$)", given, re.I):
-            return Source.parse(given)
-    fields["metadata"].setdefault("source", given)
-    return None

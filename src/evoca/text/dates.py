@@ -1,6 +1,7 @@
 """Read a value that is a date, however it is spelt, and refuse to guess at an ambiguous one."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -17,6 +18,15 @@ DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
 _EPOCH_NUMBER = re.compile(r"-?\d{9,19}(\.\d+)?")
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d{1,2})([/.\- ])(\d{1,2})\2(\d{4}|\d{2})(?![\d:])")
+_YEAR = r"(?:19|20)\d\d"
+_YEAR_FIRST = re.compile(
+    rf"(?<![^\W_])({_YEAR})(?:[-./ ](\d\d?)[-./ ](\d\d?)(?!\d)|(\d\d)(\d\d)(?:\d{{4}}|\d{{6}})?(?!\d))"
+)
+_YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)[-. ](\d\d?)[-. ]{_YEAR}(?!\d)")
+_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[^\W\d]{3,10}\.?"
+_IN_WORDS = re.compile(
+    rf"\b(?=((?:{_DAY} (?:de |of )?{_MONTH}|{_MONTH} {_DAY}),? (?:de )?{_YEAR})\b)"
+)
 # dateutil reads "GMT+2" as POSIX does, two hours behind; people mean two hours ahead.
 _NAMED_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)|(?<=\d) \([A-Za-z ]+\)$")
 # Abbreviations with one meaning. CST, BST and IST each have several.
@@ -39,6 +49,26 @@ def parse_date(value: str | float, order: DateOrder | None = None) -> datetime:
         return datetime.fromisoformat(text)
     except ValueError:
         return _from_words(text, order)
+
+
+def find_date(name: str, order: DateOrder | None = None) -> datetime | None:
+    """The day in a name such as `2026-03-02 standup` or `Trip, 2 March 2026`, if it has one.
+
+    Raises `InvalidInput` if that day is ambiguous.
+    """
+    name = name.replace("_", "-")
+    for found in _YEAR_FIRST.finditer(name):
+        year, month, day = (int(part) for part in found.groups() if part)
+        with suppress(ValueError):
+            return datetime(year, month, day)
+    if found_last := _YEAR_LAST.search(name):
+        one, other = sorted(map(int, found_last.groups()))
+        if 1 <= one <= 12 and other <= 31:
+            return parse_date(found_last[0], order)
+    for found in _IN_WORDS.finditer(name.replace("-", " ")):
+        with suppress(InvalidInput):
+            return parse_date(found[1])
+    return None
 
 
 def _from_epoch(number: float) -> datetime:

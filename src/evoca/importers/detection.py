@@ -1,0 +1,77 @@
+"""Tell a file's format from what it holds."""
+
+import re
+from itertools import islice
+
+from evoca.errors import InvalidInput
+from evoca.importers.fields import Fields, fields_of, word_of
+from evoca.importers.inputs import Document
+from evoca.importers.items import Problem
+from evoca.importers.messages import is_conversation, is_response_item
+from evoca.importers.records import Record, read_records
+
+MARKDOWN = (".md", ".markdown", ".mdown")
+JSON = (".json", ".jsonl", ".ndjson")
+
+_SAMPLE = 50
+_JSON = re.compile(r'\{|\[\s*[\[\]{"]')
+_MARKDOWN = re.compile(r"---[ \t]*\n|#{1,6} ")
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")
+_TURN = ("text", "content", "message", "role", "toolcalls")
+_NATIVE = ("text", "message", "key", "session", "sessionid", "conversation", "conversationid")
+
+
+def detect(document: Document) -> str | None:
+    """The name of the format, if it is one of ours. Raises `InvalidInput` for a broken file."""
+    if document.name.name.lower() == "skill.md":
+        return "skills"
+    if document.suffix in MARKDOWN:
+        return "notes"
+    opening = next(document.pieces(), "").lstrip("\ufeff \t\n")
+    if _JSON.match(opening) or document.suffix in JSON or not opening:
+        return _of_json(document)
+    return "notes" if _MARKDOWN.match(opening) else None
+
+
+def _of_json(document: Document) -> str | None:
+    """The first record that fits one format alone decides. A plain turn fits two."""
+    turns, problem, is_empty = None, None, True
+    for record in islice(read_records(document), _SAMPLE):
+        is_empty = False
+        if isinstance(record, Problem):
+            problem = problem or record
+            continue
+        fields = fields_of(record.value)
+        if "evoca" in fields and "events" in fields:
+            raise InvalidInput(f"{document.path} is an Evoca export; load it with `evoca restore`")
+        if format := _of_record(record, fields):
+            return format
+        if turns is None and not fields.keys().isdisjoint(_TURN):
+            is_message = "role" in fields and fields.keys().isdisjoint(_NATIVE)
+            turns = "messages" if is_message and record.array is not None else "transcript"
+    if problem and not turns:
+        raise InvalidInput(problem.message)
+    return "transcript" if is_empty else turns
+
+
+def _of_record(record: Record, fields: Fields) -> str | None:
+    type = word_of(fields.get("type"))
+    if "chatmessages" in fields:
+        return "claude"
+    if isinstance(fields.get("mapping"), dict) and "text" not in fields:
+        return "chatgpt"
+    has_message = type in ("user", "assistant") and isinstance(fields.get("message"), dict)
+    if has_message or type in _BOOKKEEPING or "leafuuid" in fields or "issidechain" in fields:
+        return "claude-code"
+    is_named = record.document.name.name.lower() == "intents.json" or record.wrapper == "intents"
+    if is_named or ("then" in fields and "role" not in fields):
+        return "intents"
+    stored = fields | fields_of(fields.get("payload"))
+    is_turn = "text" in fields or "content" in fields
+    if record.wrapper == "memories" or {"data", "hash"} <= stored.keys():
+        return "mem0"
+    if isinstance(fields.get("memory"), str) and not is_turn:
+        return "mem0"
+    if is_response_item(fields) or (is_conversation(record.value) and not is_turn):
+        return "messages"
+    return None

@@ -1,0 +1,146 @@
+"""Find the files in a folder or a zip archive. An archive is read in place, never extracted."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from evoca.errors import InvalidInput
+from evoca.text.files import read_pieces
+
+_NOT_SEARCHED = ("node_modules", "__MACOSX", "__pycache__")
+# Exported JSON shrinks about tenfold, and a bomb a thousandfold.
+_MAX_RATIO = 200
+_SMALL = 32 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """One file, on the disk or in an archive."""
+
+    path: Path
+    """For messages. In an archive, it is the archive's path and then the member's."""
+
+    name: PurePosixPath
+    """Its path below the folder, or in the archive."""
+
+    open: Callable[[], IO[bytes]]
+    modified: datetime | None = None
+    zipped: bool = False
+    unread: str | None = None
+    """Why it must not be opened, if it must not."""
+
+    @property
+    def suffix(self) -> str:
+        return self.name.suffix.lower()
+
+    def pieces(self) -> Iterator[str]:
+        """Its text, in short pieces. Raises `InvalidInput`, naming the file."""
+        try:
+            with self.open() as binary:
+                yield from read_pieces(binary, self.path)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise InvalidInput(f"{self.path}: the archive is damaged ({error})") from None
+        except OSError as error:
+            raise InvalidInput(f"cannot read {self.path}: {error.strerror}") from None
+
+    def text(self, limit: int) -> str:
+        """All its text. Raises `InvalidInput` if that is over `limit` characters."""
+        pieces, size = [], 0
+        for piece in self.pieces():
+            pieces.append(piece)
+            if (size := size + len(piece)) > limit:
+                raise InvalidInput(f"{self.path}: the file is over {limit:,} characters")
+        return "".join(pieces)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Document | list[Document]]:
+    """The file at `path` or, if that is a folder or an archive, its files in order of name."""
+    found: Document | list[Document] | None = None
+    try:
+        if path.is_dir():
+            found = sorted(_in_folder(path), key=lambda document: document.name)
+        elif path.exists() and not path.is_file():
+            raise InvalidInput(f"cannot read {path}: it is not a regular file")
+        elif not _is_zip(path):
+            found = _on_disk(path, PurePosixPath(path.name))
+    except OSError as error:
+        raise InvalidInput(f"cannot read {error.filename or path}: {error.strerror}") from None
+    if found is not None:
+        yield found
+        return
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+        raise InvalidInput(f"{path}: the archive is damaged or cut short; fetch it again") from None
+    with archive:
+        yield sorted(_in_archive(archive, path), key=lambda document: document.name)
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _NOT_SEARCHED
+
+
+def _on_disk(path: Path, name: PurePosixPath, unread: str | None = None) -> Document:
+    modified = None if unread else datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC)
+    return Document(path, name, lambda: path.open("rb"), modified, unread=unread)
+
+
+def _in_folder(root: Path) -> Iterator[Document]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for folder, subfolders, names in os.walk(root, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if not _is_hidden(name)]
+        for name in (*subfolders, *names):
+            path = Path(folder, name)
+            if _is_hidden(name) or (name in subfolders and not path.is_symlink()):
+                continue
+            is_plain = path.is_file() and not path.is_symlink()
+            unread = None if is_plain else "a link or a special file"
+            yield _on_disk(path, PurePosixPath(path.relative_to(root).as_posix()), unread)
+
+
+def _in_archive(archive: zipfile.ZipFile, path: Path) -> Iterator[Document]:
+    # A member never yields more than its declared size. The sum also catches members that overlap.
+    size = sum(member.file_size for member in archive.infolist())
+    if size > _SMALL + _MAX_RATIO * path.stat().st_size:
+        raise InvalidInput(
+            f"{path} would unpack to {size:,} bytes, over {_MAX_RATIO} times its size. "
+            "If you trust it, unzip it and import the folder"
+        )
+    for member in archive.infolist():
+        parts = [p for p in member.filename.replace("\\", "/").split("/") if p.strip(".")]
+        if member.is_dir() or not parts or any(map(_is_hidden, parts)):
+            continue
+        if member.flag_bits & 1:
+            raise InvalidInput(f"{path} has a password; unzip it and import the folder")
+        # The other methods put no bound on what one read may unpack.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InvalidInput(f"{path} has an unusual compression; unzip it and import the folder")
+        yield Document(
+            path.joinpath(*parts),
+            PurePosixPath(*parts),
+            partial(archive.open, member),
+            _modified(member),
+            zipped=True,
+        )
+
+
+def _modified(member: zipfile.ZipInfo) -> datetime | None:
+    try:
+        return datetime(*member.date_time, tzinfo=UTC)
+    except ValueError:
+        return None

@@ -1,0 +1,79 @@
+"""What the reader of a format is told, and what it yields."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from evoca.gate.writes import Write
+from evoca.kinds.episodes import remembrance
+from evoca.kinds.turns import Turn
+from evoca.text.dates import DateOrder
+from evoca.trust import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the caller said about the files, and when."""
+
+    now: datetime
+    source: Source | None = None
+    date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One turn as a file gives it."""
+
+    turn: Turn
+    session: str | None
+    at: datetime | None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    key: str | None = None
+    source: Source | None = None
+    carries: tuple[Source, ...] = ()
+    user: str | None = None
+    """Whose it is, in a format that can hold several people's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """A record that belongs to no session, with its key."""
+
+    write: Write
+    user: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SkillFile:
+    """A SKILL.md that has been read and found sound."""
+
+    path: Path
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """Something that is left out on purpose. Equal reasons are counted together."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that cannot be read, named by file and place."""
+
+    message: str
+    fatal: bool = False
+    """Nothing is taken from its file."""
+
+
+Item: TypeAlias = Entry | Ready | SkillFile | Skip | Problem
+
+
+def imported_text(
+    text: str, source: Source | None, at: datetime | None, key: str, metadata: dict[str, Any]
+) -> Write:
+    """The write of an episode that is old history, so that a dream revives no lapsed reminder."""
+    write = remembrance(text, source, at, key, metadata)
+    return replace(write, data={**write.data, "imported": True})

@@ -1,0 +1,58 @@
+"""Read mem0's memories, as `get_all` returns them or an export holds them."""
+
+from collections.abc import Iterator
+
+from evoca.errors import InvalidInput
+from evoca.importers.fields import (
+    digest,
+    fields_of,
+    first,
+    name_of,
+    outside_source,
+    text_of,
+    time_of,
+    word_of,
+)
+from evoca.importers.inputs import Document
+from evoca.importers.items import Item, Options, Ready, Skip, imported_text
+from evoca.importers.records import each_record
+from evoca.kinds.turns import UNNAMED_TOOL
+from evoca.trust import Source
+
+_WRITER = Source.agent("mem0")
+"""A model wrote them, from turns that the file does not show."""
+
+_KEPT = {"id": "id", "agent_id": "agentid", "run_id": "runid", "categories": "categories"}
+
+
+def read_mem0(document: Document, options: Options) -> Iterator[Item]:
+    """Each memory, as an episode."""
+    return each_record(document, lambda record: [_memory(record.value, options)])
+
+
+def _memory(value: object, options: Options) -> Item:
+    fields = {"memory": value} if isinstance(value, str) else fields_of(value)
+    fields |= fields_of(fields.get("payload"))  # a row of its vector store
+    text = text_of(first(fields, "memory", "data", "content", "text")).strip()
+    if not text:
+        raise InvalidInput('it has no "memory"')
+    if word_of(first(fields, "state", "event")) in ("deleted", "delete"):
+        return Skip("a memory that was deleted")
+    expires = time_of(fields.get("expirationdate"), options.date_order)
+    if expires and expires < options.now:
+        return Skip("a memory that has expired")
+    given = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    known = fields_of(given) | fields
+    outside = outside_source(known.get("source"))
+    if word_of(known.get("role")) in ("tool", "function"):
+        outside = outside or UNNAMED_TOOL
+    user = name_of(known.get("userid")) or None
+    write = imported_text(
+        text,
+        outside or options.source or _WRITER,
+        time_of(first(fields, "updatedat", "createdat"), options.date_order),
+        # An update keeps its id, and is a new episode.
+        f"mem0:{digest(user, name_of(fields.get('id')), text)}",
+        given | {name: fields[key] for name, key in _KEPT.items() if key in fields},
+    )
+    return Ready(write, user)

@@ -1,0 +1,116 @@
+"""Read a Markdown note into one episode for each section."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from evoca.clock import to_micros, to_time
+from evoca.errors import InvalidInput
+from evoca.files.front_matter import Markdown, split_markdown
+from evoca.importers.fields import digest, fields_of, listed, outside_source, text_of
+from evoca.importers.inputs import Document
+from evoca.importers.items import Item, Options, Problem, Ready, Skip, imported_text
+from evoca.importers.sections import sections
+from evoca.limits import MAX_NAME, MAX_PAYLOAD
+from evoca.text.dates import DateOrder, find_date, parse_date
+from evoca.text.quoting import without_recalled
+from evoca.trust import Source
+
+_DREAMT = "written by OpenClaw's dreaming"
+_OPENCLAW = Source.agent("openclaw")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_AFTER_DATE = re.compile(r":? [-–—|] |: ")
+_DREAM_REPORT = re.compile(r"# Dream of [^\n]*, \d{4}-\d\d-\d\d\n")
+_DREAM_BLOCK = re.compile(
+    r"(?:^## (?:Light|REM|Deep) Sleep\s*+)?<!--\s*openclaw:dreaming:(\w+):start\s*-->"
+    r".*?(?:<!--\s*openclaw:dreaming:\1:end\s*-->|\Z)"
+    r"|^## Promoted From Short-Term Memory\b.*?(?=^##? |\Z)",
+    re.S | re.M,
+)
+# OpenClaw fences what it fetched. The text may quote the closing line, so the last one counts.
+_FETCHED = re.compile(
+    r"<<<EXTERNAL_UNTRUSTED_CONTENT(?:.*<<<END_EXTERNAL_UNTRUSTED_CONTENT[^>\n]*>*|.*)", re.S
+)
+
+
+def read_note(document: Document, options: Options) -> Iterator[Item]:
+    """Each section of the note. A note that cannot be read or dated is one problem."""
+    try:
+        yield from list(_note(document, options))
+    except InvalidInput as error:
+        yield Problem(str(error))
+
+
+def read_openclaw_note(document: Document, options: Options) -> Iterator[Item]:
+    """As `read_note`, for a workspace, whose notes the agent wrote."""
+    return read_note(document, replace(options, source=options.source or _OPENCLAW))
+
+
+def _note(document: Document, options: Options) -> Iterator[Item]:
+    if document.name.name == "DREAMS.md" or "/memory/dreaming/" in f"/{document.path.as_posix()}":
+        yield Skip(_DREAMT)
+        return
+    note = split_markdown(document.text(MAX_PAYLOAD), document.path)
+    if _is_ours(note):
+        yield Skip("written by Evoca")
+        return
+    body, dreamt = _DREAM_BLOCK.subn("", without_recalled(note.body))
+    yield from [Skip(_DREAMT)] * dreamt
+    if fetched := _FETCHED.search(body):
+        body = body[: fetched.start()] + body[fetched.end() :]
+    # A web clipper names the page that the note was copied from.
+    clipped = (outside_source(note.get(key)) for key in ("source", "url", "source_url"))
+    source = next(filter(None, clipped), options.source)
+    writes = list(_episodes(document, note, body, source, options))
+    if fetched:
+        outside = Source.document(document.name.name)
+        writes += _episodes(document, note, fetched[0], outside, options)
+    yield from writes or [Skip("an empty note")]
+
+
+def _is_ours(note: Markdown) -> bool:
+    marked = any(key.startswith("evoca") for key in fields_of(dict(note.fields)))
+    return marked or _DREAM_REPORT.match(note.body) is not None
+
+
+def _episodes(
+    document: Document, note: Markdown, body: str, source: Source | None, options: Options
+) -> Iterator[Ready]:
+    order = options.date_order
+    dated = note.date(order=order) or _date_in_name(document, order)
+    undated = min(document.modified or options.now, options.now)
+    title = text_of(note.get("title")).strip() or document.name.stem
+    tags = [text_of(tag) for tag in listed(note.get("tags", "tag")) if text_of(tag)]
+    metadata = {"file": str(document.name)} | ({"tags": tags} if tags else {})
+    for section in sections(body):
+        # The title comes first even beside a heading: two notes may share all their headings.
+        names = {name.casefold(): name[:MAX_NAME] for name in (title, *section.headings)}
+        trail = " › ".join(names.values())
+        at = _date_in_headings(section.headings, order)
+        if at is None or (dated and dated.date() == at.date()):
+            at = dated
+        text = f"{trail}\n\n{section.text}".strip()
+        key = f"note:{digest(text, at and to_micros(at))}"
+        yield Ready(imported_text(text, source, at or undated, key, metadata))
+
+
+def _date_in_name(document: Document, order: DateOrder | None) -> datetime | None:
+    """From the file's name, or else with its folders, as in 2026/03/02.md."""
+    try:
+        found = find_date(document.name.stem, order) or find_date(
+            "/".join([*document.name.parent.parts[-2:], document.name.stem]), order
+        )
+    except InvalidInput as error:
+        raise InvalidInput(f"{document.path}: in its name, {error}") from None
+    return found and to_time(found)
+
+
+def _date_in_headings(headings: tuple[str, ...], order: DateOrder | None) -> datetime | None:
+    """A journal's entry has its own date. A heading that only mentions one may be a deadline."""
+    for heading in reversed(headings):
+        with suppress(InvalidInput):
+            if _YEAR.search(heading):
+                return to_time(parse_date(_AFTER_DATE.split(heading)[0].strip("[]"), order))
+    return None
