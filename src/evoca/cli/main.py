@@ -14,7 +14,7 @@ from evoca.text.quoting import printable
 
 COMMANDS = {
     "demo": "demo:demo",
-    "import": "episodes:import_",
+    "import": "importing:import_",
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",
@@ -25,6 +25,7 @@ COMMANDS = {
     "facts": "facts:facts",
     "sparql": "graph:sparql",
     "graph": "graph:graph",
+    "files": "files:files",
     "runs": "runs:runs",
     "worker": "worker:worker",
     "mcp": "mcp:mcp",
