@@ -15,6 +15,8 @@ from evoca.storage.columns import to_json
 from evoca.storage.database import Sql, batches, marks
 from evoca.trust import Trust
 
+_NAME = "(SELECT name FROM scopes WHERE id = ?)"
+
 
 class Transaction(Snapshot):
     """A snapshot that can append. Events and the views' rows commit together or not at all."""
@@ -76,16 +78,17 @@ class Transaction(Snapshot):
                 self.scope,
                 *batch,
             )
+        self._erase_replies()
 
     def erase_scope(self) -> None:
         """Delete every payload, every derived row and the scope's name. The envelopes stay."""
         self.append(SCOPE_ERASED, {})
         self._clear()
         self.sql.run("DELETE FROM payloads WHERE scope = ?", self.scope)
-        # A token for this scope must not open the next one to take its name.
+        self._erase_replies()
+        # A token for this scope must not open the next one to take its name. A pattern stays.
         self.sql.run(
-            "DELETE FROM token_scopes WHERE name = (SELECT name FROM scopes WHERE id = ?)",
-            self.scope,
+            f"DELETE FROM token_scopes WHERE name = {_NAME} AND name NOT LIKE '%*'", self.scope
         )
         self.sql.run("UPDATE scopes SET name = NULL, secret = NULL WHERE id = ?", self.scope)
 
@@ -107,6 +110,12 @@ class Transaction(Snapshot):
                 self.head.hash,
                 self.scope,
             )
+
+    def _erase_replies(self) -> None:
+        """The responses that the server has saved for a retry may quote what is being erased."""
+        self.sql.run(
+            f"UPDATE replies SET scope = NULL, sealed = NULL WHERE scope = {_NAME}", self.scope
+        )
 
     def _project(self, event: Event) -> None:
         for view in self._views:

@@ -27,6 +27,11 @@ class NamedSource(Body):
     name: str
 
 
+def parsed_source(given: str | None) -> Source | None:
+    """The source that a query string names, if it names one."""
+    return None if given is None else Source.parse(given)
+
+
 def _source(given: str | NamedSource) -> Source:
     return Source.parse(given) if isinstance(given, str) else Source(given.kind, given.name)
 

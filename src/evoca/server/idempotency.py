@@ -5,100 +5,117 @@ the two, the next attempt runs again, and the gate finds the first one's records
 """
 
 import hmac
-import json
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from datetime import timedelta
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from evoca.auth.errors import Forbidden
 from evoca.clock import to_micros
-from evoca.errors import Conflict, InvalidInput
-from evoca.memory import Memory
+from evoca.errors import Conflict, InvalidInput, NotFound, PolicyError, StorageError
+from evoca.ledger.ledger import Ledger
+from evoca.storage.columns import to_column
 
 KEPT = timedelta(hours=24)
 MAX_KEY = 255
 _NONCE = 12
 _SWEEP_ONE_IN = 64
+_REFUSALS = (InvalidInput, PolicyError, NotFound, Conflict, Forbidden)
 
 
 class Attempt:
-    """One try at a request.
+    """One try at a request whose response may quote `scope`.
 
-    All that is stored is hashed or encrypted under the token's secret and the client's key, neither
-    of which the store has. So a saved response keeps no text that an erasure would have to find.
+    The request is stored as a hash and the response encrypted, both under the token's secret and
+    the client's key, neither of which the store has. An erasure in `scope` deletes the response.
     """
 
-    def __init__(self, memory: Memory, secret: str, key: str, request: bytes) -> None:
+    def __init__(self, ledger: Ledger, secret: str, key: str, scope: str, request: bytes) -> None:
         if not 0 < len(key) <= MAX_KEY:
             raise InvalidInput(f"an Idempotency-Key has 1 to {MAX_KEY} characters")
         root = hmac.digest(secret.encode(), key.encode(), "sha256")
-        self.id = hmac.digest(root, b"id", "sha256")
-        self._fingerprint = hmac.digest(root, b"request " + request, "sha256")
+        self._id = hmac.digest(root, b"id", "sha256")
         self._cipher = AESGCM(hmac.digest(root, b"cipher", "sha256"))
-        self._ledger = memory._ledger
+        self._ledger, self._scope = ledger, scope
+        self.fingerprint = hmac.digest(root, b"request " + request, "sha256")
         self.is_first = True
 
-    def claim(self) -> Response | None:
-        """The saved response, if there is one. Raises `InvalidInput` if the key was another's."""
+    def answer(self, work: Callable[[], Response]) -> Response:
+        """The saved response if there is one, or else that of `work`."""
+        if saved := self._claim():
+            return saved
+        before = _in_hand.set(self)
+        try:
+            response = work()
+        except _REFUSALS:
+            if self.is_first:  # a refusal wrote nothing, so it frees the key
+                self._settle("DELETE FROM replies")
+            raise
+        finally:
+            _in_hand.reset(before)
+        nonce = os.urandom(_NONCE)
+        sealed = nonce + self._cipher.encrypt(nonce, response.body, None)
+        # The scope is null if an erasure came while the response was being made.
+        save = "UPDATE replies SET status = ?, sealed = CASE WHEN scope IS NOT NULL THEN ? END"
+        self._settle(save, response.status_code, sealed)
+        return response
+
+    def _claim(self) -> Response | None:
         now = self._ledger.now()
         # The commit of the request's own write makes every earlier commit durable too.
         with self._ledger.database.write(durable=False) as sql:
-            if self.id[0] % _SWEEP_ONE_IN == 0:
+            if self._id[0] % _SWEEP_ONE_IN == 0:
                 sql.run("DELETE FROM replies WHERE began_at < ?", to_micros(now - KEPT))
-            claim = "INSERT INTO replies VALUES (?, ?, ?, NULL) ON CONFLICT (request) DO NOTHING"
-            if sql.run(claim, self.id, self._fingerprint, to_micros(now)):
+            if sql.run(
+                "INSERT INTO replies VALUES (?, ?, ?, ?, NULL, NULL) ON CONFLICT DO NOTHING",
+                self._id,
+                self.fingerprint,
+                to_column(self._scope),
+                to_micros(now),
+            ):
                 return None
-            row = sql.row("SELECT fingerprint, sealed FROM replies WHERE request = ?", self.id)
+            find = "SELECT fingerprint, status, sealed FROM replies WHERE request = ?"
+            fingerprint, status, sealed = sql.row(find, self._id) or (self.fingerprint, None, None)
         self.is_first = False
-        fingerprint, sealed = row or (self._fingerprint, None)
-        if fingerprint != self._fingerprint:
+        if fingerprint != self.fingerprint:
             raise InvalidInput("this Idempotency-Key was used for a different request")
-        if sealed is None:
+        if status is None:
             return None
-        head, _, body = self._cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None).partition(
-            b"\n"
-        )
-        status, media_type = json.loads(head)
+        if sealed is None:
+            raise HTTPException(410, "this request took effect; an erasure has taken its response")
+        body = self._cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None)
+        media_type = "application/json" if body else None
         return Response(body, status, {"Idempotent-Replayed": "true"}, media_type)
 
-    def settle(self, reply: "Reply") -> None:
-        """Save a success. A refusal wrote nothing, so it frees the key. A failure may have."""
-        if reply.status < 300:
-            nonce, head = os.urandom(_NONCE), json.dumps([reply.status, reply.media_type]).encode()
-            sealed = nonce + self._cipher.encrypt(nonce, head + b"\n" + reply.body, None)
-            self._run("UPDATE replies SET sealed = ? WHERE sealed IS NULL AND request = ?", sealed)
-        elif reply.status < 500 and self.is_first:
-            self._run("DELETE FROM replies WHERE sealed IS NULL AND request = ?")
-
-    def _run(self, statement: str, *values: object) -> None:
-        with self._ledger.database.write(durable=False) as sql:
-            sql.run(statement, *values, self.id)
+    def _settle(self, statement: str, *values: object) -> None:
+        """The client must hear of its request's fate, even if this fails."""
+        with suppress(StorageError), self._ledger.database.write(durable=False) as sql:
+            sql.run(f"{statement} WHERE status IS NULL AND request = ?", *values, self._id)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """A response, as it is saved."""
-
-    status: int
-    media_type: str | None
-    body: bytes
+_in_hand: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 
-attempt_in_hand: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
+def once(attempt: Attempt | None, work: Callable[[], Response]) -> Response:
+    """The response of `work`, by way of the request's attempt if it has a key."""
+    return attempt.answer(work) if attempt else work()
 
 
 def write_key() -> str | None:
     """The key under which the gate should store what this request writes, if it has one."""
-    attempt = attempt_in_hand.get()
-    return f"request:{attempt.id[:16].hex()}" if attempt else None
+    attempt = _in_hand.get()
+    # The gate keeps a key for ever, and a client may give its own to a new request after `KEPT`.
+    return f"request:{attempt.fingerprint[:16].hex()}" if attempt else None
 
 
 def only_once() -> None:
     """For a request that the gate cannot recognise: raise `Conflict` rather than risk it twice."""
-    attempt = attempt_in_hand.get()
+    attempt = _in_hand.get()
     if attempt and not attempt.is_first:
         raise Conflict(
             "an earlier request with this Idempotency-Key is in progress, or was cut off, and may "

@@ -40,6 +40,7 @@ _CODES = {
     406: "not_acceptable",
     408: "timeout",
     409: "conflict",
+    410: "erased",
     413: "too_large",
     415: "unsupported_media_type",
     422: "invalid_input",

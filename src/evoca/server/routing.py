@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 from urllib.parse import unquote
 
-from fastapi import Depends, FastAPI, Path, Query, Request, Response
+from fastapi import Depends, FastAPI, Header, Path, Query, Request, Response
 from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
 
@@ -14,8 +14,10 @@ from evoca.auth.caller import Caller
 from evoca.auth.tokens import Right
 from evoca.errors import InvalidInput
 from evoca.handle import Handle
+from evoca.ledger.ledger import STORE_SCOPE
 from evoca.memory import Memory
 from evoca.scope import Scope
+from evoca.server.idempotency import Attempt, once
 from evoca.server.problems import Failure, as_json
 from evoca.server.schemas import described
 from evoca.session import Session
@@ -28,12 +30,6 @@ SCOPE = "/v1/scopes/{scope}"
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": described(Failure), "description": "Refused. Nothing was changed."},
     "5XX": {"model": described(Failure), "description": "Failed. Send it again with its key."},
-}
-_IDEMPOTENCY_KEY = {
-    "name": "Idempotency-Key",
-    "in": "header",
-    "description": "The same request with the same key takes effect once.",
-    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
 }
 
 
@@ -64,19 +60,18 @@ class Routes:
 
         def add(function: F) -> F:
             result = get_type_hints(function)["return"]
-            parameters = documented.pop("parameters", [])
-            parameters += [] if method == "GET" else [_IDEMPOTENCY_KEY]
+            changes = method != "GET" and rights != ("read",)
             responses = {**_FAILURES, **documented.pop("responses", {})}
             self._routes.append(
                 {
                     "path": path,
-                    "endpoint": _answering(function),
+                    "endpoint": _answering(function, changes),
                     "methods": [method],
                     "operation_id": function.__name__,
                     "tags": [self._tag],
                     "dependencies": [Depends(_guard(path, rights))],
                     "responses": responses,
-                    "openapi_extra": {"x-rights": rights, "parameters": parameters, **documented},
+                    "openapi_extra": {"x-rights": rights, **documented},
                     **_shape(result),
                 }
             )
@@ -98,16 +93,24 @@ def _shape(result: Any) -> dict[str, Any]:
     return {"response_model": described(result)}
 
 
-def _answering(function: Callable[..., Any]) -> Callable[..., Response]:
-    empty = inspect.signature(function).return_annotation is None
+def _answering(function: Callable[..., Any], changes: bool) -> Callable[..., Response]:
+    """The endpoint. One that `changes` something takes an idempotency key."""
+    signature = inspect.signature(function)
+
+    def respond(arguments: dict[str, Any]) -> Response:
+        result = function(**arguments)
+        if signature.return_annotation is None:
+            return Response(status_code=204)
+        return result if isinstance(result, Response) else as_json(result)
 
     @wraps(function)
-    def endpoint(**arguments: Any) -> Response:
-        result = function(**arguments)
-        if isinstance(result, Response):
-            return result
-        return Response(status_code=204) if empty else as_json(result)
+    def endpoint(_attempt: Attempt | None = None, **arguments: Any) -> Response:
+        return once(_attempt, partial(respond, arguments))
 
+    if changes:
+        keyed = inspect.Parameter("_attempt", inspect.Parameter.KEYWORD_ONLY, annotation=Keyed)
+        parameters = [*signature.parameters.values(), keyed]
+        vars(endpoint)["__signature__"] = signature.replace(parameters=parameters)
     return endpoint
 
 
@@ -134,6 +137,24 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
+_Key = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", description="The same request and key take effect once."),
+]
+
+
+async def _attempt(request: Request, key: _Key = None) -> Attempt | None:
+    if key is None:
+        return None
+    line = f"{request.method} {request.scope['path']}?".encode() + request.scope["query_string"]
+    asked = line + b"\n" + await request.body()
+    # The response to an erasure quotes nothing, and has to outlive that erasure.
+    quotes = "scope" in request.path_params and request.method != "DELETE"
+    scope = request.state.scope.name if quotes else STORE_SCOPE
+    return Attempt(request.app.state.memory._ledger, request.state.secret, key, scope, asked)
+
+
+Keyed = Annotated[Attempt | None, Depends(_attempt)]
 Who = Annotated[Caller, _from_state("caller")]
 InScope = Annotated[Scope, _from_state("scope")]
 InStore = Annotated[Memory, _from_state("memory")]

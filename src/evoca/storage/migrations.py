@@ -56,8 +56,9 @@ MIGRATIONS = (
             """CREATE TABLE token_scopes (
                 token TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (token, name))""",
             """CREATE TABLE replies (
-                request BLOB PRIMARY KEY, fingerprint BLOB NOT NULL, began_at BIGINT NOT NULL,
-                sealed BLOB)""",
+                request BLOB PRIMARY KEY, fingerprint BLOB NOT NULL, scope TEXT,
+                began_at BIGINT NOT NULL, status INTEGER, sealed BLOB)""",
+            "CREATE INDEX replies_by_scope ON replies (scope)",
             "CREATE INDEX replies_by_age ON replies (began_at)",
         ),
     ),

@@ -10,15 +10,16 @@ import pyoxigraph as ox
 from fastapi import Query, Request, Response
 from starlette.exceptions import HTTPException
 
-from evoca import GraphImport, InvalidInput, Receipt, Source
+from evoca import GraphImport, InvalidInput, Receipt
 from evoca.auth.bounds import require
 from evoca.graph.graph import TIMEOUT
 from evoca.graph.sparql import is_update
 from evoca.handle import Handle
-from evoca.server.idempotency import only_once, write_key
+from evoca.server.bodies import parsed_source
+from evoca.server.idempotency import once, only_once
 from evoca.server.paging import Page
 from evoca.server.problems import as_json
-from evoca.server.routing import RawBody, Reader, Routes, Who, Writer
+from evoca.server.routing import Keyed, RawBody, Reader, Routes, Who, Writer
 from evoca.server.schemas import described
 from evoca.server.uploads import FILE_BODY, as_file
 
@@ -79,6 +80,7 @@ def sparql_query_or_update(
     caller: Who,
     handle: Reader,
     content: RawBody,
+    attempt: Keyed,
     at: str | None = None,
     source: str | None = None,
     timeout: Seconds = TIMEOUT,
@@ -93,11 +95,7 @@ def sparql_query_or_update(
         require(caller.token, "write")
         if at is not None or "as_of" in request.query_params:
             raise InvalidInput("an update takes neither at nor as_of")
-        only_once()  # its WHERE may match other triples the second time
-        receipts = handle.graph.update(
-            fields["update"], source=_source(source), key=write_key(), timeout=timeout
-        )
-        return as_json(Page(receipts))
+        return once(attempt, lambda: _update(handle, fields["update"], source, timeout))
 
 
 @route("GET", "/graph", "read", responses={200: {"content": {media: {} for media in _GRAPHS}}})
@@ -117,7 +115,7 @@ def import_graph(
 ) -> GraphImport:
     """Add a document's triples as facts: all of them, or none."""
     with as_file(content) as path:
-        return handle.graph.import_file(path, format=format, base=base, source=_source(source))
+        return handle.graph.import_file(path, format=format, base=base, source=parsed_source(source))
 
 
 @contextmanager
@@ -155,6 +153,12 @@ def _answer(
     return _document(text, media)
 
 
+def _update(handle: Handle, update: str, source: str | None, timeout: float) -> Response:
+    only_once()  # its WHERE may match other triples the second time
+    receipts = handle.graph.update(update, source=parsed_source(source), timeout=timeout)
+    return as_json(Page(receipts))
+
+
 def _document(text: str, media: str) -> Response:
     content: str | bytes | None = text
     if media == _RDF_XML:
@@ -177,7 +181,3 @@ def _negotiate(request: Request, offered: Mapping[str, str]) -> str:
     if not rank(best)[0]:
         raise HTTPException(406, f"this result comes as {', '.join(offered)}")
     return best
-
-
-def _source(given: str | None) -> Source | None:
-    return None if given is None else Source.parse(given)

@@ -150,7 +150,7 @@ def record_outcome(opened: InSession, body: NewOutcome) -> Receipt:
 
 
 @route("GET", f"{ONE}/tools", "read")
-def list_tools(opened: InSession, format: Format = "openai") -> ToolSchemas:
+def list_tools(opened: InSession, format: Literal["openai", "anthropic"] = "openai") -> ToolSchemas:
     """The tools with which a model reads and writes this memory."""
     tools = opened.tools()
     return ToolSchemas(tools.openai() if format == "openai" else tools.anthropic())
