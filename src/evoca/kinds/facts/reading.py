@@ -15,7 +15,6 @@ from evoca.kinds.facts.model import (
     is_disputed,
     keys_of,
     to_fact,
-    value_of,
 )
 from evoca.kinds.facts.names import entity_key, is_literal, predicate_key
 from evoca.kinds.facts.payloads import object_key
@@ -56,18 +55,15 @@ def holding(
     )
 
 
-def current_values(
-    snapshot: Snapshot, subject: str, predicate: str, *, at: datetime | None = None
-) -> list[Value]:
-    """The values that hold now, or `at`. It reads no evidence, so repeats cost nothing."""
-    found = holding(snapshot, subject, predicate, at=at)
-    names = labels.find(snapshot, [span.object for span in found])
-    return [value_of(span.object, names) for span in found]
-
-
 def history(snapshot: Snapshot, subject: str, predicate: str) -> list[Fact]:
     """Every value that the subject has had or will have, oldest first."""
     return facts_of(snapshot, _matching(snapshot, subject, predicate, None, "1 = 1"), None)
+
+
+def about(snapshot: Snapshot, name: str) -> list[Span]:
+    """The spans, of any time, that have this entity as their subject or their object."""
+    said_of = _matching(snapshot, name, None, None, "1 = 1")
+    return said_of + _matching(snapshot, None, None, name, "subject <> object")
 
 
 def entity_name(snapshot: Snapshot, name: str) -> str | None:
