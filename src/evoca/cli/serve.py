@@ -36,7 +36,10 @@ def serve(app: str | None, host: str, port: int, model: str | None, **limits: fl
     Name an application's own Memory to serve it with its workflows, projections and models. On
     SIGTERM or Ctrl-C it finishes the requests in progress and exits.
     """
-    from evoca.server import create_app
+    from evoca.server import create_app  # first, since it names the extra if that is missing
+
+    # isort: split
+    from evoca.console.app import sign_in_path
     from evoca.server.serving import listen, run
 
     with listen(host, port) as listener:
@@ -48,6 +51,7 @@ def serve(app: str | None, host: str, port: int, model: str | None, **limits: fl
         if first := Tokens(memory).create_first("owner"):
             note("This store had no token. This one may do everything, and is not shown again.")
             say(f"Token: {first.secret}")
+            say(f"Sign in, within an hour: {url}{sign_in_path(memory, first.secret)}")
         run(served, listener, lambda: say(f"Serving {memory!r} at {url}"))
 
 

@@ -11,6 +11,7 @@ from starlette.responses import RedirectResponse
 from starlette.routing import Match
 
 from evoca import __version__
+from evoca.console.app import create_console
 from evoca.errors import EvocaError, InvalidInput, StorageError
 from evoca.limits import brief
 from evoca.memory import Memory
@@ -88,6 +89,7 @@ def create_app(
     async def home(request: Request) -> Response:
         return RedirectResponse(f"{request.scope.get('root_path', '')}{CONSOLE}/")
 
+    app.mount(CONSOLE, create_console(memory))
     return app
 
 
@@ -105,6 +107,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
         raise error  # for the observer, which logs it
     response = response_for(error)
     if response.status_code == 405:  # the router names only the first route with this path
-        same = [r for r in request.app.routes if r.matches(request.scope)[0] != Match.NONE]
+        same = [r for r in request.app.routes if r.matches(request.scope)[0] == Match.PARTIAL]
         response.headers["Allow"] = ", ".join(sorted({m for r in same for m in r.methods}))
     return response

@@ -6,6 +6,7 @@ from evoca.server.routes import (
     dreams,
     episodes,
     facts,
+    files,
     graph,
     intents,
     runs,
@@ -14,5 +15,18 @@ from evoca.server.routes import (
     store,
 )
 
-_MODULES = (episodes, sessions, blocks, facts, graph, intents, skills, dreams, runs, control, store)
+_MODULES = (
+    episodes,
+    sessions,
+    blocks,
+    facts,
+    graph,
+    intents,
+    skills,
+    dreams,
+    runs,
+    files,
+    control,
+    store,
+)
 ALL_ROUTES = [module.route for module in _MODULES]

@@ -115,7 +115,9 @@ def import_graph(
 ) -> GraphImport:
     """Add a document's triples as facts: all of them, or none."""
     with as_file(content) as path:
-        return handle.graph.import_file(path, format=format, base=base, source=parsed_source(source))
+        return handle.graph.import_file(
+            path, format=format, base=base, source=parsed_source(source)
+        )
 
 
 @contextmanager
