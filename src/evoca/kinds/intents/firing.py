@@ -34,7 +34,7 @@ def is_incoming(record: Record) -> bool:
 
 def is_from(turn: Record, trigger: Trigger) -> bool:
     """Whether the turn's sender is one that the trigger accepts."""
-    return not trigger.senders or not _senders(turn).isdisjoint(map(sender_key, trigger.senders))
+    return _accepts(trigger, _senders(turn))
 
 
 def by_turn(tx: Transaction, turn: Record) -> list[Write]:
@@ -52,15 +52,15 @@ def by_turn(tx: Transaction, turn: Record) -> list[Write]:
     ]
 
 
-def would_fire(state: State, text: Text, now: datetime) -> bool:
-    """Whether the words of a user's turn, which names no speaker, would make this intent due."""
+def would_fire(state: State, text: Text, speaker: str | None, now: datetime) -> bool:
+    """Whether a user's turn would make this intent due, by its words and its speaker."""
     trigger = state.trigger
     return (
         state.listens
         and state.is_ready(now)
         and trigger.on_message
         and (trigger.event is None or state.primed == "event")
-        and (not trigger.senders or ANYONE in map(sender_key, trigger.senders))
+        and _accepts(trigger, _sender_keys(speaker, "user"))
         and _mentions(text, trigger)
     )
 
@@ -108,9 +108,16 @@ def met(state: State, by: Literal["turn", "event"], cause: Record) -> list[Write
 
 def _senders(turn: Record) -> set[str]:
     named = turn.source.name if turn.source.kind == "user" else None
-    speaker = turn.data.get("speaker") or named
+    return _sender_keys(turn.data.get("speaker") or named, turn.data["role"])
+
+
+def _sender_keys(speaker: str | None, role: str) -> set[str]:
     keys = speaker_keys(speaker) - {ANYONE} if speaker else set()
-    return keys | {ANYONE} if turn.data["role"] == "user" else keys
+    return keys | {ANYONE} if role == "user" else keys
+
+
+def _accepts(trigger: Trigger, senders: set[str]) -> bool:
+    return not trigger.senders or not senders.isdisjoint(map(sender_key, trigger.senders))
 
 
 def _mentions(text: Text, trigger: Trigger) -> bool:
