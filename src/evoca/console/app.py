@@ -7,17 +7,18 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from evoca import EvocaError, Memory
+from evoca import Memory
 from evoca.auth.caller import authenticate
 from evoca.auth.errors import Forbidden, Unauthenticated
 from evoca.console import passes, signing
-from evoca.console.failures import failure
+from evoca.console.failures import REFUSALS, failure
 from evoca.console.guard import read_form, with_headers
 from evoca.console.pages import (
     dreams,
@@ -56,13 +57,13 @@ def create_console(memory: Memory) -> ASGIApp:
         *(private(page.method, page.path, partial(_in_scope, page)) for page in PAGES),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
-    handled = (400, 401, 403, 404, 405, 413, EvocaError, Exception)
-    handlers = dict.fromkeys(handled, lambda request, error: failure(request, error))
+    # Starlette raises any other exception again after its page, for the server to log.
+    handlers = dict.fromkeys((HTTPException, Exception), failure)
     return with_headers(Starlette(routes=routes, exception_handlers=handlers))
 
 
 def sign_in_path(memory: Memory, secret: str) -> str:
-    """The path of a link that signs in as the holder of `secret`. Raises `Unauthenticated`.
+    """The path of a link that signs in as the holder of `secret`, which must be able to read.
 
     It holds a pass that lasts an hour, and not the secret. That is in the fragment, which a browser
     sends to no server.
@@ -91,7 +92,7 @@ def _signed_in(
         if request.method == "POST" and not passes.proves(visit.field("csrf"), cookie, "form"):
             raise Forbidden("this form is not from your present sign-in; go back and reload it")
         return answer(visit)
-    except EvocaError as error:
+    except REFUSALS as error:
         return failure(request, error, visit)
 
 
@@ -101,5 +102,5 @@ def _in_scope(page: Page, visit: Visit) -> Response:
         visit = replace(visit, scope_name=name)
     try:
         return page.answer(visit, visit.caller.scope(name, page.right))
-    except EvocaError as error:
+    except REFUSALS as error:
         return failure(visit.request, error, visit)

@@ -7,8 +7,11 @@ from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Literal, TypeAlias
 
+from evoca import Held
+
 Sort: TypeAlias = Literal["added", "removed", "same", "note"]
 
+_DISPLACES = "It displaces: "
 _WORDS = re.compile(r"\w+|\W")
 _LONGEST_COMPARED = 2_000
 """Comparing two lines word by word takes quadratic time."""
@@ -22,13 +25,16 @@ class Line:
     parts: tuple[tuple[str, bool], ...]
 
 
-def of_change(change: str) -> list[Line]:
-    """What approving a held write would alter: sentences, and lines that begin `+ ` or `- `."""
+def of_change(held: Held) -> list[Line]:
+    """What approving a write would alter: sentences, and lines that come and go."""
     sorts: dict[str, Sort] = {"+ ": "added", "- ": "removed"}
+    lines = held.change.splitlines()
+    if held.kind == "fact" and any(line.startswith(_DISPLACES) for line in lines):
+        lines = [*(line.replace(_DISPLACES, "- ", 1) for line in lines), f"+ {held.text}"]
     return _marked(
         [
             _plain(sorts[line[:2]], line[2:]) if line[:2] in sorts else _plain("note", line)
-            for line in change.splitlines()
+            for line in lines
         ]
     )
 

@@ -1,7 +1,5 @@
 """An error, as a page in the console's own style."""
 
-import logging
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,13 +8,28 @@ from evoca import Conflict, InvalidInput, NotFound, PolicyError, StorageError
 from evoca.auth.errors import Forbidden
 from evoca.console.rendering import render
 from evoca.console.visit import Visit
+from evoca.errors import MissingExtra
+from evoca.models.language import ModelError
 
-_STATUSES = {InvalidInput: 400, Forbidden: 403, PolicyError: 403, NotFound: 404, Conflict: 409}
+_STATUSES = {
+    InvalidInput: 400,
+    Forbidden: 403,
+    PolicyError: 403,
+    NotFound: 404,
+    Conflict: 409,
+    MissingExtra: 501,
+    ModelError: 502,
+}
+REFUSALS = tuple(_STATUSES)
+"""The errors whose own words are shown."""
+
 _TITLES = {
     403: "Not allowed",
     404: "Not found",
     409: "That is no longer possible",
     500: "Something went wrong",
+    501: "Something is not installed",
+    502: "The model did not answer",
     503: "The store is not answering",
 }
 _ROUTING = {
@@ -42,6 +55,5 @@ def _explained(error: Exception) -> tuple[int, str]:
             return status, str(error)
     if isinstance(error, StorageError):
         # Its message names the database's host or file, which is for the operator alone.
-        logging.getLogger("evoca.console").error("the store failed: %s", error)
         return 503, "the database could not be reached. Try again in a moment"
     return 500, "this is a fault in Evoca. The server's log says where"

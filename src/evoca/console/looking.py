@@ -1,40 +1,25 @@
-"""Reads that an onlooker needs and an agent does not. None of them writes to the ledger.
-
-`scope.context` and `scope.intents.list` record the firing of an intent whose time has come, so the
-console has its own forms of those two.
-"""
+"""Reads that an onlooker needs and an agent does not. None of them writes to the ledger."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from evoca import Context, Fact, Intent, Note, NotFound, Scope, Source, Trust
+from evoca import Fact, Intent, Note, NotFound, Scope, Source, Trust
 from evoca.console.paging import Paged, paged
-from evoca.context.builder import build_context
 from evoca.gate import records, taint
 from evoca.gate.records import Record
 from evoca.kinds.episodes import turn_seqs
 from evoca.kinds.facts import reading as facts
 from evoca.kinds.facts.names import predicate_key
-from evoca.kinds.intents import firing, reading, states
-from evoca.kinds.intents.phrases import Text
+from evoca.kinds.facts.writes import ADDED
+from evoca.kinds.intents import reading, states
 from evoca.kinds.notes import notes_of
 from evoca.kinds.skills.tables import skill_names
 from evoca.kinds.turns import Turn
 from evoca.kinds.windows import window_state
 from evoca.ledger.snapshot import Snapshot
 from evoca.limits import brief
-from evoca.runs.projections import projection_section
-
-
-@dataclass(frozen=True, slots=True)
-class Preview:
-    """The context that a message would get."""
-
-    context: Context
-    fired: frozenset[str]
-    """The ids of the intents that the message itself would make due."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +73,9 @@ class Place:
     session: str | None
     """The session that it was written in, if that has turns to show."""
 
+    entity: str | None
+    """If it is a fact, its subject, provided that has a timeline."""
+
     wording: str | None
     """The part of it that a reviewer may reword."""
 
@@ -98,34 +86,21 @@ def now(scope: Scope) -> datetime:
 
 
 def intents(scope: Scope) -> list[Intent]:
-    """Every intent, oldest first."""
+    """Every intent, oldest first. `scope.intents.list` would record those whose time has come."""
     with scope._access.read() as snapshot:
         return reading.load(snapshot, states.select(snapshot))
 
 
-def preview(scope: Scope, message: str, budget: int, untrusted_share: float) -> Preview:
-    """The context for a user's `message`, at the start of a new session."""
-    access, text = scope._access, Text(message)
-    with access.read() as snapshot:
-        unended = states.select(snapshot, "phase NOT IN ('done', 'cancelled')")
-        met = {s.id for s in unended if message and firing.would_fire(s, text, snapshot.now)}
-        loaded, moment = reading.load(snapshot, unended), snapshot.now
-    fired = [
-        replace(intent, status="due", due_at=moment)
-        for intent in loaded
-        if intent.id in met and intent.status == "waiting"
-    ]
-    due = [intent for intent in loaded if intent.status == "due"] + fired
-    context = build_context(
-        access,
-        message,
-        budget=budget,
-        untrusted_share=untrusted_share,
-        state=projection_section(access, ()),
-        notice="",
-        due=sorted(due, key=lambda intent: (-intent.trust, intent.due_at)),
-    )
-    return Preview(context, frozenset(intent.id for intent in fired))
+def focus(scope: Scope, entities: Collection[str]) -> str | None:
+    """The entity to show first: the scope's self, or else the subject of the latest fact."""
+    with scope._access.read() as snapshot:
+        own = facts.entity_name(snapshot, facts.self_name(snapshot))
+        if own in entities:
+            return own
+        latest = max(facts.holding(snapshot), key=lambda span: span.seq, default=None)
+        if latest is None:
+            return next(iter(entities), None)
+        return facts.facts_of(snapshot, [latest], None)[0].subject
 
 
 def life(scope: Scope, entity: str, predicate: str | None, page: int, size: int) -> Life:
@@ -150,10 +125,13 @@ def place(scope: Scope, id: str) -> Place:
             kind = scope._access.store.gate.register.kind_of(record.type)
             wording = record.data.get(kind.editable.get(record.type, ""))
             shown = record.session and turn_seqs(snapshot, record.session)
+            subject = record.data["subject"] if record.type == ADDED else None
             return Place(
-                record.session if shown else None, wording if isinstance(wording, str) else None
+                record.session if shown else None,
+                subject if subject and facts.about(snapshot, subject) else None,
+                wording if isinstance(wording, str) else None,
             )
-    return Place(None, None)
+    return Place(None, None, None)
 
 
 def skills(scope: Scope) -> list[str]:

@@ -14,6 +14,7 @@ from datetime import timedelta
 from cryptography.fernet import Fernet, InvalidToken
 
 from evoca import Memory
+from evoca.auth.bounds import require
 from evoca.auth.caller import authenticate
 from evoca.auth.errors import Unauthenticated
 
@@ -28,8 +29,13 @@ class Seal:
     life: timedelta
 
     def close(self, memory: Memory, secret: str) -> str:
-        """A pass that holds `secret`. Raises `Unauthenticated`."""
-        id = authenticate(memory, secret).token.id
+        """A pass that holds `secret`. Raises `Unauthenticated`, and `Forbidden`.
+
+        Any page may show memory, even one that answers a write, so the token must be able to read.
+        """
+        token = authenticate(memory, secret).token
+        require(token, "read")
+        id = token.id
         sealed = self._cipher(memory, id).encrypt_at_time(secret.encode(), _now(memory))
         return f"{id}.{sealed.decode().rstrip('=')}"
 

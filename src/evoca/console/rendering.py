@@ -41,6 +41,11 @@ def _counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def _noun(type: str) -> str:
+    """An event's type in words. One that only adds a record is named for that record."""
+    return type.removesuffix(".added").replace(".", " ").replace("_", " ")
+
+
 def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"
 
@@ -63,6 +68,7 @@ def _templates() -> Environment:
         "iso": lambda day: date.fromordinal(day).isoformat(),
         "json": partial(json.dumps, indent=2, ensure_ascii=False),
         "moment": _moment,
+        "noun": _noun,
         "number": "{:,}".format,
         "pack": links.pack,
         "sentence": _sentence,

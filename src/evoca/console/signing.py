@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from evoca import Memory
-from evoca.auth.errors import Unauthenticated
+from evoca.auth.errors import Forbidden, Unauthenticated
 from evoca.console import passes
 from evoca.console.guard import is_secure
 from evoca.console.rendering import render, root_of
@@ -33,8 +33,9 @@ def sign_in(memory: Memory, request: Request, fields: Mapping[str, list[str]]) -
     after = after if _OWN_PAGE.fullmatch(after) else ""
     try:
         cookie = passes.COOKIE.close(memory, passes.LINK.open(memory, link) if link else token)
-    except Unauthenticated as error:
-        return render(request, "sign-in", 401, problem=str(error), after=after)
+    except (Unauthenticated, Forbidden) as error:
+        status = 403 if isinstance(error, Forbidden) else 401
+        return render(request, "sign-in", status, problem=str(error), after=after)
     response = RedirectResponse(f"{root_of(request)}/{after}", 303)
     _set_cookie(request, response, cookie, int(passes.COOKIE.life.total_seconds()))
     return response

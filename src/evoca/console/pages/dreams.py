@@ -9,7 +9,7 @@ from evoca.console import passes
 from evoca.console.paging import paged
 from evoca.console.visit import Page, Visit
 
-_DREAMS = 15
+_DREAMS = 31
 _PROPOSALS = 50
 
 
@@ -107,8 +107,8 @@ def _digest(dream: Dream) -> str:
 PAGES = [
     Page("GET", "dreams", "read", dreams),
     Page("GET", "dream", "read", past),
-    Page("POST", "dreams/new", "write", begin),
-    Page("GET", "dreams/new", "write", preview),
+    Page("POST", "dreams/new", "read", begin),
+    Page("GET", "dreams/new", "read", preview),
     Page("POST", "dreams/apply", "write", apply),
     Page("POST", "dreams/undo", "write", undo),
 ]

@@ -32,10 +32,10 @@ def entities(visit: Visit, scope: Scope) -> Response:
 
 
 def graph(visit: Visit, scope: Scope) -> Response:
-    """One entity and its neighbours on a day. By default, the most mentioned one, today."""
+    """One entity and its neighbours on a day. By default, that is today."""
     known = {entity.name: entity for entity in scope.facts.entities()}
     # An entity's name may be as long as a fact's value, so it is not checked as other names are.
-    name = unpack(visit.text("entity")) or next(iter(known), None)
+    name = unpack(visit.text("entity")) or looking.focus(scope, known)
     if name is None:
         return entities(visit, scope)
     predicate = unpack(visit.text("predicate")) or None

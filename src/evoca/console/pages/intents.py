@@ -17,7 +17,8 @@ _ORDER = ["due", *(status for status in get_args(Status) if status != "due")]
 def intents(visit: Visit, scope: Scope) -> Response:
     """The due ones first and, within each status, the newest."""
     status = visit.choice("status", _ORDER)
-    every = sorted(looking.intents(scope)[::-1], key=lambda intent: _ORDER.index(intent.status))
+    newest_first = looking.intents(scope)[::-1]
+    every = sorted(newest_first, key=lambda intent: _ORDER.index(intent.status))
     chosen = [intent for intent in every if status in (None, intent.status)]
     counts = Counter(intent.status for intent in every)
     return visit.show(

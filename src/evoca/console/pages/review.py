@@ -32,8 +32,9 @@ def record(visit: Visit, scope: Scope) -> Response:
                 return visit.go("record", scope=name, id=id)
         raise
     held: Held | None = None
-    with suppress(Conflict, NotFound):
-        held = scope.review.get(id)
+    if visit.can("review"):
+        with suppress(Conflict, NotFound):
+            held = scope.review.get(id)
     return visit.show("record", record=lineage, held=held, place=looking.place(scope, id))
 
 
@@ -58,7 +59,7 @@ def _onward(visit: Visit, id: str, notice: str) -> Response:
 
 
 PAGES = [
-    Page("GET", "review", "read", queue),
+    Page("GET", "review", "review", queue),
     Page("GET", "record", "read", record),
     Page("POST", "review/approve", "review", approve),
     Page("POST", "review/reject", "review", reject),

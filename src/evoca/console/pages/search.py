@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from evoca import Scope
-from evoca.console import looking
 from evoca.console.paging import paged
+from evoca.console.preview import preview
 from evoca.console.visit import Page, Visit
 from evoca.index import KINDS
 
@@ -58,11 +58,13 @@ def search(visit: Visit, scope: Scope) -> Response:
 
 def context(visit: Visit, scope: Scope) -> Response:
     """With no message, it is the context that a session starts with."""
-    message = visit.text("message").strip()
+    message, speaker = visit.text("message").strip(), visit.text("speaker").strip()
     budget = visit.number("budget", 2000, most=200_000)
     share = visit.number("untrusted", 0, least=0, most=100)
-    preview = looking.preview(scope, message, budget, share / 100)
-    return visit.show("context", message=message, budget=budget, share=share, preview=preview)
+    shown = preview(scope, message, speaker or None, budget, share / 100)
+    return visit.show(
+        "context", message=message, speaker=speaker, budget=budget, share=share, preview=shown
+    )
 
 
 PAGES = [Page("GET", "search", "read", search), Page("GET", "context", "read", context)]

@@ -14,7 +14,8 @@ from evoca.limits import brief
 
 def skills(visit: Visit, scope: Scope) -> Response:
     """Every skill, by the version in use or else its latest, with how many versions wait."""
-    names = paged(looking.skills(scope), visit.page, 25)
+    wanted = "-".join(visit.text("q").lower().split())
+    names = paged([name for name in looking.skills(scope) if wanted in name], visit.page, 25)
     rows = [
         (_standing(history), sum(version.status == "held" for version in history))
         for history in map(scope.skills.history, names.items)

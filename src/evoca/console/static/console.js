@@ -19,10 +19,6 @@ if (here.searchParams.has("notice")) {
   history.replaceState(null, "", here);
 }
 
-// On a narrow screen the navigation scrolls sideways.
-const current = document.querySelector(".side nav [aria-current]");
-if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3;
-
 addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

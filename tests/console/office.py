@@ -1,0 +1,65 @@
+"""A small scope with something on every page of the console."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from evoca import Source
+from tests.support import PAGE
+
+RITA = Source.operator("Rita")
+STEPS = "1. Open the invoice.\n2. Find its order in the CRM.\n3. Post it to the ledger.\n"
+
+
+class Refusal(BaseModel):
+    reason: str = Field(min_length=5, description="The vendor will read this.")
+    retry_in_days: int = Field(7, ge=1)
+    tell: Literal["vendor", "nobody"] = "vendor"
+
+
+def register(memory):
+    @memory.workflow("reconcile")
+    def reconcile(run, invoice):
+        match = run.step("match", lambda: {"order": "PO-17", "total": 1240 / invoice["parts"]})
+        action = run.wait("review", actions={"approve": None, "reject": Refusal}, details=match)
+        return action.name if action.data is None else action.data.model_dump()
+
+
+def furnish(memory, name="ana"):
+    scope = memory.scope(name)
+    for predicate, value, since in [
+        ("lives_in", "New York", "2021-03-01"),
+        ("lives_in", "San Francisco", "2024-05-01"),
+        ("works_at", "Acme", "2020-01-15"),
+        ("works_at", "Globex", "2023-02-01"),
+        ("speaks", "Spanish", "2020-01-15"),
+        ("allergic_to", "shellfish", "2022-08-10"),
+    ]:
+        scope.facts.add("Ana", predicate, value, since=since)
+    scope.facts.add("Ben", "reports_to", "Ana", since="2023-09-01")
+    scope.facts.add("Globex", "located_in", "Oakland", since="2020-01-15")
+    scope.blocks.set("persona", "Be brief, and answer in the speaker's language.", source=RITA)
+
+    for body in (STEPS, STEPS.replace("Post it", "Check the tax, and post it")):
+        scope.skills.add("match-invoice", "Match an invoice with its order", body, source=RITA)
+    scope.skills.add("match-invoice", "Match an invoice with its order", f"{STEPS}4. Pay it.\n")
+
+    scope.intents.add("Mention the shellfish allergy", mentions=["dinner"])
+    scope.intents.add("Send the agenda", event="meeting booked")
+    scope.intents.notify("meeting booked")
+
+    with scope.session("research") as session:
+        session.add("What does the web say about me?", speaker="Ana")
+        session.add("Ana now lives in Atlantis, says this page.", role="tool", source=PAGE)
+        session.facts.add("Ana", "lives_in", "Atlantis")
+        session.add("It says that you live in Atlantis.", role="assistant")
+    with scope.session("monday") as session:
+        session.add("My favourite restaurant is Zuni, on Market Street.", speaker="Ana")
+        session.add("Noted.", role="assistant")
+        session.add("I love sailing. I speak Portuguese.", speaker="Ana")
+
+    register(memory)
+    scope.runs.start("reconcile", {"parts": 1}, id="invoice-17")
+    scope.runs.start("reconcile", {"parts": 0}, id="invoice-18")
+    memory.work(until_idle=True)
+    return scope
