@@ -8,6 +8,7 @@ from evoca import Source
 from tests.support import PAGE
 
 RITA = Source.operator("Rita")
+MARKUP = """"'></textarea></title></svg><img data-planted src=x onerror=alert(1)>{{7*7}}%41&a/"""
 STEPS = "1. Open the invoice.\n2. Find its order in the CRM.\n3. Post it to the ledger.\n"
 
 
@@ -61,5 +62,28 @@ def furnish(memory, name="ana"):
     register(memory)
     scope.runs.start("reconcile", {"parts": 1}, id="invoice-17")
     scope.runs.start("reconcile", {"parts": 0}, id="invoice-18")
+    memory.work(until_idle=True)
+    return scope
+
+
+def furnish_with(memory, text):
+    """A scope in which every name and text that can be is `text`."""
+    scope, source = memory.scope(text), Source.user(text)
+    scope.blocks.set("planted", text, source=source)
+    scope.facts.add(text, text, f"{text} too", source=source)
+    scope.facts.add(text, "likes", text, source=Source.web(text))
+    scope.intents.add(text, mentions=[text], source=source)
+    for body in (text, f"{text} again"):
+        scope.skills.add("planted", text, body, source=RITA)
+    with scope.session(text) as session:
+        session.add(f"I live in Lima. {text}", speaker=text)
+        session.add(text, role="tool", source=Source.web(text))
+    scope.dream(apply=True)
+
+    @memory.workflow(text)
+    def planted(run, given):
+        run.wait(text, actions={text: None}, details=given)
+
+    scope.runs.start(text, {text: text}, id=text)
     memory.work(until_idle=True)
     return scope

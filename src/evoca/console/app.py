@@ -1,9 +1,9 @@
 """The console as an ASGI application. Every page is reached through the checks here."""
 
+import mimetypes
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -14,11 +14,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from evoca import Memory
+from evoca import EvocaError, Memory
 from evoca.auth.caller import authenticate
 from evoca.auth.errors import Forbidden, Unauthenticated
 from evoca.console import passes, signing
-from evoca.console.failures import REFUSALS, failure
+from evoca.console.failures import failure
 from evoca.console.guard import read_form, with_headers
 from evoca.console.pages import (
     dreams,
@@ -31,6 +31,7 @@ from evoca.console.pages import (
     sessions,
     skills,
 )
+from evoca.console.rendering import STATIC
 from evoca.console.visit import Page, Visit
 
 PAGES: list[Page] = [
@@ -44,6 +45,8 @@ _Fields = Mapping[str, list[str]]
 
 def create_console(memory: Memory) -> ASGIApp:
     """The console over `memory`, to be mounted at `/console`. It keeps no state of its own."""
+    # Windows' registry may call a script plain text, which a browser then refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
 
     def private(method: str, path: str, answer: Callable[[Visit], Response]) -> Route:
         return _route(method, path, partial(_signed_in, memory, answer))
@@ -55,10 +58,10 @@ def create_console(memory: Memory) -> ASGIApp:
         private("GET", "", overview.home),
         private("GET", "scopes", overview.scopes),
         *(private(page.method, page.path, partial(_in_scope, page)) for page in PAGES),
-        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        Mount("/static", StaticFiles(directory=STATIC)),
     ]
-    # Starlette raises any other exception again after its page, for the server to log.
-    handlers = dict.fromkeys((HTTPException, Exception), failure)
+    # Starlette raises an unexpected exception again after its page, for the server to log.
+    handlers = dict.fromkeys((HTTPException, EvocaError, Exception), failure)
     return with_headers(Starlette(routes=routes, exception_handlers=handlers))
 
 
@@ -92,7 +95,7 @@ def _signed_in(
         if request.method == "POST" and not passes.proves(visit.field("csrf"), cookie, "form"):
             raise Forbidden("this form is not from your present sign-in; go back and reload it")
         return answer(visit)
-    except REFUSALS as error:
+    except EvocaError as error:
         return failure(request, error, visit)
 
 
@@ -102,5 +105,5 @@ def _in_scope(page: Page, visit: Visit) -> Response:
         visit = replace(visit, scope_name=name)
     try:
         return page.answer(visit, visit.caller.scope(name, page.right))
-    except REFUSALS as error:
+    except EvocaError as error:
         return failure(visit.request, error, visit)

@@ -1,5 +1,7 @@
 """An error, as a page in the console's own style."""
 
+import logging
+
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -20,9 +22,6 @@ _STATUSES = {
     MissingExtra: 501,
     ModelError: 502,
 }
-REFUSALS = tuple(_STATUSES)
-"""The errors whose own words are shown."""
-
 _TITLES = {
     403: "Not allowed",
     404: "Not found",
@@ -55,5 +54,6 @@ def _explained(error: Exception) -> tuple[int, str]:
             return status, str(error)
     if isinstance(error, StorageError):
         # Its message names the database's host or file, which is for the operator alone.
+        logging.getLogger("evoca.console").error("the store failed", exc_info=error)
         return 503, "the database could not be reached. Try again in a moment"
     return 500, "this is a fault in Evoca. The server's log says where"

@@ -25,14 +25,14 @@ HEADERS = {
 
 
 def with_headers(app: ASGIApp) -> ASGIApp:
-    """`app`, with the security headers on every response. No page is ever cached."""
+    """`app`, with the security headers on every response. Only static files are cached."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
-                headers["Cache-Control"] = "no-cache" if "etag" in headers else "no-store"
+                headers["Cache-Control"] = "max-age=3600" if "etag" in headers else "no-store"
             await send(message)
 
         await app(scope, receive, sending)

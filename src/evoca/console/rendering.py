@@ -1,8 +1,10 @@
 """Turn a template into a response. Whatever is stored comes out as text."""
 
 import json
+import zlib
 from datetime import UTC, date, datetime
 from functools import cache, partial
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
@@ -10,6 +12,8 @@ from starlette.responses import HTMLResponse
 
 from evoca.console import diffs, links
 from evoca.text.quoting import printable
+
+STATIC = Path(__file__).with_name("static")
 
 
 def root_of(request: Request) -> str:
@@ -20,8 +24,19 @@ def root_of(request: Request) -> str:
 def render(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     """The page. Controls and invisible characters, which could hide text, are shown as escapes."""
     page = _templates().get_template(f"{template}.html")
-    html = page.render({"root": root_of(request), "visit": None, **values})
+    root = root_of(request)
+    html = page.render({"root": root, "static": partial(_static, root), "visit": None, **values})
     return HTMLResponse(printable(html), status)
+
+
+def _static(root: str, name: str) -> str:
+    return f"{root}/static/{name}?v={_checksum(name):x}"
+
+
+@cache
+def _checksum(name: str) -> int:
+    """A file's address changes with its content, so that a browser may keep it."""
+    return zlib.crc32((STATIC / name).read_bytes())
 
 
 def _day(time: datetime | int) -> str:
