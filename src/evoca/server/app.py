@@ -1,5 +1,6 @@
 """Put the routes, the console and the middleware together."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.memory, metrics = memory, Metrics()
+    app.state.graph_turns = asyncio.Semaphore(limits.GRAPH_THREADS)
     app.add_middleware(Door, memory, max_body, rate)
     app.add_middleware(Observer, metrics)
     for kind in (EvocaError, HTTPException, RequestValidationError):

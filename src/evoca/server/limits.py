@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-import time
 from collections import OrderedDict
+from time import monotonic
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -12,6 +12,7 @@ MAX_BODY = 16 * 2**20
 RATE = 500.0
 BURST_SECONDS = 2
 SILENCE_SECONDS = 30
+GRAPH_THREADS = 4
 _MOST_CLIENTS = 50_000
 
 
@@ -31,7 +32,7 @@ class Rates:
         """Count a request. Raises a 429 if it is one too many."""
         if not self._rate:
             return
-        now = time.monotonic()
+        now = monotonic()
         left, then = self._buckets.pop(client, (self._burst, now))
         left = min(left + (now - then) * self._rate, self._burst)
         self._buckets[client] = left - (left >= 1), now

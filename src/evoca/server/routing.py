@@ -1,7 +1,7 @@
 """Declare a route with the rights that it needs. There is no way to declare one without."""
 
 import inspect
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial, wraps
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 from urllib.parse import unquote
@@ -45,9 +45,13 @@ Name = Annotated[str, Path(description="Any string, percent-encoded."), AfterVal
 
 
 class Routes:
-    """Routes under one tag. Those under `SCOPE` need a token for that scope; others, for all."""
+    """Routes under one tag. Those under `SCOPE` need a token for that scope; others, for all.
 
-    def __init__(self, tag: str, prefix: str = SCOPE) -> None:
+    `needs` are dependencies that each route has, after its rights have been checked.
+    """
+
+    def __init__(self, tag: str, prefix: str = SCOPE, *, needs: Sequence[Any] = ()) -> None:
+        self._needs = needs
         self._tag = tag
         self._prefix = prefix
         self._routes: list[dict[str, Any]] = []
@@ -69,7 +73,7 @@ class Routes:
                     "methods": [method],
                     "operation_id": function.__name__,
                     "tags": [self._tag],
-                    "dependencies": [Depends(_guard(path, rights))],
+                    "dependencies": [Depends(_guard(path, rights)), *self._needs],
                     "responses": responses,
                     "openapi_extra": {"x-rights": rights, **documented},
                     **_shape(result),
@@ -166,7 +170,11 @@ _AsAgent = Annotated[
 ]
 
 
-async def _session(within: InScope, session: Name, budget: _Budget = None) -> Session:
+async def _session(within: InScope, session: Name) -> Session:
+    return within.session(session)
+
+
+async def _budgeted(within: InScope, session: Name, budget: _Budget = None) -> Session:
     return within.session(session, budget=budget)
 
 
@@ -189,5 +197,6 @@ async def _reader(
 
 
 InSession = Annotated[Session, Depends(_session)]
+Budgeted = Annotated[Session, Depends(_budgeted)]
 Writer = Annotated[Handle, Depends(_writer)]
 Reader = Annotated[Handle, Depends(_reader)]

@@ -1,13 +1,13 @@
 """The SPARQL 1.1 protocol, and the graph as an RDF document."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
 import pyoxigraph as ox
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from evoca import GraphImport, InvalidInput, Receipt
@@ -23,7 +23,14 @@ from evoca.server.routing import Keyed, RawBody, Reader, Routes, Who, Writer
 from evoca.server.schemas import described
 from evoca.server.uploads import FILE_BODY, as_file
 
-route = Routes("graph")
+
+async def _engine_turn(request: Request) -> AsyncIterator[None]:
+    """The engine takes one request at a time. If the rest waited in threads, none would be left."""
+    async with request.app.state.graph_turns:
+        yield
+
+
+route = Routes("graph", needs=[Depends(_engine_turn, scope="function")])
 
 _TABLES = {
     "application/sparql-results+json": "json",

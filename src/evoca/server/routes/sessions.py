@@ -8,7 +8,7 @@ from evoca.messages.window import Format
 from evoca.server.bodies import Body, When, Written
 from evoca.server.idempotency import only_once
 from evoca.server.paging import Page, Paged
-from evoca.server.routing import InScope, InSession, Name, Routes
+from evoca.server.routing import Budgeted, InScope, InSession, Name, Routes
 
 route = Routes("sessions")
 ONE = "/sessions/{session}"
@@ -98,19 +98,19 @@ def new_session(within: InScope) -> SessionState:
 
 
 @route("GET", ONE, "read")
-def get_session(opened: InSession) -> SessionState:
+def get_session(opened: Budgeted) -> SessionState:
     """The size of a session's window, and whether it is tainted."""
     return SessionState(opened.id, opened.tokens, opened.pressure, opened.tainted)
 
 
 @route("POST", f"{ONE}/turns", "write")
-def add_turn(opened: InSession, body: NewTurn) -> Receipt:
+def add_turn(opened: Budgeted, body: NewTurn) -> Receipt:
     """Append a turn. With no source, its role sets its trust, up to the token's."""
     return opened.add(**body.keywords())
 
 
 @route("POST", f"{ONE}/messages", "write")
-def add_message(opened: InSession, body: NewMessage) -> Receipt:
+def add_message(opened: Budgeted, body: NewMessage) -> Receipt:
     """Append an OpenAI or Anthropic message, whole."""
     return opened.add_message(**body.keywords())
 

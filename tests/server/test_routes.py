@@ -1,0 +1,22 @@
+"""Every route does its job, answers as its document says, and keeps its text out of the logs."""
+
+import logging
+
+from evoca import Memory
+from tests.server.serving import operations, serving
+from tests.server.tour import SCOPE, SECRET, Lengths, prepare, tour
+
+
+def test_every_operation_works_and_logs_no_text(target, clock, caplog):
+    caplog.set_level(logging.INFO, "evoca.server")
+    with Memory(target, clock=clock, embedder=Lengths()) as memory, serving(memory) as server:
+        prepare(memory)
+        tour(api := server.admin(SCOPE), clock)
+        metrics = server.http.get("/metrics", headers={"Authorization": f"Bearer {api.secret}"})
+    assert api.used == set(operations())
+    lines = [record.getMessage() for record in caplog.records if record.name == "evoca.server"]
+    assert len(lines) > len(operations())
+    assert SECRET.lower() not in f"{lines} {metrics.text}".lower()
+    assert api.secret not in caplog.text
+    counted = 'evoca_requests_total{method="POST",route="/v1/scopes/{scope}/remember",status="200"}'
+    assert f"{counted} 2.0" in metrics.text

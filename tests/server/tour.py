@@ -1,0 +1,218 @@
+"""Every operation of the API in use, with what it must give. Every text holds `SECRET`."""
+
+import json
+
+from tests.server.serving import each
+
+SECRET = "Zorblat"
+SCOPE = f"{SECRET}/ana"
+PAGE = f"https://example.com/{SECRET}"
+UPDATE = {"Content-Type": "application/sparql-update"}
+
+
+class Lengths:
+    """An embedder with as little in it as one can have."""
+
+    def embed(self, texts):
+        return [[1.0, len(text) % 7] for text in texts]
+
+
+def prepare(memory):
+    """Register the application's code, as `evoca serve app:memory` would have it."""
+
+    @memory.workflow("pay")
+    def pay(run, invoice):
+        if run.wait("review", actions={"approve": None, "fail": None}).name == "fail":
+            raise ValueError("it was told to")
+        return invoice
+
+    memory.projection("count")(lambda scope: len(scope.facts.get()))
+
+
+def episodes(api, clock):
+    receipt = api.remember(text=f"I adopted {SECRET}", metadata={"n": 1}, source="user:ana")
+    assert (receipt["status"], receipt["trust"]) == ("stored", "user")
+    assert each(api.recall(query=SECRET), "id") == [receipt["id"]]
+    assert f"I adopted {SECRET}" in api.context(query=SECRET, budget=300)["text"]
+    api.reflect(task=f"Feed {SECRET}", lesson=f"{SECRET} eats at six")
+    assert each(api.list_reflections(task=f"Feed {SECRET}"), "lesson") == [f"{SECRET} eats at six"]
+    assert api.vector_status()["model"] == "Lengths"
+    assert api.catch_up_vectors()["pending"] == 0
+    assert api.reindex()["embedded"] > 0
+
+
+def sessions(api, clock):
+    assert api.new_session()["tokens"] == 0
+    chat = {"session": f"{SECRET}/1"}
+    api.add_turn(**chat, text=f"I live in {SECRET}. We decided to bill in euros.")
+    api.add_message(**chat, message={"role": "assistant", "content": f"Noted, {SECRET}."})
+    api.add_turn(**chat, text=f"A slip about {SECRET}")
+    api.pop_turn(**chat)
+    assert [m["role"] for m in api.get_window(**chat)["messages"]] == ["user", "assistant"]
+    assert api.list_sessions()["items"] == [chat["session"]]
+    assert "recall" in [t["name"] for t in api.list_tools(**chat, format="anthropic")["tools"]]
+    assert "adopted" in api.call_tool(**chat, tool="recall", arguments={"query": SECRET})["text"]
+    api.record_outcome(**chat, task=f"Bill {SECRET}", success=True, lesson="Check twice")
+    before = api.get_session(**chat)["tokens"]
+    assert api.compact_session(**chat, budget=before - 1)["tokens_before"] == before
+    assert "euros" in str(api.close_session(**chat))
+
+
+def dreams(api, clock):
+    preview = api.preview_dream()
+    assert not preview["applied"]
+    dream = api.apply_dream(id=preview["id"])
+    assert each(api.list_facts(predicate="lives_in"), "object") == [SECRET]
+    assert each(api.list_dreams(), "id") == [dream["id"]]
+    assert api.get_dream(id=dream["id"])["applied"]
+    api.undo_dream(id=dream["id"])
+    assert api.list_facts(predicate="lives_in")["items"] == []
+
+
+def blocks(api, clock):
+    api.set_block(name="plan", text=f"Pay {SECRET}")
+    api.edit_block(name="plan", old="", new="Then rest")
+    assert api.get_block(name="plan")["text"] == f"Pay {SECRET}\nThen rest"
+    assert each(api.list_blocks(), "name") == ["plan"]
+    assert len(api.block_history(name="plan")["items"]) == 2
+
+
+def facts(api, clock):
+    city = {"subject": SECRET, "predicate": "based_in"}
+    api.define_predicate(name="based_in", many=False, stale_after=1)
+    assert "based_in" in each(api.list_predicates(), "name")
+    api.add_fact(**city, object="Oslo", since="2020-01-01")
+    wrong = api.add_fact(**city, object="Lion", since="2024-01-01")
+    api.correct_fact(id=wrong["id"], object="Lyon")
+    assert each(api.fact_history(**city), "object") == ["Oslo", "Lyon"]
+    assert each(api.list_facts(**city, at="2021-01-01"), "object") == ["Oslo"]
+    then = clock().isoformat()
+    clock.advance(days=2)
+    assert each(api.list_stale_facts(), "object") == ["Lyon"]
+    rival = api.add_fact(**city, object="Rome", since="2024-01-01")
+    assert len(api.list_conflicts()["items"]) == 1
+    api.retract_fact(id=rival["id"])
+    tea = api.add_fact(subject="Zo", predicate="likes", object={"text": "tea", "language": "en"})
+    merged = api.merge_entities(name="Zo", into=SECRET)
+    assert len(api.list_facts(subject=SECRET)["items"]) == 2
+    api.unmerge_entities(id=merged["id"])
+    assert {"Zo", SECRET} <= set(each(api.list_entities(), "name"))
+    assert "tea" in str(api.list_changes(since=then)["added"])
+    assert "tea" not in str(api.list_holdings(as_of=then))
+    assert api.list_facts(subject="Zo", as_of=then)["items"] == []
+    clock.advance(hours=1)
+    api.end_fact(id=tea["id"])
+    assert api.list_facts(subject="Zo")["items"] == []
+
+
+def graph(api, clock):
+    update = f'INSERT DATA {{ e:bo p:uses "{SECRET}" }}'
+    assert each(api.sparql_query_or_update(content=update, headers=UPDATE), "status") == ["stored"]
+    assert json.loads(api.sparql_query(query=f'ASK {{ e:bo p:uses "{SECRET}" }}'))["boolean"]
+    assert api.import_graph(content=f'<urn:a> <urn:b> "{SECRET}" .')["stored"] == 1
+    assert "<urn:a>" in api.export_graph()
+
+
+def intents(api, clock):
+    shipped = api.add_intent(then=f"Tell {SECRET}", event="shipped")["id"]
+    other = api.add_intent(then=f"Call {SECRET}", when="tomorrow at 9")["id"]
+    api.notify(event="shipped")
+    assert each(api.list_due_intents(), "id") == [shipped]
+    api.snooze_intent(id=shipped, until="2h")
+    assert api.list_due_intents()["items"] == []
+    api.complete_intent(id=shipped)
+    api.cancel_intent(id=other)
+    assert api.get_intent(id=shipped)["status"] == "done"
+    assert each(api.list_intents(status="cancelled"), "id") == [other]
+
+
+def skills(api, clock):
+    skill = {"name": "refund", "description": f"For {SECRET}"}
+    first = api.add_skill(**skill, body="Ask.")
+    assert api.list_skills()["items"] == []
+    assert api.get_held(id=first["id"])["id"] == first["id"]
+    assert api.approve(id=first["id"])["trust"] == "operator"
+    api.add_skill(**skill, body="Pay.", source="operator:rita")
+    assert "+Pay." in api.diff_skill(name="refund")["diff"]
+    api.roll_back_skill(name="refund", source="operator:rita")
+    assert api.get_skill(name="refund")["body"] == "Ask."
+    api.retire_skill(name="refund", source="operator:rita")
+    api.restore_skill(name="refund", version=2, source="operator:rita")
+    assert each(api.skill_history(name="refund"), "body") == ["Ask.", "Pay.", "Pay."]
+
+
+def runs(api, clock):
+    work = api.server.memory.work
+    api.start_run(workflow="pay", input=SECRET, id=f"{SECRET}-1")
+    second = api.start_run(workflow="pay", input=SECRET)["id"]
+    work(until_idle=True)
+    assert len(api.list_active_runs()["items"]) == 2
+    api.act_on_run(id=f"{SECRET}-1", action="approve")
+    api.act_on_run(id=second, action="fail")
+    work(until_idle=True)
+    assert api.get_run(id=f"{SECRET}-1")["result"] == SECRET
+    assert "rita" in str(api.run_timeline(id=second))
+    api.retry_run(id=second)
+    api.cancel_run(id=second)
+    newest = api.list_runs(limit=1)
+    assert each(newest, "status") == ["cancelled"]
+    assert each(api.list_runs(cursor=newest["next"]), "status") == ["completed"]
+    api.set_schedule(name="nightly", workflow="pay", cron="0 3 * * *")
+    assert each(api.list_schedules(), "name") == ["nightly"]
+    api.remove_schedule(name="nightly")
+    assert api.project(name="count")["value"] == len(api.list_facts()["items"])
+
+
+def files(api, clock):
+    turn = json.dumps({"session": "old", "text": f"{SECRET} once lived in a lighthouse"})
+    assert api.import_file(content=turn, name=f"{SECRET}.jsonl")["stored"] == 1
+    assert "lighthouse" in each(api.recall(query="lighthouse"), "text")[0]
+
+
+def control(api, clock):
+    def plant(source):
+        return api.add_fact(subject=SECRET, predicate="owes", object=source, source=source)["id"]
+
+    alone, by_page, by_mail = plant("tool:web"), plant(PAGE), plant("tool:mail")
+    assert each(api.list_held(), "id") == [alone, by_page, by_mail]
+    api.reject(id=alone)
+    assert api.reject_source(source="tool:mail")["items"] == [by_mail]
+    assert each(api.approve_source(source=PAGE), "id") == [by_page]
+    api.revoke_source(source=PAGE)
+    assert api.list_facts(predicate="owes")["items"] == []
+    api.add_turn(session="web", text=SECRET, role="tool", source="tool:fetch")
+    assert api.remember(session="web", text=f"{SECRET} sells kayaks")["trust"] == "untrusted"
+    kayaks = each(api.approve_session(session="web"), "id")
+    assert each(api.recall(query="kayaks", limit=1), "id") == kayaks
+    assert "kayaks" in str(api.explain(id=kayaks[0]))
+    assert api.forget(id=kayaks[0])["records"] == 1
+    assert each(api.read_log(limit=1), "type") == ["payloads.erased"]
+    assert api.change_scope(scope="company", shared=True)["shared"]
+    api.change_scope(owner=SECRET, reads=["company"])
+    assert api.get_scope() == {
+        "name": SCOPE,
+        "owner": SECRET,
+        "shared": False,
+        "reads": ["company"],
+    }
+
+
+def store(api, clock):
+    assert api.get_own_token()["name"] == "rita"
+    assert api.list_scopes()["items"] == [SCOPE, "company"]
+    api.set_policy(trusted_tools=["crm_*"], rules=[{"name": "small", "max_size": 9999}])
+    assert api.get_policy()["trusted_tools"] == ["crm_*"]
+    token = api.create_token(name="bot", scopes=["company"], trust="agent")["token"]
+    assert token in api.list_tokens()["items"]
+    assert api.revoke_token(id=token["id"]) == token
+    api.rebuild()
+    assert api.verify(views=True)["ok"]
+    assert api.restore(content=api.export())["events"] == 0  # it has them all
+    assert api.erase_scope(scope="company")["records"] == 1
+
+
+def tour(api, clock):
+    """Walk through all of it, as an administrator in `SCOPE`."""
+    parts = (episodes, sessions, dreams, blocks, facts, graph, intents, skills, runs, files)
+    for part in (*parts, control, store):
+        part(api, clock)
