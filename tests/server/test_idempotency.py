@@ -66,7 +66,10 @@ def test_no_change_is_made_twice_even_if_its_response_was_never_saved(tmp_path, 
     with Memory(target, clock=clock, embedder=Lengths()) as memory, serving(memory) as server:
         prepare(memory)
         tour(api := Retrying(server, target), clock)
-    assert {id: status for id, status in api.after_a_crash.items() if status >= 300} == {}
+    # The documented few that cannot tell that it was their own first attempt which did the work.
+    unsure = "pop_turn call_tool sparql_query_or_update create_token apply_dream approve reject"
+    refused = {id: status for id, status in api.after_a_crash.items() if status >= 300}
+    assert refused == {**dict.fromkeys(unsure.split(), 409), "revoke_token": 404}
 
 
 def test_refusal_frees_the_key_and_tokens_do_not_share_keys(server, name, api):

@@ -69,7 +69,7 @@ def test_errors_of_the_router_and_the_library_have_the_one_shape(api):
 
 
 def test_refusal_by_the_policy_and_a_lost_database_have_codes_of_their_own(tmp_path):
-    memory = Memory(tmp_path / "store.db", policy=Policy(rules=[Rule("small", max_size=5)]))
+    memory = Memory(tmp_path / "store.db", policy=Policy(rules=[Rule(name="small", max_size=5)]))
     with serving(memory) as server:
         api = server.client()
         assert refusal(api.send("remember", text="Much too long")) == (403, "refused")

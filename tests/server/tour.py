@@ -190,7 +190,7 @@ def control(api, clock):
     assert api.change_scope(scope="company", shared=True)["shared"]
     api.change_scope(owner=SECRET, reads=["company"])
     assert api.get_scope() == {
-        "name": SCOPE,
+        "name": api.scope,
         "owner": SECRET,
         "shared": False,
         "reads": ["company"],
@@ -199,7 +199,7 @@ def control(api, clock):
 
 def store(api, clock):
     assert api.get_own_token()["name"] == "rita"
-    assert api.list_scopes()["items"] == [SCOPE, "company"]
+    assert api.list_scopes()["items"] == sorted([api.scope, "company"])
     api.set_policy(trusted_tools=["crm_*"], rules=[{"name": "small", "max_size": 9999}])
     assert api.get_policy()["trusted_tools"] == ["crm_*"]
     token = api.create_token(name="bot", scopes=["company"], trust="agent")["token"]
@@ -212,7 +212,7 @@ def store(api, clock):
 
 
 def tour(api, clock):
-    """Walk through all of it, as an administrator in `SCOPE`."""
+    """Walk through all of it, as an administrator of a new store."""
     parts = (episodes, sessions, dreams, blocks, facts, graph, intents, skills, runs, files)
     for part in (*parts, control, store):
         part(api, clock)

@@ -33,7 +33,7 @@ class Door:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         limit = self._max_body
         if path in _OPEN or path.startswith(f"{CONSOLE}/"):  # the console has its own sign-in
-            self._rates.take(_address(request))
+            self._rates.take((_OPEN, _address(request)))  # guesses must not fail a health check
             limit = min(limit, _OPEN_BODY)
         else:
             await self._admit(request)

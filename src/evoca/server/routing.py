@@ -1,12 +1,13 @@
 """Declare a route with the rights that it needs. There is no way to declare one without."""
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from functools import partial, wraps
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 from urllib.parse import unquote
 
 from fastapi import Depends, FastAPI, Header, Path, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
 
@@ -15,6 +16,7 @@ from evoca.auth.tokens import Right
 from evoca.errors import InvalidInput
 from evoca.handle import Handle
 from evoca.ledger.ledger import STORE_SCOPE
+from evoca.limits import brief
 from evoca.memory import Memory
 from evoca.scope import Scope
 from evoca.server.idempotency import Attempt, once
@@ -57,10 +59,14 @@ class Routes:
         self._routes: list[dict[str, Any]] = []
 
     def __call__(
-        self, method: Method, path: str, *rights: Right, **documented: Any
+        self, method: Method, path: str, *rights: Right, strict: bool = True, **documented: Any
     ) -> Callable[[F], F]:
-        """Add the decorated function. With no `rights`, any token will do."""
+        """Add the decorated function. With no `rights`, any token will do.
+
+        A `strict` route refuses a query parameter that it does not know.
+        """
         path = self._prefix + path
+        checks = [_guard(path, rights), *([_known_parameters] if strict else [])]
 
         def add(function: F) -> F:
             result = get_type_hints(function)["return"]
@@ -73,7 +79,7 @@ class Routes:
                     "methods": [method],
                     "operation_id": function.__name__,
                     "tags": [self._tag],
-                    "dependencies": [Depends(_guard(path, rights)), *self._needs],
+                    "dependencies": [*map(Depends, checks), *self._needs],
                     "responses": responses,
                     "openapi_extra": {"x-rights": rights, **documented},
                     **_shape(result),
@@ -128,6 +134,22 @@ def _guard(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
             request.state.memory = request.state.caller.memory(right)
 
     return of_scope if path.startswith(SCOPE) else of_store
+
+
+def refuse_unknown(request: Request, known: Collection[str]) -> None:
+    """Raise `InvalidInput` for any other query parameter. A dropped `session` would raise trust."""
+    if unknown := [name for name in request.query_params if name not in known]:
+        takes = ", ".join(sorted(known)) or "none"
+        raise InvalidInput(f"there is no query parameter {brief(unknown[0])}; this takes {takes}")
+
+
+async def _known_parameters(request: Request) -> None:
+    refuse_unknown(request, _query_names(request.scope["route"].dependant))
+
+
+def _query_names(dependant: Dependant) -> set[str]:
+    own = {parameter.alias for parameter in dependant.query_params}
+    return own.union(*map(_query_names, dependant.dependencies))
 
 
 def _from_state(name: str) -> Any:

@@ -1,10 +1,11 @@
 """The SPARQL 1.1 protocol, and the graph as an RDF document."""
 
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
+from xml.parsers import expat
 
 import pyoxigraph as ox
 from fastapi import Depends, Query, Request, Response
@@ -49,6 +50,7 @@ _GRAPHS = {
 _DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
 _FORM = "application/x-www-form-urlencoded"
 _DATASETS = ("default-graph-uri", "named-graph-uri", "using-graph-uri", "using-named-graph-uri")
+_RDFLIB_DEFAULT = "urn:x-rdflib:default"
 _FORMS = re.compile(
     r"<[^<>\s]*+>|#[^\r\n]*+|[\w.-]*+:|(select|ask|construct|describe)|[\w.-]++", re.I
 )
@@ -66,12 +68,16 @@ _REQUEST = {
 Seconds = Annotated[float, Query(gt=0, le=TIMEOUT)]
 
 
-@route("GET", "/sparql", "read", responses={200: _RESULTS})
+@route("GET", "/sparql", "read", strict=False, responses={200: _RESULTS})
 def sparql_query(
-    request: Request, handle: Reader, query: str, at: str | None = None, timeout: Seconds = TIMEOUT
+    request: Request,
+    handle: Reader,
+    query: str = "",
+    at: str | None = None,
+    timeout: Seconds = TIMEOUT,
 ) -> Response:
     """Query the facts that are true now or `at`. `Accept` chooses the result's format."""
-    with _protocol(request.query_params):
+    with _protocol(request.query_params.multi_items()):
         return _answer(request, handle, query, at, timeout)
 
 
@@ -79,6 +85,7 @@ def sparql_query(
     "POST",
     "/sparql",
     "read",
+    strict=False,
     requestBody=_REQUEST,
     responses={200: {**_RESULTS, "model": described(Page[Receipt]) | dict[str, Any]}},
 )
@@ -93,10 +100,10 @@ def sparql_query_or_update(
     timeout: Seconds = TIMEOUT,
 ) -> Response:
     """A query or an update, direct or as a form. An update needs `write`, and gives receipts."""
-    fields = _fields(request.headers.get("content-type", ""), content)
-    with _protocol({**request.query_params, **fields}):
-        if ("query" in fields) == ("update" in fields):
-            raise InvalidInput("give either a query or an update")
+    given = _fields(request.headers.get("content-type", ""), content)
+    in_url = [pair for pair in request.query_params.multi_items() if pair[0] in _DATASETS]
+    with _protocol([*in_url, *given]):
+        fields = dict(given)
         if "query" in fields:
             return _answer(request, handle, fields["query"], at, timeout)
         require(caller.token, "write")
@@ -128,24 +135,27 @@ def import_graph(
 
 
 @contextmanager
-def _protocol(parameters: Mapping[str, str]) -> Iterator[None]:
+def _protocol(parameters: Sequence[tuple[str, str]]) -> Iterator[None]:
     """The protocol asks for a 400 where the rest of the API gives a 422."""
     try:
-        if given := [name for name in _DATASETS if name in parameters]:
-            raise InvalidInput(f"the scope is the dataset, so {given[0]} is refused")
+        if sum(name in _DIRECT.values() for name, _ in parameters) != 1:
+            raise InvalidInput("give one query, or POST one update")
+        for name, value in parameters:
+            if name in _DATASETS and (name, value) != ("default-graph-uri", _RDFLIB_DEFAULT):
+                raise InvalidInput(f"the scope is the dataset, so {name} is refused")
         yield
     except InvalidInput as error:
         raise HTTPException(400, str(error)) from None
 
 
-def _fields(content_type: str, content: bytes) -> dict[str, str]:
+def _fields(content_type: str, content: bytes) -> list[tuple[str, str]]:
     media = content_type.partition(";")[0].strip().lower()
     if media != _FORM and media not in _DIRECT:
         raise HTTPException(415, f"send {', '.join(_DIRECT)} or {_FORM}")
     try:
         if media == _FORM:
-            return dict(parse_qsl(content.decode(), errors="strict", max_num_fields=100))
-        return {_DIRECT[media]: content.decode()}
+            return parse_qsl(content.decode(), errors="strict", max_num_fields=100)
+        return [(_DIRECT[media], content.decode())]
     except ValueError:
         raise HTTPException(400, "the body is not UTF-8 text, or has too many fields") from None
 
@@ -169,9 +179,15 @@ def _update(handle: Handle, update: str, source: str | None, timeout: float) -> 
 
 
 def _document(text: str, media: str) -> Response:
-    content: str | bytes | None = text
-    if media == _RDF_XML:
-        content = ox.serialize(ox.parse(text, ox.RdfFormat.N_TRIPLES), format=ox.RdfFormat.RDF_XML)
+    content = text.encode()
+    try:
+        if media == _RDF_XML:
+            triples = ox.parse(content, ox.RdfFormat.N_TRIPLES)
+            content = ox.serialize(triples, format=ox.RdfFormat.RDF_XML) or b""
+        if media.endswith("+xml"):  # it has no way to write a control character, or some IRIs
+            expat.ParserCreate(namespace_separator=" ").Parse(content, True)
+    except (expat.ExpatError, OSError):
+        raise HTTPException(406, "XML cannot carry this result; accept another format") from None
     return Response(content, headers={"Vary": "Accept"}, media_type=media)
 
 
