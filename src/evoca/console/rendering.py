@@ -17,7 +17,7 @@ def root_of(request: Request) -> str:
     return str(request.scope.get("root_path", ""))
 
 
-def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     """The page. Controls and invisible characters, which could hide text, are shown as escapes."""
     page = _templates().get_template(f"{template}.html")
     html = page.render({"root": root_of(request), "visit": None, **values})
@@ -39,6 +39,11 @@ def _clip(text: str, most: int) -> str:
 
 def _counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _noun(type: str) -> str:
+    """An event's type in words. One that only adds a record is named for that record."""
+    return type.removesuffix(".added").replace(".", " ").replace("_", " ")
 
 
 def _sentence(text: str) -> str:
@@ -63,6 +68,7 @@ def _templates() -> Environment:
         "iso": lambda day: date.fromordinal(day).isoformat(),
         "json": partial(json.dumps, indent=2, ensure_ascii=False),
         "moment": _moment,
+        "noun": _noun,
         "number": "{:,}".format,
         "pack": links.pack,
         "sentence": _sentence,
