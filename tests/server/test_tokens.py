@@ -24,6 +24,11 @@ def test_secret_is_in_no_store_export_or_repr(memory, target, tmp_path):
     assert issued.secret.encode() not in everything_stored(target) + repr(issued).encode()
 
 
+def test_secret_that_is_said_in_a_turn_is_redacted(api):
+    assert api.add_turn(session="s", text=f"My token is {api.secret}")["redacted"]
+    assert api.secret not in str(api.read_log())
+
+
 def test_token_ends_when_it_expires_or_another_process_revokes_it(memory, target, clock):
     brief = Tokens(memory).create("brief", scopes=["ana"], expires="2026-06-16")
     other = Tokens(memory).create("other", scopes=["ana"])
