@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from evoca import InvalidInput, Memory, Policy, Rule
 from evoca.graph.engine import Engine
@@ -200,3 +202,13 @@ def test_uploads_name_is_never_a_path(api, tmp_path):
     for name in (str(tmp_path / "a.md"), "../a.md", "..", "a\\b", "C:a", "NUL.md", "", "é" * 128):
         assert refusal(api.send("import_file", content="# Hi", name=name)) == (422, "invalid_input")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_app_works_when_it_is_mounted_in_another(server):
+    outer, headers = FastAPI(), {"Authorization": f"Bearer {server.secret()}"}
+    outer.mount("/memory", create_app(server.memory))
+    with TestClient(outer) as http:
+        assert http.get("/memory/v1/scopes/a%2Fb", headers=headers).json()["name"] == "a/b"
+        assert refusal(http.get("/memory/v1/me")) == (401, "unauthenticated")
+        assert http.get("/memory/health").status_code == 200
+        assert 'action="/memory/console/sign-in"' in http.get("/memory/").text

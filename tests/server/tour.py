@@ -56,6 +56,9 @@ def sessions(api, clock):
     before = api.get_session(**chat)["tokens"]
     assert api.compact_session(**chat, budget=before - 1)["tokens_before"] == before
     assert "euros" in str(api.close_session(**chat))
+    api.add_turn(session="slip", text=f"I live in a {SECRET} tent")
+    api.clear_session(session="slip")
+    assert api.get_window(session="slip", format="responses")["messages"] == []
 
 
 def dreams(api, clock):

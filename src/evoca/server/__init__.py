@@ -1,5 +1,6 @@
 """The HTTP server: the API, SPARQL, MCP and the console, as one ASGI app."""
 
+from evoca.auth.tokens import Issued, Token, Tokens
 from evoca.errors import MissingExtra
 
 try:
@@ -7,4 +8,4 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtra.named("server", "The server") from error
 
-__all__ = ["create_app"]
+__all__ = ["Issued", "Token", "Tokens", "create_app"]

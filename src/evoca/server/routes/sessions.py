@@ -125,6 +125,13 @@ def pop_turn(opened: InSession) -> Receipt:
     return receipt
 
 
+@route("POST", f"{ONE}/clear", "write")
+def clear_session(opened: InSession) -> None:
+    """Retract every turn, and the summary. Any taint stays."""
+    only_once()
+    opened.clear()
+
+
 @route("GET", f"{ONE}/window", "read")
 def get_window(opened: InSession, format: Format = "openai") -> Window:
     """The summary and the recent turns."""
