@@ -12,6 +12,8 @@ from evoca.errors import (
     PolicyError,
     StorageError,
 )
+from evoca.files.browsing import Match
+from evoca.files.syncing import Synced
 from evoca.gate.erasure import Erasure
 from evoca.gate.explaining import Explanation
 from evoca.gate.log import LogEntry
@@ -79,6 +81,7 @@ __all__ = [
     "LanguageModel",
     "Literal",
     "LogEntry",
+    "Match",
     "Memory",
     "MissingExtra",
     "ModelError",
@@ -108,6 +111,7 @@ __all__ = [
     "Source",
     "StepFailed",
     "StorageError",
+    "Synced",
     "Tools",
     "Transfer",
     "Trigger",

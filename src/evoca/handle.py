@@ -7,6 +7,7 @@ from typing import Any
 from evoca.clock import Time
 from evoca.context.builder import build_context
 from evoca.context.model import Context
+from evoca.files.browsing import Files
 from evoca.gate.access import Access
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import Graph
@@ -34,6 +35,7 @@ class Handle:
         self.facts = Facts(access)
         self.graph = Graph(access)
         self.vectors = Vectors(access)
+        self.files = Files(access)
 
     def remember(
         self,

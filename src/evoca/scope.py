@@ -1,6 +1,7 @@
 """One user's, team's or agent's memory. Nothing crosses from one scope to another."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from evoca import history
 from evoca.clock import Time, to_time
 from evoca.dreaming import dreamer
 from evoca.dreaming.dream import Dream
+from evoca.files.syncing import SyncedFiles
+from evoca.files.weeding import folders_reached, weed, wipe
 from evoca.gate import erasure, records, sharing
 from evoca.gate.access import Access
 from evoca.gate.erasure import Erasure
@@ -39,6 +42,7 @@ class Scope(Handle):
         self.name = access.scope
         self.review = Review(access)
         self.runs = Runs(access)
+        self.files: SyncedFiles = SyncedFiles(access)
 
     @property
     def owner(self) -> str | None:
@@ -132,7 +136,9 @@ class Scope(Handle):
         A source's name that ends in `*` stands for every name that begins so.
         """
         reviewer = None if by is None else check_name(by, "the reviewer's name")
-        return revoke(self._access, source, dry_run=dry_run, by=reviewer)
+        revoked = revoke(self._access, source, dry_run=dry_run, by=reviewer)
+        folders = [] if dry_run else folders_reached(self._access)
+        return replace(revoked, remains="; ".join(weed(folders)) or None)
 
     def forget(self, id: str) -> Erasure:
         """Erase one record, with all that derives from it. Raises `NotFound`."""
@@ -143,11 +149,15 @@ class Scope(Handle):
         erased = erasure.forget(self._access, id)
         for session in noted:  # its notes may have gone with the turn; write them again without it
             self.session(session).close()
-        return erased
+        return erased.but(weed(folders_reached(self._access)))
 
     def erase(self) -> Erasure:
         """Erase the whole scope, and its name. Writing to the name again starts a new scope."""
-        return erasure.erase(self._access)
+        folders = folders_reached(self._access)
+        # Its own folders go first: once it is erased, nothing says where they are.
+        left = wipe(each for each in folders if each.access.scope == self.name)
+        erased = erasure.erase(self._access)
+        return erased.but(left + weed(each for each in folders if each.access.scope != self.name))
 
     def __repr__(self) -> str:
         return f"Scope({self.name!r})"

@@ -70,6 +70,8 @@ def revoke(source: str, dry_run: bool, by: str, yes: bool, as_json: bool) -> Non
     show_table(("id", "type", "source", "text"), rows, "Nothing in effect rests on that source.")
     if rows:
         note(f"{'Would withdraw' if dry_run else 'Withdrew'} {_extent(result)}.")
+    if result.remains:
+        note(f"Note: {result.remains}.")
 
 
 @click.command()

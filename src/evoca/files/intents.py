@@ -100,10 +100,10 @@ def read_intents(path: Path, order: DateOrder | None = None) -> list[IntentEntry
 def parse_intents(text: str, path: Path, order: DateOrder | None = None) -> list[IntentEntry]:
     """As `read_intents`, for the text of `path`."""
     entries, problems = [], []
-    for number, given in enumerate(_listed(text, path), 1):
+    for number, given in enumerate(listed_in(text, path), 1):
         place = f"{path}: intent {number}"
         try:
-            entries.append(_entry(given, place, order))
+            entries.append(read_entry(given, place, order))
         except InvalidInput as error:
             problems.append(f"{place}: {error}")
     if problems:
@@ -111,7 +111,8 @@ def parse_intents(text: str, path: Path, order: DateOrder | None = None) -> list
     return entries
 
 
-def _listed(text: str, path: Path) -> list[Any]:
+def listed_in(text: str, path: Path) -> list[Any]:
+    """The entries of a file, unchecked. Raises `InvalidInput`."""
     try:
         given = json.loads(text, strict=False) if text.strip() else []
     except json.JSONDecodeError as error:
@@ -127,7 +128,8 @@ def _listed(text: str, path: Path) -> list[Any]:
     return given
 
 
-def _entry(given: object, place: str, order: DateOrder | None) -> IntentEntry:
+def read_entry(given: object, place: str, order: DateOrder | None) -> IntentEntry:
+    """One entry, checked. Raises `InvalidInput`, whose message leaves `place` to the caller."""
     if not isinstance(given, dict):
         raise InvalidInput(f'an intent is an object with a "when" and a "then", not {brief(given)}')
     fields, others = _fields(given)

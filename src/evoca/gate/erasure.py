@@ -20,6 +20,10 @@ class Erasure:
     remains: str | None
     """Why the disk may still hold the text, which no read returns; `None` if it does not."""
 
+    def but(self, reasons: Iterable[str]) -> "Erasure":
+        """This erasure, with more reasons why text remains."""
+        return Erasure(self.records, "; ".join(filter(None, [self.remains, *reasons])) or None)
+
 
 def forget(access: Access, id: str) -> Erasure:
     """Erase the record `id` and its descendants. Raises `NotFound` if the scope never held it."""

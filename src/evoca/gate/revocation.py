@@ -23,6 +23,8 @@ class Revocation:
     """How many more there are in the scopes that read this one."""
 
     dry_run: bool
+    remains: str | None = None
+    """Why a synced folder may still show the text; `None` if none does."""
 
     def __len__(self) -> int:
         return len(self.records)

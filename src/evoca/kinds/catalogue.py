@@ -6,6 +6,7 @@ from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.facts.catalogue import fact_kinds
+from evoca.kinds.folders import Folders
 from evoca.kinds.intents.catalogue import intent_kinds
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
@@ -29,6 +30,7 @@ def all_kinds() -> list[Kind]:
         Readings(),
         Dreams(),
         Owners(),
+        Folders(),
         *reflection_kinds(),
         *skill_kinds(),
         *intent_kinds(),

@@ -6,6 +6,7 @@ from types import MappingProxyType
 
 from evoca import index
 from evoca.clock import Time, optional_time
+from evoca.gate import records
 from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.gate.writes import Write
@@ -87,6 +88,15 @@ class Episodes(Kind):
                     to_column(record.session or ""),
                     record.seq,
                 )
+
+    def erased_with(self, tx: Transaction, record: Record) -> list[str]:
+        """The earlier wordings of a text that was edited in a synced file."""
+        ids = []
+        while found := records.find(tx, [record.data.get("replaces", "")]):
+            if not (record := found[0]).retractions:
+                break  # the edit never took its place
+            ids.append(record.id)
+        return ids
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         # What a turn repeats of a context is already in the index.

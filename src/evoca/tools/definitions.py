@@ -16,6 +16,7 @@ from evoca.graph.results import facts_behind
 from evoca.handle import Handle
 from evoca.kinds.facts.reading import self_or
 from evoca.text.quoting import fenced, one_line
+from evoca.tools.browsing import browsed
 from evoca.tools.reading import PAGE, Result, found, record_page
 from evoca.trust import Trust
 
@@ -51,11 +52,24 @@ class ReadRecord(Tool):
     """Read one record in full, with the turns around it. Use it on an item that was cut short."""
 
     tool = "read_record"
-    id: str = Field(description="The letters in [brackets]")
+    id: str = Field(description="The letters in [brackets], or after ^")
     offset: int = Field(0, ge=0, description="Where to go on from, in characters")
 
     def run(self, access: AgentAccess) -> Result:
         return record_page(access, self.id, self.offset)
+
+
+class Browse(Tool):
+    """Explore memory as files: sessions/DATE.md, entities/NAME.md, blocks/, skills/, dreams/,
+    intents.json. Lists a folder or reads a file; with `grep`, finds lines in it."""
+
+    tool = "browse"
+    path: str = ""
+    grep: str | None = Field(None, description="A regular expression; case is ignored")
+    offset: int = Field(0, ge=0, description="Where to go on from, in characters")
+
+    def run(self, access: AgentAccess) -> Result:
+        return browsed(access, self.path, self.grep, self.offset)
 
 
 class Remember(Tool):

@@ -54,7 +54,7 @@ def record_page(access: AgentAccess, id: str, offset: int) -> Result:
         matches = [
             (snapshot, record)
             for snapshot in (own, *shared_with(own).values())
-            for record in records.find(snapshot, [id.strip("[] ")])
+            for record in records.find(snapshot, [id.strip("[]^ ").partition("-")[0]])
             if _may_read(access, record)
         ]
         if not matches:

@@ -1,0 +1,158 @@
+"""Take in a block, a skill or a note that a person wrote or changed. Each is taken whole."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+from evoca.clock import to_time
+from evoca.errors import InvalidInput
+from evoca.files.documents import as_body
+from evoca.files.front_matter import Markdown, plain_key, split_markdown
+from evoca.files.intake import Deferred, File, Intake
+from evoca.files.pages import Page
+from evoca.gate import records
+from evoca.gate.records import Record
+from evoca.gate.register import retraction
+from evoca.gate.writes import Write
+from evoca.kinds.blocks import BLOCK_SET, MAX_BLOCK_NAME, current
+from evoca.kinds.episodes import remembrance
+from evoca.kinds.skills import tables
+from evoca.kinds.skills.content import Content
+from evoca.limits import brief, check_content, check_count, check_metadata
+from evoca.trust import Trust
+
+_BLOCK_FIELDS = ("name", "label", "editableby", "limit")
+_DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
+
+
+def take_block(intake: Intake, file: File) -> None:
+    """Write the block's next version. Raises what the gate raises, or `Deferred`."""
+    note = split_markdown(file.text, file.place)
+    here = intake.pages.get(file.path)
+    name = note.get("name", "label") or (here.name if here else PurePosixPath(file.path).stem)
+    name = check_content(str(name), "a block's name", limit=MAX_BLOCK_NAME)
+    with intake.access.read() as snapshot:
+        block = current(snapshot, name)
+    shown = {"editable_by": str(block.editable_by), "limit": block.limit} if block else {}
+    changed = {key: value for key, value in _settings(note).items() if value != shown.get(key)}
+    if others := [key for key in _own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
+        intake.skipped[file.path] = f"a block keeps no {brief(others[0])} in its front matter"
+    text = as_body(note.body)
+    if not changed and text == (as_body(block.text) if block else ""):
+        return
+    said = ("block", name, text.split(), changed)
+    write = Write(BLOCK_SET, {"name": name, "text": note.body, **changed})
+    _take_version(intake, file, _page_named(intake, "blocks/", name), said, write)
+
+
+def take_skill(intake: Intake, file: File) -> None:
+    """Propose the skill's next version. Raises what the gate raises, or `Deferred`."""
+    from evoca.kinds.skills.markdown import parse, render
+
+    content = parse(file.text, file.place)
+    page = _page_named(intake, "skills/", content.name)
+    if page is None or render(Content.of(_record(intake, page).data)) != render(content):
+        write = Write(tables.SKILL_ADDED, content.data())
+        _take_version(intake, file, page, ("skill", render(content).split()), write)
+
+
+def take_note(intake: Intake, file: File) -> None:
+    """Remember the note, in place of its earlier wording. Raises as `take_block` does."""
+    note = split_markdown(file.text, file.place)
+    if str(note.get("source", "url", "source_url")).lower().startswith(("http://", "https://")):
+        intake.skipped[file.path] = (
+            "it was clipped from the web; `evoca import` takes it as untrusted"
+        )
+        raise Deferred
+    if not note.body:
+        if file.stamp or file.path in intake.pages:
+            return  # as if it had been deleted
+        intake.skipped[file.path] = "it has no text"
+        raise Deferred
+    own = _own_fields(note)
+    write = remembrance(note.body, None, _date_of(note, intake), None, None)
+    data = {**write.data, "file": file.path, "front_matter": check_metadata(own)}
+    page = _note_page(intake, file)
+    if page:
+        old = _record(intake, page)
+        same_text = as_body(old.data["text"]) == as_body(note.body)
+        if same_text and old.data["front_matter"] == own and page.path == file.path:
+            return
+        data["replaces"] = old.id
+        write = replace(write, at=write.at or old.at)
+    before = [retraction(page.ids[0])] if page else []
+    _take_version(
+        intake, file, page, ("note", note.body.split()), replace(write, data=data), *before
+    )
+
+
+def _take_version(
+    intake: Intake, file: File, page: Page | None, said: object, write: Write, *before: Write
+) -> None:
+    """Submit `write`, unless the store's version is not the one that the person began from."""
+    if intake.was_withdrawn(file, said):
+        return
+    base = file.stamp and file.stamp.id
+    if page is None:
+        is_behind = bool(base) and not any(base in other.ids for other in intake.pages.values())
+    else:
+        is_behind = base not in page.ids if base else page.revision not in intake.revisions
+    if is_behind:
+        intake.conflict(file, file.text, base or (page.ids[0] if page else None))
+    else:
+        # What is typed over a whole file owes nothing to the text that was there.
+        write = replace(write, derived_from=(base,)) if base else write
+        intake.take(file, said, [*before, write], again=f"{file.path} {page and page.ids[0]}")
+
+
+def _note_page(intake: Intake, file: File) -> Page | None:
+    """The note that this file is a wording of: the one at its path, or the one that was moved."""
+    for page in intake.pages.values():
+        is_moved = file.stamp and file.stamp.id in page.ids and page.path not in intake.present
+        if (page.path == file.path or is_moved) and page.sort == "note":
+            return page
+    return None
+
+
+def _page_named(intake: Intake, folder: str, name: str) -> Page | None:
+    pages = intake.pages.values()
+    return next((p for p in pages if p.path.startswith(folder) and p.name == name), None)
+
+
+def _record(intake: Intake, page: Page) -> Record:
+    with intake.access.read() as snapshot:
+        return records.require(snapshot, page.ids[0])
+
+
+def _own_fields(note: Markdown) -> dict[str, Any]:
+    return {k: v for k, v in note.fields.items() if not plain_key(k).startswith("evoca")}
+
+
+def _settings(note: Markdown) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    if key := note.key("editable_by"):
+        try:
+            settings["editable_by"] = str(max(Trust.of(note.fields[key]), Trust.AGENT))
+        except InvalidInput:
+            cause = f"{key} is agent, user or operator, not {brief(note.fields[key])}"
+            raise note.fault(key, cause) from None
+    if key := note.key("limit"):
+        given = note.fields[key]
+        try:
+            is_digits = isinstance(given, str) and re.fullmatch(r"[0-9]{1,9}", given)
+            settings["limit"] = check_count(int(given) if is_digits else given, key)
+        except InvalidInput as error:
+            raise note.fault(key, str(error)) from None
+    return settings
+
+
+def _date_of(note: Markdown, intake: Intake) -> datetime | None:
+    if dated := note.date(order=intake.order):
+        return dated
+    with suppress(ValueError):
+        if named := _DAY.search(note.path.stem):
+            return to_time(datetime.fromisoformat(named[0]))
+    return None

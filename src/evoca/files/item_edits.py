@@ -1,0 +1,210 @@
+"""Take in the lines that a person added to a page of items, or changed there."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from evoca.errors import InvalidInput
+from evoca.files import days, entities
+from evoca.files.front_matter import plain_key, split_markdown
+from evoca.files.intake import NOT_TAKEN, Deferred, File, Intake, Part, Rest
+from evoca.files.items import Item, Passage, passages, unescaped
+from evoca.files.names import folded
+from evoca.files.pages import Page, Sort
+from evoca.files.statements import assertions, change, read_statement
+from evoca.files.tree import GUIDE
+from evoca.gate.records import Record
+from evoca.gate.register import retraction
+from evoca.gate.writes import Write
+from evoca.kinds.episodes import REMEMBERED, remembrance
+from evoca.kinds.facts import writes as facts
+from evoca.kinds.facts.model import Fact
+from evoca.kinds.facts.names import entity_key, predicate_key
+from evoca.kinds.facts.reading import holding
+from evoca.kinds.notes import NOTE_WRITTEN
+from evoca.kinds.reflections import REFLECTED, reflection
+
+_OUR_HEADING = re.compile(rf"## (?:{days.HEADINGS}|{entities.HEADINGS})", re.I)
+_OUR_FIELDS = ("name", "aliases", "alias", "date")
+_GUIDE = {passage.text for passage in passages(GUIDE)}
+_STRUCK = re.compile(r"(?<!\\)~~(.+)(?<!\\)~~", re.S)
+
+
+class ItemEdits:
+    """The changes in one page of a day, a dream or an entity."""
+
+    def __init__(self, intake: Intake, file: File, sort: Sort) -> None:
+        self._intake, self._file, self._sort = intake, file, sort
+        self._note = split_markdown(file.text, file.place)
+        self._page = intake.pages.get(file.path, Page(file.path, ""))
+        self._stem = PurePosixPath(file.path).stem
+        self._subject = self._page.name or str(self._note.get("name") or self._stem)
+        self._passages = list(passages(self._note.body))
+
+    def take(self) -> Rest:
+        """Take in each change on its own, and return those that were not."""
+        own = [k for k in self._note.fields if not plain_key(k).startswith("evoca")]
+        rest = Rest([], {k: self._note.fields[k] for k in own if plain_key(k) not in _OUR_FIELDS})
+        ids = {passage.id for passage in self._passages if passage.id}
+        # A new line would bring back the name of an entity that was forgotten.
+        is_gone = self._sort == "entity" and not self._page.text and self._intake.any_withdrawn(ids)
+        for number, passage in enumerate(self._passages):
+            if passage.is_untouched or self._is_frame(passage, number):
+                continue
+            try:
+                if passage.id:
+                    self._edited(passage, passage.id)
+                elif is_gone:
+                    raise Deferred
+                else:
+                    self._added(passage)
+            except NOT_TAKEN as error:
+                rest.parts.append(Part.of(passage.text, error))
+        if self._sort == "entity" and not is_gone:
+            try:
+                for alias in self._new_aliases:
+                    merger = facts.merger(alias, self._subject)
+                    self._intake.take(self._file, (alias, self._subject), [merger])
+            except Deferred:
+                rest.fields = {**rest.fields, "aliases": [*self._aliases, *self._new_aliases]}
+        return rest
+
+    def _is_frame(self, passage: Passage, number: int) -> bool:
+        is_title = number == 0 and passage.text.startswith("# ")
+        is_bare = not passage.content.strip("-*_ ")
+        return (
+            is_title
+            or is_bare
+            or passage.text in _GUIDE
+            or bool(_OUR_HEADING.fullmatch(passage.text))
+        )
+
+    def _added(self, passage: Passage) -> None:
+        first, _, more = passage.content.partition("\n")
+        may_state = self._sort == "entity" and (passage.is_listed or ":: " in first)
+        if may_state and (statement := read_statement(first, self._intake.order)):
+            for write in assertions(self._subject, statement, self._names):
+                self._state(write)
+            for nested in passages(more):
+                self._added(nested)
+            return
+        write = self._episode(passage.content, self._day())
+        self._intake.take(self._file, (self._stem, _words(passage.content)), [write])
+
+    def _state(self, write: Write) -> None:
+        data = write.data
+        said = (
+            entity_key(self._subject),
+            predicate_key(data["predicate"]),
+            *list(data.items())[2:],
+        )
+        again = ""
+        if self._intake.is_recent(self._file) and isinstance(data["object"], str):
+            with self._intake.access.read() as snapshot:
+                holds = holding(snapshot, self._subject, data["predicate"], data["object"])
+            again = "" if holds else self._page.text
+        self._intake.take(self._file, said, [write], again)
+
+    def _edited(self, passage: Passage, id: str) -> None:
+        intake, content = self._intake, passage.content
+        said = (passage.anchor, _words(content))
+        if intake.base(self._file, id) is None or intake.was_withdrawn(self._file, said):
+            return
+        if item := self._page.items.get(passage.anchor or ""):
+            if writes := self._changes(item, content):
+                intake.take(self._file, said, writes)
+        elif not intake.earlier(said):
+            intake.conflict(self._file, f"{passage.text}\n", id)
+
+    def _changes(self, item: Item, content: str) -> list[Write]:
+        struck = _STRUCK.search(content)
+        is_struck = struck is not None and _words(item.body) in _words(struck[1])
+        if item.fact and is_struck:
+            return [facts.withdrawal(item.id)]
+        if item.fact:
+            return self._restated(item, item.fact, content)
+        if is_struck and not item.nested and (item.record or not item.lead):
+            return [retraction(item.id)]
+        if item.record is None or self._sort == "dream":
+            raise InvalidInput(
+                "this line reports what is stated elsewhere: change it there, and delete it here"
+            )
+        text = unescaped(content.removeprefix(item.lead))
+        is_same = _words(text) == _words(unescaped(item.body))
+        return [] if is_same else self._reworded(item.record, text)
+
+    def _reworded(self, record: Record, text: str) -> list[Write]:
+        if record.type == REFLECTED:
+            new = replace(reflection(record.data["task"], text), at=record.at)
+        else:
+            new = self._episode(text, record.at)
+        new = replace(new, derived_from=(record.id,), metadata=record.metadata)
+        if record.type not in (REMEMBERED, REFLECTED, NOTE_WRITTEN):
+            return [new]  # what was said stays as it was said
+        return [retraction(record.id), replace(new, data={**new.data, "replaces": record.id})]
+
+    def _restated(self, item: Item, fact: Fact, content: str) -> list[Write]:
+        lines = (f"{item.lead}{item.body}", content)
+        old, new = (read_statement(line, self._intake.order, item.body) for line in lines)
+        if old is None or new is None:
+            raise InvalidInput("a fact is written as `since 2026-03-02 · lives in: [[Lyon]]`")
+        return change(fact, old, new, self._names)
+
+    @cached_property
+    def _aliases(self) -> list[str]:
+        """The other names that the entity has in the store."""
+        return list(split_markdown(self._page.text, self._file.place).get("aliases") or ())
+
+    @cached_property
+    def _new_aliases(self) -> list[str]:
+        given = self._note.get("aliases", "alias") or []
+        listed = given if isinstance(given, list) else str(given).split(",")
+        names = [str(each).strip() for each in (*listed, self._note.get("name") or "")]
+        # One that a sync wrote has an item of its own in the same file.
+        written = [unescaped(passage.content) for passage in self._passages if passage.id]
+        known = set(map(entity_key, [self._subject, *self._aliases, *written]))
+        return [name for name in names if name and entity_key(name) not in known]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        pages = (page for page in self._intake.pages.values() if page.path.startswith("entities/"))
+        return {folded(PurePosixPath(page.path).stem): page.name for page in pages}
+
+    def _episode(self, text: str, at: datetime | None) -> Write:
+        if self._sort != "entity":
+            return remembrance(text, None, at, None, None)
+        write = remembrance(f"{self._subject}: {text}", None, at, None, None)
+        return replace(write, data={**write.data, "about": self._subject})
+
+    def _day(self) -> datetime | None:
+        """When a line counts as said, if that is not now."""
+        with suppress(ValueError):
+            day = date.fromisoformat(self._stem)
+            if self._sort == "day" and day != self._intake.access.store.ledger.now().date():
+                return datetime.combine(day, time(), UTC)
+        return None
+
+
+def with_passages(page: Page, rest: Rest) -> str:
+    """The page with a person's passages: each in place of the item that it changes, or last."""
+    from evoca.text import fenced_yaml
+
+    text = page.text
+    for part in rest.parts:
+        item = page.items.get(Passage(0, part.text).anchor or "")
+        if item and item.text in text:
+            text = text.replace(item.text, part.text, 1)
+        else:
+            text += f"\n{part.text}\n"
+    if rest.fields:
+        note = split_markdown(text, Path(page.path))
+        ours = {key: value for key, value in note.fields.items() if key not in rest.fields}
+        text = fenced_yaml.dump({**rest.fields, **ours}) + text[len(note.head) :]
+    return text
+
+
+def _words(text: str) -> str:
+    return " ".join(text.split())

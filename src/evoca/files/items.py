@@ -1,0 +1,147 @@
+"""The list items of a page. Each ends with an anchor: its record's id, and a check of its text.
+
+The check tells an edited item from one that is merely old, with no copy of what was written.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evoca.files.names import digest
+from evoca.gate.records import Record
+from evoca.kinds.facts.model import Fact
+from evoca.text.quoting import printable
+
+_ANCHOR = re.compile(r"(?<!\S)\^([a-z]{12}-[0-9a-f]{6})\b")
+_REMARK = re.compile(r" _\((?:(?! _\().)*\)_(?=\s*$)")
+_BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:\s+|$)")
+_HEADING = re.compile(r"#+ ")
+_ACTIVE = re.compile(
+    r"\\(?=[!-/:-@\[-`{-~]|$)|[\[`]|<(?=\S)|(?<!\S)\^|_(?=\()|%(?=%)|~(?=~)|#(?=#* )", re.M
+)
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One record, as a page shows it."""
+
+    id: str
+    body: str
+    """Markdown, with stored text already escaped."""
+
+    lead: str = ""
+    """Our words before the record's own, such as the time and the speaker."""
+
+    remark: str = ""
+    nested: bool = False
+    record: Record | None = None
+    fact: Fact | None = None
+    """With `record`, what an edit of the item acts on. With neither, it cannot be edited."""
+
+    @property
+    def anchor(self) -> str:
+        """Its name as an Obsidian block."""
+        return f"{self.id}-{_check(self._content)}"
+
+    @property
+    def text(self) -> str:
+        """Its lines."""
+        first, _, rest = f"- {self._content} ^{self.anchor}".partition("\n")
+        lines = f"{first}\n{textwrap.indent(rest, '  ')}" if rest else first
+        return textwrap.indent(lines, "  ") if self.nested else lines
+
+    @property
+    def _content(self) -> str:
+        return f"{self.lead}{self.body}{f' _({self.remark})_' if self.remark else ''}"
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """An item, a heading or a paragraph, as a file has it."""
+
+    line: int
+    """Its first line, from 0."""
+
+    text: str
+
+    @property
+    def anchor(self) -> str | None:
+        """The anchor that a sync gave it, if it is an item of ours."""
+        found = _ANCHOR.search(self.text)
+        return found[1] if found else None
+
+    @property
+    def id(self) -> str | None:
+        """The id in its anchor."""
+        return self.anchor and self.anchor.partition("-")[0]
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is a list item."""
+        return _BULLET.match(self.text) is not None
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it says what a sync wrote, however long ago."""
+        return self.anchor == f"{self.id}-{_check(_ANCHOR.sub('', self._unlisted))}"
+
+    @property
+    def content(self) -> str:
+        """What it says, without its bullet, our remark or its anchor."""
+        before, *rest = _ANCHOR.split(self._unlisted, maxsplit=1)
+        if not rest:
+            return before.strip()
+        return f"{_REMARK.sub('', before).rstrip()}{rest[1]}".strip()
+
+    @property
+    def _unlisted(self) -> str:
+        if (bullet := _BULLET.match(self.text)) is None:
+            return self.text
+        first, end, rest = self.text[bullet.end() :].partition("\n")
+        return f"{first}{end}{textwrap.dedent(rest)}"
+
+
+def passages(body: str) -> Iterator[Passage]:
+    """The passages of a page. An item runs on through indented lines, up to its anchor."""
+    start, held = 0, list[str]()
+    for number, line in enumerate(body.split("\n")):
+        if held and not _continues(held, line):
+            yield Passage(start, "\n".join(held).rstrip())
+            held = []
+        if held or line.strip():
+            start = start if held else number
+            held.append(line)
+    if held:
+        yield Passage(start, "\n".join(held).rstrip())
+
+
+def escaped(text: str) -> str:
+    """`text` as Markdown that holds no link, image, tag, heading, code or anchor."""
+    return _ACTIVE.sub(r"\\\g<0>", printable(text).strip())
+
+
+def inline(text: str) -> str:
+    """As `escaped`, on one line."""
+    return escaped(" ".join(text.split()))
+
+
+def unescaped(text: str) -> str:
+    """The inverse of `escaped`."""
+    return _ESCAPE.sub(r"\1", text)
+
+
+def _continues(held: list[str], line: str) -> bool:
+    if _ANCHOR.search(held[-1]) or _HEADING.match(held[0]):
+        return False
+    if not line.strip():
+        return _BULLET.match(held[0]) is not None
+    if line[0].isspace():
+        return True
+    return bool(held[-1].strip()) and not _BULLET.match(line) and not _HEADING.match(line)
+
+
+def _check(content: str) -> str:
+    # Formatters wrap lines, swap the marks of emphasis, and add or drop escapes.
+    return digest(" ".join(content.replace("\\", "").replace("*", "_").split()), 6)
