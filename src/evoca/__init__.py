@@ -14,6 +14,8 @@ from evoca.errors import (
     PolicyError,
     StorageError,
 )
+from evoca.files.browsing import Match
+from evoca.files.syncing import Synced
 from evoca.gate.erasure import Erasure
 from evoca.gate.explaining import Explanation
 from evoca.gate.log import LogEntry
@@ -96,6 +98,7 @@ __all__ = [
     "LanguageModel",
     "Literal",
     "LogEntry",
+    "Match",
     "Memory",
     "MissingExtra",
     "ModelError",
@@ -125,6 +128,7 @@ __all__ = [
     "Source",
     "StepFailed",
     "StorageError",
+    "Synced",
     "Tools",
     "Transfer",
     "Trigger",
