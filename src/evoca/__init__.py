@@ -22,7 +22,7 @@ from evoca.gate.rules import Rule
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import GraphImport, Push
 from evoca.history import Changes, Holding, Past
-from evoca.importers.tally import Imported
+from evoca.importers.result import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.facts.model import Dispute, Entity, Fact
 from evoca.kinds.facts.values import Literal

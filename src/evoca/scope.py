@@ -17,8 +17,7 @@ from evoca.gate.review import Review
 from evoca.gate.revocation import Revocation, revoke
 from evoca.handle import Handle
 from evoca.history import Changes, Past
-from evoca.importers.importing import Progress, import_file
-from evoca.importers.tally import Imported
+from evoca.importers.result import Imported, Progress
 from evoca.kinds.episodes import session_ids
 from evoca.kinds.notes import notes_of
 from evoca.kinds.owner import owner_of
@@ -87,6 +86,8 @@ class Scope(Handle):
         and `date_order` says how to read 01/02/2024. The result names the parts that were left
         out. Raises `InvalidInput`, naming each bad place, if nothing can be taken.
         """
+        from evoca.importers.importing import import_file
+
         return import_file(
             self._access,
             Path(path),

@@ -1,6 +1,5 @@
 """Commands that put an episode in and get memories out."""
 
-
 import click
 
 from evoca import Source

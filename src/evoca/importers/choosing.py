@@ -11,12 +11,13 @@ from pathlib import PurePosixPath
 from typing import TypeAlias
 
 from evoca.errors import InvalidInput
-from evoca.importers.detection import JSON, MARKDOWN, detect
+from evoca.importers.detection import JSON, MARKDOWN, OPENCLAW_MEMORY, detect
 from evoca.importers.formats import FORMATS
 from evoca.importers.inputs import Document
 from evoca.importers.items import Problem, Skip
 
 _CONVERSATIONS = re.compile(r"conversations.*\.json", re.I)
+_ALIKE = ({"transcript", "messages"}, {"notes", "openclaw"})
 _UNKNOWN = Skip("a file in no format that is read")
 _IN_EXPORT = Skip("a file that came with the export")
 _IN_PROJECT = Skip("a file that Claude Code keeps beside its transcripts")
@@ -52,6 +53,8 @@ def choose(
         verdict = layout.verdict(document)
         if not isinstance(verdict, str):
             yield verdict
+        elif format is not None and {format, verdict} in _ALIKE:
+            yield Chosen(document, format)
         elif format in (None, verdict, "openclaw"):
             yield Chosen(document, verdict)
         else:
@@ -67,19 +70,17 @@ class _Layout:
         self._exports: set[PurePosixPath] = set()
         self._projects: set[PurePosixPath] = set()
         self._skills = {d.name.parent for d in documents if d.name.name.lower() == "skill.md"}
-        self._workspaces = {PurePosixPath()} if format == "openclaw" else _workspaces(documents)
+        self._workspaces = _workspaces(documents)
         for document in documents:
             if document.unread or format in ("notes", "openclaw"):
                 continue
             if _CONVERSATIONS.fullmatch(document.name.name):
-                # Even a broken one marks its folder as an export.
+                # Even a broken one, or one that is not understood, marks its folder as an export.
                 verdict = self._detect(document)
-                if isinstance(verdict, Problem) or verdict in ("chatgpt", "claude"):
+                if not isinstance(verdict, str) or verdict in ("chatgpt", "claude"):
                     self._exports.add(document.name.parent)
             elif document.suffix == ".jsonl" and self._detect(document) == "claude-code":
                 self._projects.add(document.name.parent)
-        if format == "openclaw" and (inner := _workspaces(documents)):
-            self._workspaces = inner
 
     def verdict(self, document: Document) -> _Verdict:
         """The format to read `document` in, or why it is left."""
@@ -103,7 +104,7 @@ class _Layout:
 
     def _in_workspace(self, document: Document, inner: PurePosixPath) -> _Verdict:
         top = inner.parts[0].lower()
-        if top in ("memory.md", "user.md", "dreams.md", "memory") and document.suffix in MARKDOWN:
+        if top in map(str.lower, OPENCLAW_MEMORY) and document.suffix in MARKDOWN:
             return "openclaw"
         if inner.name.lower() == ("skill.md" if top == "skills" else "intents.json"):
             return self._detect(document)
@@ -112,8 +113,11 @@ class _Layout:
     def _detect(self, document: Document) -> _Verdict:
         if document.name not in self._detected:
             try:
+                named = self._format is not None
                 is_read = document.suffix in (*MARKDOWN, *JSON)
-                self._detected[document.name] = (is_read and detect(document)) or _UNKNOWN
+                self._detected[document.name] = (
+                    is_read and detect(document, named=named)
+                ) or _UNKNOWN
             except InvalidInput as error:
                 self._detected[document.name] = Problem(str(error))
         return self._detected[document.name]

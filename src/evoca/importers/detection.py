@@ -12,6 +12,7 @@ from evoca.importers.records import Record, read_records
 
 MARKDOWN = (".md", ".markdown", ".mdown")
 JSON = (".json", ".jsonl", ".ndjson")
+OPENCLAW_MEMORY = ("MEMORY.md", "USER.md", "DREAMS.md", "memory")
 
 _SAMPLE = 50
 _JSON = re.compile(r'\{|\[\s*[\[\]{"]')
@@ -21,19 +22,29 @@ _TURN = ("text", "content", "message", "role", "toolcalls")
 _NATIVE = ("text", "message", "key", "session", "sessionid", "conversation", "conversationid")
 
 
-def detect(document: Document) -> str | None:
-    """The name of the format, if it is one of ours. Raises `InvalidInput` for a broken file."""
+def detect(document: Document, *, named: bool = True) -> str | None:
+    """The name of the format, if it is one of ours. Raises `InvalidInput` for a broken file.
+
+    A `.json` file that the caller has not `named` needs more than a text to pass for a transcript.
+    """
     if document.name.name.lower() == "skill.md":
         return "skills"
     if document.suffix in MARKDOWN:
-        return "notes"
+        return "openclaw" if _is_agents_memory(document) else "notes"
     opening = next(document.pieces(), "").lstrip("\ufeff \t\n")
     if _JSON.match(opening) or document.suffix in JSON or not opening:
-        return _of_json(document)
+        return _of_json(document, named or document.suffix != ".json")
     return "notes" if _MARKDOWN.match(opening) else None
 
 
-def _of_json(document: Document) -> str | None:
+def _is_agents_memory(document: Document) -> bool:
+    """Whether a note lies in an OpenClaw workspace, of which only a part is being imported."""
+    path = document.path.absolute()
+    tops = (top for top in (path, *path.parents) if top.name in OPENCLAW_MEMORY)
+    return not document.zipped and any(top.with_name("SOUL.md").is_file() for top in tops)
+
+
+def _of_json(document: Document, is_expected: bool) -> str | None:
     """The first record that fits one format alone decides. A plain turn fits two."""
     turns, problem, is_empty = None, None, True
     for record in islice(read_records(document), _SAMPLE):
@@ -46,12 +57,13 @@ def _of_json(document: Document) -> str | None:
             raise InvalidInput(f"{document.path} is an Evoca export; load it with `evoca restore`")
         if format := _of_record(record, fields):
             return format
-        if turns is None and not fields.keys().isdisjoint(_TURN):
+        is_spoken = is_expected or not fields.keys().isdisjoint(("role", "speaker", "session"))
+        if turns is None and is_spoken and not fields.keys().isdisjoint(_TURN):
             is_message = "role" in fields and fields.keys().isdisjoint(_NATIVE)
             turns = "messages" if is_message and record.array is not None else "transcript"
     if problem and not turns:
         raise InvalidInput(problem.message)
-    return "transcript" if is_empty else turns
+    return "transcript" if is_empty and is_expected else turns
 
 
 def _of_record(record: Record, fields: Fields) -> str | None:
@@ -64,14 +76,15 @@ def _of_record(record: Record, fields: Fields) -> str | None:
     if has_message or type in _BOOKKEEPING or "leafuuid" in fields or "issidechain" in fields:
         return "claude-code"
     is_named = record.document.name.name.lower() == "intents.json" or record.wrapper == "intents"
-    if is_named or ("then" in fields and "role" not in fields):
+    if is_named:
+        return "intents"
+    if record.wrapper == "memories" or (record.wrapper == "relations" and "relationship" in fields):
+        return "mem0"
+    if "text" in fields or "content" in fields:  # a turn may have any other field
+        return None
+    if "then" in fields and "role" not in fields:
         return "intents"
     stored = fields | fields_of(fields.get("payload"))
-    is_turn = "text" in fields or "content" in fields
-    if record.wrapper == "memories" or {"data", "hash"} <= stored.keys():
+    if isinstance(fields.get("memory"), str) or {"data", "hash"} <= stored.keys():
         return "mem0"
-    if isinstance(fields.get("memory"), str) and not is_turn:
-        return "mem0"
-    if is_response_item(fields) or (is_conversation(record.value) and not is_turn):
-        return "messages"
-    return None
+    return "messages" if is_response_item(fields) or is_conversation(record.value) else None

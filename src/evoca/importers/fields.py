@@ -18,6 +18,15 @@ Fields: TypeAlias = dict[str, Any]
 
 plain = lru_cache(maxsize=1024)(plain_key)
 
+# The providers' spelling of each key that is read in a part or a call.
+_SPELT = {
+    plain(key): key
+    for key in (
+        *("type", "text", "content", "title", "id", "name", "input", "tool_use_id", "is_error"),
+        *("function", "arguments", "annotations", "citations"),
+    )
+}
+
 
 def fields_of(value: object) -> Fields:
     """An object's values under plain keys, less the null and blank ones. Anything else has none."""
@@ -77,3 +86,16 @@ def outside_source(value: object) -> Source | None:
 def digest(*values: object) -> str:
     """A name for `values`, to make a key from."""
     return hashlib.blake2b(json.dumps(values).encode(), digest_size=11).hexdigest()
+
+
+def respelt(value: object, depth: int = 0) -> Any:
+    """Parts or calls with their keys as the providers spell them. Arguments are left alone."""
+    if isinstance(value, list) and depth < 4:
+        return [respelt(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    part = {_SPELT.get(plain(key), key): item for key, item in value.items()}
+    if isinstance(part.get("type"), str):
+        part["type"] = part["type"].lower()
+    nested = ("content", "function") if depth < 4 else ()
+    return part | {key: respelt(part[key], depth + 1) for key in nested if key in part}

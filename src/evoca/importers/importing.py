@@ -1,9 +1,8 @@
 """Import a file, a folder or an archive: check it all, then store it in batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TypeAlias
 
 from evoca.errors import InvalidInput, PolicyError
 from evoca.gate.access import Access
@@ -14,15 +13,13 @@ from evoca.importers.choosing import Chosen, choose
 from evoca.importers.formats import FORMATS, read_items
 from evoca.importers.inputs import Document, opened
 from evoca.importers.items import Entry, Options, Problem, SkillFile, Skip
-from evoca.importers.tally import Imported, Tally
+from evoca.importers.result import Imported, Progress
+from evoca.importers.tally import Tally
 from evoca.importers.turns import TurnWriter, session_for, within
 from evoca.kinds.skills.folders import import_folder
 from evoca.limits import brief, check_name
 from evoca.text.dates import DateOrder
 from evoca.trust import Source
-
-Progress: TypeAlias = Callable[[int, int], object]
-"""Called with the records handled so far, and the records in all."""
 
 _BATCH_TURNS = 2_000
 _BATCH_CHARACTERS = 4_000_000

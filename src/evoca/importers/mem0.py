@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evoca.errors import InvalidInput
 from evoca.importers.fields import (
+    Fields,
     digest,
     fields_of,
     first,
@@ -15,7 +16,7 @@ from evoca.importers.fields import (
 )
 from evoca.importers.inputs import Document
 from evoca.importers.items import Item, Options, Ready, Skip, imported_text
-from evoca.importers.records import each_record
+from evoca.importers.records import Record, each_record
 from evoca.kinds.turns import UNNAMED_TOOL
 from evoca.trust import Source
 
@@ -27,11 +28,14 @@ _KEPT = {"id": "id", "agent_id": "agentid", "run_id": "runid", "categories": "ca
 
 def read_mem0(document: Document, options: Options) -> Iterator[Item]:
     """Each memory, as an episode."""
-    return each_record(document, lambda record: [_memory(record.value, options)])
+    return each_record(document, lambda record: [_memory(record, options)])
 
 
-def _memory(value: object, options: Options) -> Item:
-    fields = {"memory": value} if isinstance(value, str) else fields_of(value)
+def _memory(record: Record, options: Options) -> Item:
+    if record.wrapper == "relations":
+        return Skip("a relation of mem0's graph")
+    value = record.value
+    fields: Fields = {"memory": value} if isinstance(value, str) else fields_of(value)
     fields |= fields_of(fields.get("payload"))  # a row of its vector store
     text = text_of(first(fields, "memory", "data", "content", "text")).strip()
     if not text:

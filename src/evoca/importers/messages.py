@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
-from typing import Any
 
 from evoca.clock import to_micros
 from evoca.errors import InvalidInput
@@ -20,7 +19,7 @@ from evoca.importers.fields import (
     first,
     listed,
     name_of,
-    plain,
+    respelt,
     text_of,
     time_of,
     word_of,
@@ -37,14 +36,6 @@ from evoca.trust import Source
 _CALLS = ("function_call", "custom_tool_call")
 _KEPT = ("role", "name", "speaker", "toolcallid", "source", "metadata")
 _TIMES = ("at", "timestamp", "time", "date", "createdat", "created")
-# The providers' spelling of each key that is read in a part or a call.
-_SPELT = {
-    plain(key): key
-    for key in (
-        *("type", "text", "content", "title", "id", "name", "input", "tool_use_id", "is_error"),
-        *("function", "arguments", "annotations", "citations"),
-    )
-}
 
 
 def is_conversation(value: object) -> bool:
@@ -163,8 +154,8 @@ def _message(value: object, order: DateOrder | None) -> Iterator[Item | Source]:
 
 
 def _said(fields: Fields, order: DateOrder | None) -> Iterator[Item | Source]:
-    content = _respelt(first(fields, "content", "text", "refusal"))
-    calls = _respelt(listed(fields.get("toolcalls")))
+    content = respelt(first(fields, "content", "text", "refusal"))
+    calls = respelt(listed(fields.get("toolcalls")))
     if legacy := fields_of(fields.get("functioncall")):
         calls.append({"id": "call", **legacy})
     parts = [part for part in listed(content) if isinstance(part, dict)]
@@ -195,16 +186,3 @@ def _as_message(item: Fields, type: str) -> dict[str, object]:
     # A tool that the provider ran itself, whose name is not the name of one of the host's.
     name = type.removesuffix("_output").removesuffix("_call") or "tool"
     return {"role": "tool", "content": text, "source": f"tool:{name}"}
-
-
-def _respelt(value: object, depth: int = 0) -> Any:
-    """Parts or calls with their keys as the providers spell them. Arguments are left alone."""
-    if isinstance(value, list) and depth < 4:
-        return [_respelt(item, depth + 1) for item in value]
-    if not isinstance(value, dict):
-        return value
-    part = {_SPELT.get(plain(key), key): item for key, item in value.items()}
-    if isinstance(part.get("type"), str):
-        part["type"] = part["type"].lower()
-    nested = ("content", "function") if depth < 4 else ()
-    return part | {key: _respelt(part[key], depth + 1) for key in nested if key in part}

@@ -63,7 +63,7 @@ def _note(document: Document, options: Options) -> Iterator[Item]:
     # A web clipper names the page that the note was copied from.
     clipped = (outside_source(note.get(key)) for key in ("source", "url", "source_url"))
     source = next(filter(None, clipped), options.source)
-    writes = list(_episodes(document, note, body, source, options))
+    writes: list[Item] = list(_episodes(document, note, body, source, options))
     if fetched:
         outside = Source.document(document.name.name)
         writes += _episodes(document, note, fetched[0], outside, options)

@@ -1,26 +1,19 @@
-"""Stream the records of a JSON file: its lines, the items of its array, or the list that it wraps.
+"""Stream the records of a JSON file: its lines, its array's items, or the lists that it wraps."""
 
-Only one record is in memory at a time. Each is parsed by the standard library, which keeps the
-halves of emoji and the long numbers that real exports hold.
-"""
-
-import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from evoca.errors import InvalidInput
-from evoca.importers.fields import fields_of
+from evoca.importers.fields import plain
 from evoca.importers.inputs import Document
 from evoca.importers.items import Item, Problem
+from evoca.importers.scanner import Scanner, Unparsed
 
-MAX_RECORD = 256_000_000
-
-_DECODER = json.JSONDecoder(strict=False)
-_NOT_SPACE = re.compile(r"[^\s\ufeff]")
-_LONGEST_TOKEN = 16
-_WRAPPERS = ("conversations", "results", "memories", "intents", "data", "items")
+_WRAPPERS = frozenset(
+    ("conversations", "results", "relations", "memories", "intents", "data", "items")
+)
 _OWN_CONTENT = frozenset(
     ("text", "content", "message", "role", "messages", "mapping", "chatmessages", "memory", "then")
 )
@@ -50,26 +43,29 @@ class Record:
 
 def read_records(document: Document) -> Iterator[Record | Problem]:
     """Each record in order. A bad line is a problem; a bad array raises `InvalidInput`."""
-    scanner, count = _Scanner(document), 0
-    while mark := scanner.peek():
-        count += 1
-        line = scanner.line
-        if mark == "[":
-            for number, (line, value) in enumerate(scanner.items(), 1):
-                yield Record(value, document, line, count, number)
-            continue
-        try:
-            value = scanner.value()
-        except _Unparsed as error:
-            is_a_line = scanner.skip_record()
-            place = f"{document.path}:{line if is_a_line else error.line}"
-            yield Problem(f"{place}: {error}", fatal=count == 1 and not is_a_line)
-            continue
-        if wrapped := _wrapped(value):
-            for number, item in enumerate(wrapped[1], 1):
-                yield Record(item, document, line, count, number, wrapped[0])
-        else:
-            yield Record(value, document, line)
+    scanner, arrays = Scanner(document), count(1)
+    has_lines = False
+
+    def items(wrapper: str | None) -> Iterator[Record]:
+        array = next(arrays)
+        for number, (line, value) in enumerate(scanner.items(), 1):
+            yield Record(value, document, line, array, number, wrapper)
+
+    try:
+        while mark := scanner.peek():
+            if mark == "[":
+                yield from items(None)
+            elif mark == "{" and not has_lines and _is_wrapper(scanner.glimpse()):
+                for key in map(plain, scanner.keys()):
+                    if scanner.peek() == "[" and key in _WRAPPERS:
+                        yield from items(key)
+                    else:
+                        scanner.value()
+            else:
+                yield _line(scanner, document, is_first=not has_lines)
+                has_lines = True
+    except Unparsed as error:
+        raise InvalidInput(f"{document.path}:{error.line}: {error}") from None
 
 
 def each_record(
@@ -86,102 +82,17 @@ def each_record(
             yield record.problem(error, fatal=strict)
 
 
-def _wrapped(value: object) -> tuple[str, list[Any]] | None:
-    if not isinstance(value, dict) or "text" in value:
-        return None
-    fields = fields_of(value)
-    names = _WRAPPERS if _OWN_CONTENT.isdisjoint(fields) else ()
-    return next(((key, fields[key]) for key in names if isinstance(fields.get(key), list)), None)
+def _line(scanner: Scanner, document: Document, *, is_first: bool) -> Record | Problem:
+    line = scanner.line
+    try:
+        return Record(scanner.value(), document, line)
+    except Unparsed as error:
+        # With no other record before or after it, the file is one value over many lines.
+        is_whole = not scanner.skip_record() and is_first
+        return Problem(f"{document.path}:{error.line if is_whole else line}: {error}", is_whole)
 
 
-class _Unparsed(Exception):
-    def __init__(self, cause: str, line: int) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
-class _Scanner:
-    """A place in a text, of which only the part from there on is kept."""
-
-    def __init__(self, document: Document) -> None:
-        self._path, self._pieces = document.path, document.pieces()
-        self._text, self._at = "", 0
-        self.line = 1
-
-    def peek(self) -> str:
-        """The next character that is not white space, or nothing at the end."""
-        while (found := _NOT_SPACE.search(self._text, self._at)) is None:
-            self._move(len(self._text))
-            if not self._read_more():
-                return ""
-        self._move(found.start())
-        return found[0]
-
-    def value(self) -> Any:
-        """The value that starts here."""
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                near_end = error.pos + _LONGEST_TOKEN > len(self._text)
-                line = self.line + self._text.count("\n", self._at, error.pos)
-                cause = error.msg.removesuffix(" at").removesuffix(" starting")
-                if not ((near_end or "Unterminated" in cause) and self._read_more()):
-                    raise _Unparsed(f"this is not JSON ({cause})", line) from None
-            except (RecursionError, ValueError):
-                cause = "this is nested too deeply, or has a number too long"
-                raise _Unparsed(cause, self.line) from None
-            else:
-                # A number may go on in the next piece.
-                if end + _LONGEST_TOKEN <= len(self._text) or not self._is_cut(value):
-                    self._move(end)
-                    return value
-
-    def items(self) -> Iterator[tuple[int, Any]]:
-        """Each item of the array that starts here, with its line."""
-        self._move(self._at + 1)
-        try:
-            while (mark := self.peek()) != "]":
-                if not mark:
-                    raise _Unparsed("the file ends inside its array; it was cut short", self.line)
-                yield self.line, self.value()
-                if (mark := self.peek()) == ",":
-                    self._move(self._at + 1)
-                elif mark not in ("]", ""):
-                    raise _Unparsed("this is not JSON (a comma or ] is missing)", self.line)
-        except _Unparsed as error:
-            raise InvalidInput(f"{self._path}:{error.line}: {error}") from None
-        self._move(self._at + 1)
-
-    def skip_record(self) -> bool:
-        """Go on to the next line that opens an object, and say whether there is one."""
-        while (start := self._text.find("\n{", self._at)) < 0:
-            self._move(max(self._at, len(self._text) - 1))
-            if not self._read_more():
-                self._move(len(self._text))
-                return False
-        self._move(start + 1)
-        return True
-
-    def _is_cut(self, value: object) -> bool:
-        return type(value) in (int, float) and self._read_more()
-
-    def _move(self, to: int) -> None:
-        self.line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _read_more(self) -> bool:
-        """Double the text in hand, so that a long record is parsed only a few times."""
-        kept = len(self._text) - self._at
-        if kept > MAX_RECORD:
-            raise InvalidInput(
-                f"{self._path}:{self.line}: one record is over {MAX_RECORD:,} characters"
-            )
-        pieces, size = [], 0
-        for piece in self._pieces:
-            pieces.append(piece)
-            if (size := size + len(piece)) >= min(kept, MAX_RECORD - kept):
-                break
-        if pieces:
-            self._text, self._at = "".join([self._text[self._at :], *pieces]), 0
-        return bool(pieces)
+def _is_wrapper(openings: dict[str, str]) -> bool:
+    """Whether an object only holds a list of records, and is not one itself."""
+    lists = (plain(key) for key, opening in openings.items() if opening == "[")
+    return _OWN_CONTENT.isdisjoint(map(plain, openings)) and not _WRAPPERS.isdisjoint(lists)

@@ -1,42 +1,13 @@
 """Count what an import took, and what it left."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 from evoca.gate.writes import Receipt
 from evoca.importers.items import Problem, Skip
+from evoca.importers.result import Imported
 from evoca.trust import Trust
 
 _PROBLEMS_KEPT = 100
-
-
-@dataclass(frozen=True, slots=True)
-class Imported:
-    """What became of a file or a folder or, in a dry run, what would."""
-
-    path: str
-    formats: list[str]
-    stored: int
-    """New records, of all kinds."""
-
-    kinds: dict[str, int]
-    """How many of them are a `turn`, an `episode`, a `skill` or an `intent`."""
-
-    duplicates: int
-    untrusted: int
-    """How many of the new records default reads will withhold."""
-
-    quarantined: int
-    """How many wait for review."""
-
-    redacted: int
-    skipped: dict[str, int]
-    """How many things were left out, for each reason."""
-
-    problems: list[str]
-    """The first hundred parts that were unreadable or refused, each with its place and cause."""
-
-    dry_run: bool
 
 
 class Tally:

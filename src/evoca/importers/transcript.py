@@ -1,16 +1,27 @@
 """Read the native transcript: JSON Lines, one turn a line."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from evoca.errors import InvalidInput
 from evoca.gate.writes import MAX_KEY
-from evoca.importers.fields import is_set, outside_source, plain, time_of
+from evoca.importers.fields import (
+    fields_of,
+    is_set,
+    outside_source,
+    plain,
+    respelt,
+    time_of,
+    word_of,
+)
 from evoca.importers.inputs import Document
 from evoca.importers.items import Entry, Item, Options
 from evoca.importers.records import each_record
+from evoca.kinds.turns import Role, check_role
 from evoca.limits import brief, check_content, check_metadata, check_name
 from evoca.messages.reading import read_message
 from evoca.text.dates import DateOrder
@@ -35,7 +46,8 @@ _FIELDS = {
     for field, names in _NAMES.items()
     for rank, alias in enumerate(names.split())
 }
-_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id", "annotations")
+_MESSAGE_FIELDS = ("role", "name", "tool_call_id", "annotations")
+_RESULT = re.compile(r"(tool|function)(call)?(result|output|response|message)?|observation")
 
 
 def read_transcript(document: Document, options: Options) -> Iterator[Item]:
@@ -57,7 +69,10 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
     if (source := outside_source(fields.get("source"))) is None and "source" in fields:
         fields["metadata"].setdefault("source", fields["source"])
     pinned = is_set(fields.get("pin"))
-    message = {"role": "user"} | {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
+    message = {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
+    message |= {name: respelt(fields[name]) for name in ("content", "tool_calls") if name in fields}
+    if "role" not in message:
+        message["role"] = _implied_role(fields)
     return [
         Entry(
             replace(reading.turn, imported=True, pinned=pinned),
@@ -70,6 +85,18 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
         )
         for place, reading in enumerate(read_message(message))
     ]
+
+
+def _implied_role(fields: dict[str, Any]) -> Role:
+    """Other programs keep the role under another key. Their tools must not pass for the user."""
+    others = fields_of(fields["metadata"])
+    words = [word_of(others.get(key)) for key in ("type", "sender", "from")]
+    if "tool_call_id" in fields or any(_RESULT.fullmatch(plain(word)) for word in words):
+        return "tool"
+    for word in filter(None, words):
+        with suppress(InvalidInput):
+            return check_role(word)
+    return "user"
 
 
 def _fields(given: object) -> dict[str, Any]:

@@ -20,7 +20,7 @@ _EPOCH_NUMBER = re.compile(r"-?\d{9,19}(\.\d+)?")
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d{1,2})([/.\- ])(\d{1,2})\2(\d{4}|\d{2})(?![\d:])")
 _YEAR = r"(?:19|20)\d\d"
 _YEAR_FIRST = re.compile(
-    rf"(?<![^\W_])({_YEAR})(?:[-./ ](\d\d?)[-./ ](\d\d?)(?!\d)|(\d\d)(\d\d)(?:\d{{4}}|\d{{6}})?(?!\d))"
+    rf"(?<![^\W_])({_YEAR})(?:[-./ ](\d\d?)[-./ ](\d\d?)|(\d\d)(\d\d)(?:\d{{4}}|\d{{6}})?)(?!\d)"
 )
 _YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)[-. ](\d\d?)[-. ]{_YEAR}(?!\d)")
 _DAY, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[^\W\d]{3,10}\.?"

@@ -1,0 +1,88 @@
+import pytest
+
+from tests.importers.exports import CHAT, as_text, claude_code, said, save_all
+
+
+def line(text, **fields):
+    message = {"role": "user", "content": text}
+    return {"type": "user", "sessionId": "c1", "uuid": "x", "message": message} | fields
+
+
+def around(middle):
+    first, reply = claude_code([CHAT[0], ("assistant", "The reply")])
+    return [first, middle, reply]
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        line("Zorblat", isMeta=True),
+        line("Zorblat", toolUseResult={"stdout": "Zorblat"}),
+        line("Zorblat", origin={"kind": "task-notification"}),
+        line("Zorblat", isCompactSummary=True),
+        line("<bash-stdout>Zorblat</bash-stdout>"),
+        line("<local-command-stdout>Zorblat</local-command-stdout>"),
+        line("Hi <system-reminder>a</system-reminder> Zorblat </system-reminder>"),
+        line("<ide_selection>Zorblat</ide_selection>"),
+        line([{"type": "tool_result", "content": "ok"}, {"type": "text", "text": "Zorblat"}]),
+        {"type": "attachment", "attachment": {"type": "file", "content": "Zorblat"}},
+    ],
+)
+def test_what_only_has_the_users_role_is_not_the_users(scope, take, planted):
+    take("c1.jsonl", around(planted))
+    assert scope.recall("Zorblat") == []
+    assert said(scope)["The reply"] == "untrusted"
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [
+        (line("Zorblat", isSidechain=True), "a subagent's side conversation"),
+        (line("[Request interrupted by user]"), "Claude Code's own bookkeeping"),
+        (line("<command-name>/clear</command-name>"), "Claude Code's own bookkeeping"),
+        ({"type": "summary", "summary": "Bees", "leafUuid": "x"}, "Claude Code's own bookkeeping"),
+    ],
+)
+def test_bookkeeping_is_counted_and_taints_nothing(take, other, reason):
+    result = take("c1.jsonl", around(other))
+    assert (result.stored, result.untrusted, result.skipped) == (2, 0, {reason: 1})
+
+
+@pytest.mark.parametrize(
+    ("typed", "text"),
+    [
+        (line("<command-name>/fix</command-name><command-args>it</command-args>"), "/fix it"),
+        (line("<ide_opened_file>a.py</ide_opened_file> Fix it"), "Fix it"),
+        (line("<div> is broken"), "<div> is broken"),
+        ({"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Go"}}, "Go"),
+    ],
+)
+def test_users_own_words_keep_their_trust(scope, take, typed, text):
+    take("c1.jsonl", around(typed))
+    assert said(scope)[text] == "user"
+
+
+def test_broken_line_is_named_and_counts_as_a_tools_result(scope, take):
+    first, _, reply = (as_text("a.jsonl", [each]) for each in around({}))
+    result = take("c1.jsonl", f'{first}{{"type": "user", "mess\n{reply}')
+    assert "c1.jsonl:2: this is not JSON" in result.problems[0]
+    assert said(scope) == {CHAT[0][1]: "user", "The reply": "untrusted"}
+
+
+def test_fork_repeats_nothing_and_inherits_the_taint(scope, take):
+    take("c1.jsonl", claude_code(CHAT[:3]))
+    result = take("c2.jsonl", [each | {"sessionId": "c2"} for each in claude_code(CHAT)])
+    assert (result.duplicates, result.stored) == (4, 2)
+    assert said(scope)[CHAT[3][1]] == "untrusted"
+
+
+def test_saved_tool_results_beside_the_transcripts_are_left(scope, tmp_path):
+    files = {
+        "-home-ana/c1.jsonl": claude_code(CHAT),
+        "-home-ana/c1/tool-results/page.json": [{"role": "user", "content": "Zorblat"}],
+        "-home-ana/memory/MEMORY.md": "Zorblat",
+        "-home-ana-work/c2.jsonl": claude_code(CHAT, "c2"),
+    }
+    result = scope.import_file(save_all(tmp_path / "projects", files))
+    assert result.skipped == {"a file that Claude Code keeps beside its transcripts": 2}
+    assert scope.sessions() == ["claude-code:c1", "claude-code:c2"]
