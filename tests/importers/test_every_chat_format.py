@@ -130,5 +130,5 @@ def test_no_damage_crashes_a_reader_or_gives_a_result_user_trust(tmp_path, write
             try:
                 scope.import_file(save(tmp_path / name, text), format=WRITERS[write][0])
             except InvalidInput as error:
-                assert name in str(error), text  # noqa: PT017
+                assert name in str(error), text
             assert said(scope).get(CHAT[2].result) != "user", text

@@ -1,13 +1,12 @@
 """Folders, archives, detection, the dry run and the command."""
 
+import io
 import json
 import zipfile
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evoca import InvalidInput, Memory, Policy, PolicyError, Rule, Source
 from evoca.importers.inputs import Document
@@ -150,41 +149,25 @@ def test_interrupted_import_is_finished_by_the_next(scope, take, monkeypatch):
     assert (rest.duplicates, rest.stored, rest.untrusted) == (4, 2, 1)
 
 
-class Trickle(Document):
-    """A text that comes a few characters at a time."""
-
-    def __new__(cls, text, size):
-        self = object.__new__(cls)
-        self.__dict__.update(text=text, size=size, given=0)
-        return self
-
-    def __init__(self, text, size):
-        super().__init__(Path("a.json"), PurePosixPath("a.json"), None)
-
-    def pieces(self):
-        for start in range(0, len(self.text), self.size):
-            self.__dict__["given"] = start + self.size
-            yield self.text[start : start + self.size]
+def records_in(file):
+    return read_records(Document(Path("a.json"), PurePosixPath("a.json"), lambda: file))
 
 
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner),
-    max_leaves=5,
-)
-
-
-@given(st.lists(VALUES, max_size=4), st.integers(1, 9), st.sampled_from([None, 1]))
-def test_records_are_the_same_wherever_the_text_is_cut(values, size, indent):
-    records = read_records(Trickle(json.dumps(values, indent=indent), size))
+@pytest.mark.parametrize("size", range(1, 12))
+def test_records_are_the_same_wherever_the_text_is_cut(size, monkeypatch):
+    monkeypatch.setattr("evoca.text.files._PIECE", size)
+    values = [12345678901234567890, -1.5e-10, '🐝\ud83d"]', None, False, {"a": [[], {}]}, 7]
+    records = list(records_in(io.BytesIO(json.dumps(values, indent=1).encode())))
     assert [record.value for record in records] == values
+    assert [record.line for record in records] == [2, 3, 4, 5, 6, 7, 13]
 
 
 @pytest.mark.parametrize("wrap", [list, lambda items: {"page": {"n": 1}, "results": items}])
 def test_first_record_comes_before_the_rest_is_read(wrap):
-    document = Trickle(json.dumps(wrap([{"memory": "x" * 100}] * 10_000)), 1_000)
-    assert next(read_records(document)).value == {"memory": "x" * 100}
-    assert document.given < 10_000
+    file = io.BytesIO(json.dumps(wrap([{"memory": "x" * 1_000}] * 5_000)).encode())
+    records = records_in(file)
+    assert next(records).value == {"memory": "x" * 1_000}
+    assert file.tell() < 500_000
 
 
 def test_command_reports_what_it_took_and_left(evoca, tmp_path):

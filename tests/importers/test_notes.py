@@ -33,7 +33,7 @@ WORKSPACE = {
         ("Trip, March 14th, 2026.md", ""),
         ("14 de marzo de 2026.md", ""),
         ("2026/03/14.md", ""),
-        ("2020-01-01.md", "---\ndate: 2026-03-14\n---\n"),
+        ("2026-03-14.md", "# 14 March 2026\n"),
         ("a.md", "---\nCreated At: 14 March 2026\n---\n"),
         ("a.md", "---\ndate: [[2026-03-14]]\n---\n"),
         ("journal.md", "## 2026-03-14 - Saturday\n"),

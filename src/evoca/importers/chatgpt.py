@@ -48,7 +48,10 @@ def _conversation(value: object, order: DateOrder | None) -> list[Item]:
     chat = fields_of(value)
     if not isinstance(chat.get("mapping"), dict):
         raise InvalidInput('the conversation has no "mapping" of messages')
-    nodes = {id: fields_of(node) for id, node in chat["mapping"].items()}
+    given = ((key, fields_of(node)) for key, node in chat["mapping"].items())
+    nodes = {text_of(node.get("id")) or key: node for key, node in given}
+    if len(nodes) < len(chat["mapping"]):
+        raise InvalidInput('two of its messages have the same "id"')
     messages = {id: fields_of(n["message"]) for id, n in nodes.items() if "message" in n}
     if not messages:
         return [Skip("an empty conversation")]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from typing import get_args
 
 from evoca.clock import to_micros, to_time
 from evoca.errors import InvalidInput
@@ -14,7 +15,7 @@ from evoca.importers.inputs import Document
 from evoca.importers.items import Item, Options, Problem, Ready, Skip, imported_text
 from evoca.importers.sections import sections
 from evoca.limits import MAX_NAME, MAX_PAYLOAD
-from evoca.text.dates import DateOrder, find_date, parse_date
+from evoca.text.dates import DateOrder, parse_date, split_date
 from evoca.text.quoting import without_recalled
 from evoca.trust import Source
 
@@ -85,23 +86,32 @@ def _episodes(
     tags = [text_of(tag) for tag in listed(note.get("tags", "tag")) if text_of(tag)]
     metadata = {"file": str(document.name)} | ({"tags": tags} if tags else {})
     for section in sections(body):
-        # The title comes first even beside a heading: two notes may share all their headings.
-        names = {name.casefold(): name[:MAX_NAME] for name in (title, *section.headings)}
-        trail = " › ".join(names.values())
         at = _date_in_headings(section.headings, order)
         if at is None or (dated and dated.date() == at.date()):
             at = dated
-        text = f"{trail}\n\n{section.text}".strip()
-        key = f"note:{digest(text, at and to_micros(at))}"
-        yield Ready(imported_text(text, source, at or undated, key, metadata))
+        # The title comes first even beside a heading: two notes may share all their headings.
+        names = (_without_day(name[:MAX_NAME], at) for name in (title, *section.headings))
+        trail = " › ".join({name.casefold(): name for name in names if name}.values())
+        if text := f"{trail}\n\n{section.text}".strip():
+            key = f"note:{digest(text, at and to_micros(at))}"
+            yield Ready(imported_text(text, source, at or undated, key, metadata))
+
+
+def _without_day(name: str, at: datetime | None) -> str:
+    """Left in the text, the day of writing would pass for the day of what is told."""
+    for order in get_args(DateOrder):
+        with suppress(InvalidInput):
+            day, rest = split_date(name, order)
+            if day and at and day.date() == at.date():
+                return rest
+    return name
 
 
 def _date_in_name(document: Document, order: DateOrder | None) -> datetime | None:
     """From the file's name, or else with its folders, as in 2026/03/02.md."""
+    stem, folders = document.name.stem, document.name.parent.parts[-2:]
     try:
-        found = find_date(document.name.stem, order) or find_date(
-            "/".join([*document.name.parent.parts[-2:], document.name.stem]), order
-        )
+        found = split_date(stem, order)[0] or split_date("/".join([*folders, stem]), order)[0]
     except InvalidInput as error:
         raise InvalidInput(f"{document.path}: in its name, {error}") from None
     return found and to_time(found)

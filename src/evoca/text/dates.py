@@ -1,6 +1,7 @@
 """Read a value that is a date, however it is spelt, and refuse to guess at an ambiguous one."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
@@ -27,6 +28,7 @@ _DAY, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[^\W\d]{3,10}\.?"
 _IN_WORDS = re.compile(
     rf"\b(?=((?:{_DAY} (?:de |of )?{_MONTH}|{_MONTH} {_DAY}),? (?:de )?{_YEAR})\b)"
 )
+_JOINERS = " -–—_,.:|()[]"
 # dateutil reads "GMT+2" as POSIX does, two hours behind; people mean two hours ahead.
 _NAMED_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)|(?<=\d) \([A-Za-z ]+\)$")
 # Abbreviations with one meaning. CST, BST and IST each have several.
@@ -51,24 +53,28 @@ def parse_date(value: str | float, order: DateOrder | None = None) -> datetime:
         return _from_words(text, order)
 
 
-def find_date(name: str, order: DateOrder | None = None) -> datetime | None:
-    """The day in a name such as `2026-03-02 standup` or `Trip, 2 March 2026`, if it has one.
+def split_date(name: str, order: DateOrder | None = None) -> tuple[datetime | None, str]:
+    """The day, if any, in a name such as `2026-03-02 standup`, and the rest of the name.
 
     Raises `InvalidInput` if that day is ambiguous.
     """
-    name = name.replace("_", "-")
+    for day, (start, end) in _days_in(name.replace("_", "-"), order):
+        return day, f"{name[:start].rstrip(_JOINERS)} {name[end:].lstrip(_JOINERS)}".strip()
+    return None, name
+
+
+def _days_in(name: str, order: DateOrder | None) -> Iterator[tuple[datetime, tuple[int, int]]]:
     for found in _YEAR_FIRST.finditer(name):
         year, month, day = (int(part) for part in found.groups() if part)
         with suppress(ValueError):
-            return datetime(year, month, day)
-    if found_last := _YEAR_LAST.search(name):
-        one, other = sorted(map(int, found_last.groups()))
+            yield datetime(year, month, day), found.span()
+    for found in _YEAR_LAST.finditer(name):
+        one, other = sorted(map(int, found.groups()))
         if 1 <= one <= 12 and other <= 31:
-            return parse_date(found_last[0], order)
+            yield parse_date(found[0], order), found.span()
     for found in _IN_WORDS.finditer(name.replace("-", " ")):
         with suppress(InvalidInput):
-            return parse_date(found[1])
-    return None
+            yield parse_date(found[1]), found.span(1)
 
 
 def _from_epoch(number: float) -> datetime:

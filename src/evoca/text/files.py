@@ -73,4 +73,4 @@ def _encoding(head: bytes) -> str:
             return encoding
     if len(head) == 4 and head.count(0) == 2 and head[0:1] != head[1:2]:
         return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8"
+    return "utf-8-sig"
