@@ -1,16 +1,27 @@
 """Read the native transcript: JSON Lines, one turn a line."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from evoca.errors import InvalidInput
 from evoca.gate.writes import MAX_KEY
-from evoca.importers.fields import is_set, outside_source, plain, time_of
+from evoca.importers.fields import (
+    fields_of,
+    is_set,
+    outside_source,
+    plain,
+    respelt,
+    time_of,
+    word_of,
+)
 from evoca.importers.inputs import Document
 from evoca.importers.items import Entry, Item, Options
 from evoca.importers.records import each_record
+from evoca.kinds.turns import Role, Turn, check_role
 from evoca.limits import brief, check_content, check_metadata, check_name
 from evoca.messages.reading import read_message
 from evoca.text.dates import DateOrder
@@ -35,7 +46,11 @@ _FIELDS = {
     for field, names in _NAMES.items()
     for rank, alias in enumerate(names.split())
 }
-_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id", "annotations")
+_MESSAGE_FIELDS = ("role", "name", "tool_call_id", "annotations")
+_HARMLESS = re.compile(
+    r"((in|out)put_)?(text|image|audio)(_url)?|refusal|(redacted_)?thinking|reasoning|\w*tool_use"
+)
+_RESULT = re.compile(r"(tool|function)(call)?(result|output|response|message)?|observation")
 
 
 def read_transcript(document: Document, options: Options) -> Iterator[Item]:
@@ -57,7 +72,10 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
     if (source := outside_source(fields.get("source"))) is None and "source" in fields:
         fields["metadata"].setdefault("source", fields["source"])
     pinned = is_set(fields.get("pin"))
-    message = {"role": "user"} | {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
+    message = {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
+    message |= {name: respelt(fields[name]) for name in ("content", "tool_calls") if name in fields}
+    if "role" not in message:
+        message["role"] = _implied_role(fields)
     return [
         Entry(
             replace(reading.turn, imported=True, pinned=pinned),
@@ -66,10 +84,29 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
             fields["metadata"],
             f"{key}/{place}" if key and place else key,
             source,
-            reading.carries,
+            reading.carries or _unknown(reading.turn),
         )
         for place, reading in enumerate(read_message(message))
     ]
+
+
+def _unknown(turn: Turn) -> tuple[Source, ...]:
+    """A part that we cannot read may be a tool's result under another name."""
+    parts = turn.parts if turn.parts and turn.role != "tool" else ()
+    types = (part["type"] for part in parts if not _HARMLESS.fullmatch(part["type"]))
+    return tuple(Source.document(name_of(type) or "part") for type in dict.fromkeys(types))
+
+
+def _implied_role(fields: dict[str, Any]) -> Role:
+    """Other programs keep the role under another key. Their tools must not pass for the user."""
+    others = fields_of(fields["metadata"])
+    words = [word_of(others.get(key)) for key in ("type", "sender", "from")]
+    if "tool_call_id" in fields or any(_RESULT.fullmatch(plain(word)) for word in words):
+        return "tool"
+    for word in filter(None, words):
+        with suppress(InvalidInput):
+            return check_role(word)
+    return "user"
 
 
 def _fields(given: object) -> dict[str, Any]:
