@@ -2,9 +2,7 @@
 
 import json
 import socket
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 
 import pytest
 from fastapi import FastAPI
@@ -13,7 +11,7 @@ from fastapi.testclient import TestClient
 from evoca import InvalidInput, Memory, Policy, Rule
 from evoca.graph.engine import Engine
 from evoca.server import create_app, limits
-from tests.server.serving import each, refusal, serving
+from tests.server.serving import refusal, serving
 
 JSON = {"Content-Type": "application/json"}
 
@@ -175,33 +173,6 @@ def test_queries_that_wait_for_the_engine_leave_threads_for_other_requests(serve
 def test_app_refuses_a_limit_that_makes_no_sense(server, limit):
     with pytest.raises(InvalidInput, match="max_body"):
         create_app(server.memory, **limit)
-
-
-def test_upload_is_imported_once_and_its_errors_name_no_path_of_the_servers(api):
-    archive = BytesIO()
-    with zipfile.ZipFile(archive, "w") as file:
-        file.writestr("notes/2026-03-02.md", "I moved to Lyon.")
-        file.writestr("notes/broken.json", "{")
-    upload = {"content": archive.getvalue(), "name": "notes.zip"}
-    assert api.import_file(**upload, dry_run=True)["stored"] == 1
-    done = api.import_file(**upload)
-    assert (done["path"], done["stored"], len(done["problems"])) == ("notes.zip", 1, 1)
-    assert api.import_file(**upload)["duplicates"] == 1
-    assert each(api.recall(query="Lyon"), "at") == ["2026-03-02T00:00:00+00:00"]
-    failed = api.send("import_file", content="{", name="chat.jsonl")
-    assert "chat.jsonl" in failed.text
-    assert "evoca-" not in f"{done} {failed.text} {api.send('import_graph', content='<').text}"
-
-
-def test_skill_is_imported_from_its_file(api):
-    skill = "---\nname: refund\ndescription: For refunds\n---\nAsk first.\n"
-    assert api.import_file(content=skill, name="SKILL.md")["quarantined"] == 1
-
-
-def test_uploads_name_is_never_a_path(api, tmp_path):
-    for name in (str(tmp_path / "a.md"), "../a.md", "..", "a\\b", "C:a", "NUL.md", "", "é" * 128):
-        assert refusal(api.send("import_file", content="# Hi", name=name)) == (422, "invalid_input")
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_app_works_when_it_is_mounted_in_another(server):

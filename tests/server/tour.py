@@ -170,6 +170,9 @@ def files(api, clock):
     turn = json.dumps({"session": "old", "text": f"{SECRET} once lived in a lighthouse"})
     assert api.import_file(content=turn, name=f"{SECRET}.jsonl")["stored"] == 1
     assert "lighthouse" in each(api.recall(query="lighthouse"), "text")[0]
+    [match, *_] = api.grep_files(pattern="light.ouse")["items"]
+    assert match["path"] in api.list_files()["items"]
+    assert api.read_file(path=match["path"])["text"].split("\n")[match["line"] - 1] == match["text"]
 
 
 def control(api, clock):

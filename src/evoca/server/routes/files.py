@@ -1,14 +1,15 @@
 """Import an uploaded file, and browse memory as a tree of files."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import Query
 
-from evoca import Imported
+from evoca import Imported, Match
 from evoca.importers.formats import FORMATS
 from evoca.server.bodies import parsed_source
-from evoca.server.routing import InScope, RawBody, Routes
+from evoca.server.paging import MAX_LIMIT, Page, Paged
+from evoca.server.routing import InScope, RawBody, Reader, Routes
 from evoca.server.uploads import FILE_BODY, as_file, without_folder
 from evoca.text.dates import DateOrder
 
@@ -16,6 +17,37 @@ route = Routes("files")
 
 _FileName = Annotated[str, Query(description="The file's name, which helps to tell its format.")]
 _Format = Annotated[str | None, Query(description=f"One of {', '.join(FORMATS)}.")]
+_InTree = Annotated[str, Query(description="A path in the scope's tree, which is on no disk.")]
+
+
+@dataclass(frozen=True, slots=True)
+class FileText:
+    """One file of the tree."""
+
+    text: str
+
+
+@route("GET", "/files", "read")
+def list_files(handle: Reader, page: Paged, path: _InTree = "") -> Page[str]:
+    """The path of every file, or of those under one folder, sorted."""
+    return page.of(handle.files.list(path))
+
+
+@route("GET", "/files/read", "read")
+def read_file(handle: Reader, path: _InTree) -> FileText:
+    """The text of one file."""
+    return FileText(handle.files.read(path))
+
+
+@route("GET", "/files/grep", "read")
+def grep_files(
+    handle: Reader,
+    pattern: str,
+    path: _InTree = "",
+    limit: Annotated[int, Query(ge=1, le=MAX_LIMIT)] = 100,
+) -> Page[Match]:
+    """The first `limit` lines that match a regular expression."""
+    return Page(handle.files.grep(pattern, path, limit=limit))
 
 
 @route("POST", "/import", "write", requestBody=FILE_BODY)
