@@ -1,5 +1,7 @@
 """Durable memory for LLM agents. Start with `Memory`; the names here are the public ones."""
 
+from typing import TYPE_CHECKING
+
 from evoca.context.model import Context, Item
 from evoca.dreaming.dream import Dream
 from evoca.dreaming.proposals import Evidence, Proposal
@@ -12,6 +14,8 @@ from evoca.errors import (
     PolicyError,
     StorageError,
 )
+from evoca.files.browsing import Match
+from evoca.files.syncing import Synced
 from evoca.gate.erasure import Erasure
 from evoca.gate.explaining import Explanation
 from evoca.gate.log import LogEntry
@@ -22,8 +26,9 @@ from evoca.gate.rules import Rule
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import GraphImport, Push
 from evoca.history import Changes, Holding, Past
-from evoca.importers.tally import Imported
+from evoca.importers.result import Imported
 from evoca.kinds.blocks import Block
+from evoca.kinds.entries import Entry
 from evoca.kinds.facts.model import Dispute, Entity, Fact
 from evoca.kinds.facts.values import Literal
 from evoca.kinds.facts.vocabulary import Predicate
@@ -50,10 +55,23 @@ from evoca.tools.toolbox import Tools
 from evoca.trust import Source, Trust
 from evoca.working.compaction import Compaction
 
+if TYPE_CHECKING:
+    from evoca.aio import AsyncMemory
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "AsyncMemory":
+            raise AttributeError(f"module 'evoca' has no attribute {name!r}")
+        from evoca.aio import AsyncMemory
+
+        return AsyncMemory
+
+
 __version__ = "0.1.0"
 
 __all__ = [
     "Action",
+    "AsyncMemory",
     "Block",
     "Changes",
     "Compaction",
@@ -63,6 +81,7 @@ __all__ = [
     "Dream",
     "Embedder",
     "Entity",
+    "Entry",
     "Erasure",
     "Evidence",
     "EvocaError",
@@ -79,6 +98,7 @@ __all__ = [
     "LanguageModel",
     "Literal",
     "LogEntry",
+    "Match",
     "Memory",
     "MissingExtra",
     "ModelError",
@@ -108,6 +128,7 @@ __all__ = [
     "Source",
     "StepFailed",
     "StorageError",
+    "Synced",
     "Tools",
     "Transfer",
     "Trigger",

@@ -4,8 +4,10 @@ from evoca.gate.kind import Kind
 from evoca.kinds.answers import Answers
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.dreams import Dreams
+from evoca.kinds.entries import Entries
 from evoca.kinds.episodes import Episodes
 from evoca.kinds.facts.catalogue import fact_kinds
+from evoca.kinds.folders import Folders
 from evoca.kinds.intents.catalogue import intent_kinds
 from evoca.kinds.notes import Notes
 from evoca.kinds.owner import Owners
@@ -24,11 +26,13 @@ def all_kinds() -> list[Kind]:
         BlockVersions(),
         Compactions(),
         Notes(),
+        Entries(),
         *vector_kinds(),
         Answers(),
         Readings(),
         Dreams(),
         Owners(),
+        Folders(),
         *reflection_kinds(),
         *skill_kinds(),
         *intent_kinds(),
