@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from unicodedata import normalize
 
 import pytest
 
@@ -81,6 +82,7 @@ def test_file_reads_the_same_however_it_was_saved(scope, tmp_path, write, name):
         assert scope.import_file(save(path, content, **style)) == same, style
     for spell in (str.upper, lambda key: key.title().replace("_", "")):
         assert scope.import_file(save(path, with_keys(content, spell))) == same
+    assert scope.import_file(save(path, normalize("NFD", as_text(name, content)))) == same
     archive = save_all(tmp_path / "export.zip", {f"export/{name}": content})
     assert scope.import_file(archive) == replace(same, path=str(archive))
 

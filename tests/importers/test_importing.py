@@ -79,6 +79,7 @@ def test_turn_may_have_a_field_of_another_format(take, extra):
     ("name", "content", "options", "cause"),
     [
         ("a.csv", "role,text", {}, "a.csv: cannot tell what format"),
+        ("a.json", "", {}, "a.json: the file is empty"),
         ("a.json", {"name": "x"}, {}, "a.json: cannot tell what format"),
         ("a.json", [{"text": "x"}], {"format": "csv"}, "format is one of"),
         ("a.json", claude(CHAT), {"format": "chatgpt"}, 'a.json:1: item 1: .* no "mapping"'),

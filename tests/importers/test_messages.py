@@ -25,6 +25,8 @@ def test_chats_that_open_alike_do_not_share_a_taint(scope, take):
         {"role": "function", "name": "fetch", "content": "A page"},
         {"role": "user", "content": [{"type": "document", "title": "a.pdf"}]},
         {"role": "assistant", "content": "Found", "annotations": [{"type": "url_citation"}]},
+        {"role": "user", "content": [{"type": "tool-result", "output": "A page"}]},
+        {"role": "user", "content": [{"Type": " Tool_Result ", "Content": "A page"}]},
         {"role": "narrator", "content": "A page"},
     ],
 )

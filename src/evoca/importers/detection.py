@@ -32,6 +32,8 @@ def detect(document: Document, *, named: bool = True) -> str | None:
     if document.suffix in MARKDOWN:
         return "openclaw" if _is_agents_memory(document) else "notes"
     opening = next(document.pieces(), "").lstrip("\ufeff \t\n")
+    if not opening and document.suffix == ".json":
+        raise InvalidInput(f"{document.path}: the file is empty")
     if _JSON.match(opening) or document.suffix in JSON or not opening:
         return _of_json(document, named or document.suffix != ".json")
     return "notes" if _MARKDOWN.match(opening) else None

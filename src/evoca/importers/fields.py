@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -84,8 +85,9 @@ def outside_source(value: object) -> Source | None:
 
 
 def digest(*values: object) -> str:
-    """A name for `values`, to make a key from."""
-    return hashlib.blake2b(json.dumps(values).encode(), digest_size=11).hexdigest()
+    """A name for `values`, to make a key from. An accent counts the same however it is encoded."""
+    text = unicodedata.normalize("NFC", json.dumps(values, ensure_ascii=False))
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=11).hexdigest()
 
 
 def respelt(value: object, depth: int = 0) -> Any:
@@ -96,6 +98,6 @@ def respelt(value: object, depth: int = 0) -> Any:
         return value
     part = {_SPELT.get(plain(key), key): item for key, item in value.items()}
     if isinstance(part.get("type"), str):
-        part["type"] = part["type"].lower()
+        part["type"] = part["type"].strip().lower()
     nested = ("content", "function") if depth < 4 else ()
     return part | {key: respelt(part[key], depth + 1) for key in nested if key in part}

@@ -12,6 +12,7 @@ from evoca.gate.writes import MAX_KEY
 from evoca.importers.fields import (
     fields_of,
     is_set,
+    name_of,
     outside_source,
     plain,
     respelt,
@@ -21,10 +22,11 @@ from evoca.importers.fields import (
 from evoca.importers.inputs import Document
 from evoca.importers.items import Entry, Item, Options
 from evoca.importers.records import each_record
-from evoca.kinds.turns import Role, check_role
+from evoca.kinds.turns import Role, Turn, check_role
 from evoca.limits import brief, check_content, check_metadata, check_name
 from evoca.messages.reading import read_message
 from evoca.text.dates import DateOrder
+from evoca.trust import Source
 
 # Each field, then its other names. Keys are matched without case, spaces, hyphens or underscores.
 _NAMES = {
@@ -47,6 +49,9 @@ _FIELDS = {
     for rank, alias in enumerate(names.split())
 }
 _MESSAGE_FIELDS = ("role", "name", "tool_call_id", "annotations")
+_HARMLESS = re.compile(
+    r"((in|out)put_)?(text|image|audio)(_url)?|refusal|(redacted_)?thinking|reasoning|\w*tool_use"
+)
 _RESULT = re.compile(r"(tool|function)(call)?(result|output|response|message)?|observation")
 
 
@@ -81,10 +86,17 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
             fields["metadata"],
             f"{key}/{place}" if key and place else key,
             source,
-            reading.carries,
+            reading.carries or _unknown(reading.turn),
         )
         for place, reading in enumerate(read_message(message))
     ]
+
+
+def _unknown(turn: Turn) -> tuple[Source, ...]:
+    """A part that we cannot read may be a tool's result under another name."""
+    parts = turn.parts if turn.parts and turn.role != "tool" else ()
+    types = (part["type"] for part in parts if not _HARMLESS.fullmatch(part["type"]))
+    return tuple(Source.document(name_of(type) or "part") for type in dict.fromkeys(types))
 
 
 def _implied_role(fields: dict[str, Any]) -> Role:

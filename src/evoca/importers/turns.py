@@ -10,6 +10,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
+from unicodedata import normalize
 
 from evoca.clock import to_micros
 from evoca.gate.writes import Write
@@ -44,12 +45,14 @@ class TurnWriter:
 
     def _key(self, entry: Entry) -> str:
         turn = entry.turn
+        speaker = turn.speaker and normalize("NFC", turn.speaker)
+        text = normalize("NFC", turn.text)
         fields = (
             # A dated turn is the same turn in whichever file it comes.
             entry.session or (None if entry.at else self._session),
             entry.at and to_micros(entry.at),
             entry.metadata.get("id"),
-            (turn.role, turn.speaker, turn.text, turn.answers, [call.id for call in turn.calls]),
+            (turn.role, speaker, text, turn.answers, [call.id for call in turn.calls]),
         )
         hashed = hashlib.blake2b(json.dumps(fields).encode(), digest_size=11)
         identity = int.from_bytes(hashed.digest())
