@@ -12,6 +12,7 @@ from evoca.gate.writes import MAX_KEY
 from evoca.importers.fields import (
     fields_of,
     is_set,
+    name_of,
     outside_source,
     plain,
     respelt,
@@ -25,6 +26,7 @@ from evoca.kinds.turns import Role, Turn, check_role
 from evoca.limits import brief, check_content, check_metadata, check_name
 from evoca.messages.reading import read_message
 from evoca.text.dates import DateOrder
+from evoca.trust import Source
 
 # Each field, then its other names. Keys are matched without case, spaces, hyphens or underscores.
 _NAMES = {
