@@ -88,7 +88,7 @@ def enter(page, site):
     def enter(scope, rights=("admin",)):
         secret = Tokens(site.memory).create("Rita", scopes=[scope.name], rights=rights).secret
         page.goto(sign_in_path(site.memory, secret))
-        page.get_by_role("heading", name="Overview").wait_for()
+        page.wait_for_url("**/overview?*")
         return scope
 
     return enter

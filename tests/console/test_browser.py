@@ -31,16 +31,21 @@ def ana(site, enter):
     return enter(furnish(site.memory, f"ana-{len(site.memory.scopes())}"))
 
 
+def click(target):
+    target.click()
+    target.page.wait_for_load_state()  # so that the next page's scripts are listening
+
+
 def go(page, part):
-    page.locator(f"#to-{part}").click()
+    click(page.locator(f"#to-{part}"))
 
 
 def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
+    click(within.get_by_role("button", name=name, exact=True))
 
 
 def follow(within, name):
-    within.get_by_role("link", name=name).first.click()
+    click(within.get_by_role("link", name=name).first)
 
 
 def values(scope, predicate):
@@ -123,7 +128,7 @@ def test_slider_moves_the_graph_and_the_timeline_through_time(page, ana):
     page.reload()
     holding("New York", "Spanish", "Acme")
 
-    page.locator(".wide a", has_text="Globex").click()
+    click(page.locator(".wide a", has_text="Globex"))
     holding("Oakland")
     press(page, "Today")
     holding("Oakland", "Ana")
@@ -233,13 +238,14 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
 
     def check():
         expect(page.locator("main")).to_contain_text("<img")
+        page.wait_for_load_state()
         assert page.locator("[data-planted]").count() == 0, page.url
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, page.url
 
     check()
     go(page, "search")
     page.get_by_label("Query").fill(MARKUP)
-    page.keyboard.press("Enter")
+    press(page, "Search")
     check()
     for part, onward in [
         ("context", None),
@@ -264,7 +270,6 @@ def test_light_and_dark_are_both_legible(page, ana):
     backgrounds = set()
     for part in ("overview", "review", "intents"):
         go(page, part)
-        page.wait_for_load_state()
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
