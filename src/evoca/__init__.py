@@ -14,6 +14,8 @@ from evoca.errors import (
     PolicyError,
     StorageError,
 )
+from evoca.files.browsing import Match
+from evoca.files.syncing import Synced
 from evoca.gate.erasure import Erasure
 from evoca.gate.explaining import Explanation
 from evoca.gate.log import LogEntry
@@ -24,7 +26,7 @@ from evoca.gate.rules import Rule
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import GraphImport, Push
 from evoca.history import Changes, Holding, Past
-from evoca.importers.importing import Imported
+from evoca.importers.result import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.entries import Entry
 from evoca.kinds.facts.model import Dispute, Entity, Fact
@@ -96,6 +98,7 @@ __all__ = [
     "LanguageModel",
     "Literal",
     "LogEntry",
+    "Match",
     "Memory",
     "MissingExtra",
     "ModelError",
@@ -125,6 +128,7 @@ __all__ = [
     "Source",
     "StepFailed",
     "StorageError",
+    "Synced",
     "Tools",
     "Transfer",
     "Trigger",

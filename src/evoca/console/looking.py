@@ -1,0 +1,173 @@
+"""Reads that an onlooker needs and an agent does not. None of them writes to the ledger."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from evoca import Fact, Intent, Note, NotFound, Scope, Source, Trust
+from evoca.console.paging import Paged, paged
+from evoca.gate import records, taint
+from evoca.gate.records import Record
+from evoca.kinds.episodes import turn_seqs
+from evoca.kinds.facts import reading as facts
+from evoca.kinds.facts.names import predicate_key
+from evoca.kinds.facts.writes import ADDED
+from evoca.kinds.intents import reading, states
+from evoca.kinds.notes import notes_of
+from evoca.kinds.skills.tables import skill_names
+from evoca.kinds.turns import Turn
+from evoca.kinds.windows import window_state
+from evoca.ledger.snapshot import Snapshot
+from evoca.limits import brief
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A turn, with its record's standing."""
+
+    id: str
+    turn: Turn
+    at: datetime
+    source: Source
+    trust: Trust
+    evicted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SessionSummary:
+    """A session at a glance."""
+
+    id: str
+    turns: int
+    opening: Said
+    """The first turn that is not the system's, among its first few."""
+
+    last_at: datetime
+    tainted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """One page of a session."""
+
+    turns: Paged[Said]
+    notes: list[Note]
+    tainted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Life:
+    """One page of what was ever true of an entity."""
+
+    name: str
+    facts: Paged[Fact]
+    predicates: dict[str, int]
+    """How many facts each predicate has, on all pages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What a record's lineage does not say of it."""
+
+    session: str | None
+    """The session that it was written in, if that has turns to show."""
+
+    entity: str | None
+    """If it is a fact, its subject, provided that has a timeline."""
+
+    wording: str | None
+    """The part of it that a reviewer may reword."""
+
+
+def now(scope: Scope) -> datetime:
+    """The time by the store's clock."""
+    return scope._access.store.ledger.now()
+
+
+def intents(scope: Scope) -> list[Intent]:
+    """Every intent, oldest first. `scope.intents.list` would record those whose time has come."""
+    with scope._access.read() as snapshot:
+        return reading.load(snapshot, states.select(snapshot))
+
+
+def focus(scope: Scope, entities: Collection[str]) -> str | None:
+    """The entity to show first: the scope's self, or else the subject of the latest fact."""
+    with scope._access.read() as snapshot:
+        own = facts.entity_name(snapshot, facts.self_name(snapshot))
+        if own in entities:
+            return own
+        latest = max(facts.holding(snapshot), key=lambda span: span.seq, default=None)
+        if latest is None:
+            return next(iter(entities), None)
+        return facts.facts_of(snapshot, [latest], None)[0].subject
+
+
+def life(scope: Scope, entity: str, predicate: str | None, page: int, size: int) -> Life:
+    """The facts of any time that mention `entity`, its own first. Raises `NotFound`."""
+    with scope._access.read() as snapshot:
+        name, spans = facts.entity_name(snapshot, entity), facts.about(snapshot, entity)
+        if name is None or not spans:
+            raise NotFound(f"no fact in this scope mentions {brief(entity)}")
+        counts = Counter(span.predicate for span in spans)
+        samples = list({span.predicate: span for span in spans}.values())
+        named = zip(facts.facts_of(snapshot, samples, None), samples, strict=True)
+        predicates = {fact.predicate: counts[span.predicate] for fact, span in named}
+        wanted = predicate and predicate_key(predicate)
+        chosen = paged([span for span in spans if wanted in (None, span.predicate)], page, size)
+        return Life(name, chosen.showing(facts.facts_of(snapshot, chosen.items, None)), predicates)
+
+
+def place(scope: Scope, id: str) -> Place:
+    """The place of the event `id`. One that is no record, or was erased, has none."""
+    with scope._access.read() as snapshot:
+        for record in records.find(snapshot, [id]):
+            kind = scope._access.store.gate.register.kind_of(record.type)
+            wording = record.data.get(kind.editable.get(record.type, ""))
+            shown = record.session and turn_seqs(snapshot, record.session)
+            subject = record.data["subject"] if record.type == ADDED else None
+            return Place(
+                record.session if shown else None,
+                subject if subject and facts.about(snapshot, subject) else None,
+                wording if isinstance(wording, str) else None,
+            )
+    return Place(None, None, None)
+
+
+def skills(scope: Scope) -> list[str]:
+    """The name of every skill, those that are retired or only proposed included."""
+    with scope._access.read() as snapshot:
+        return skill_names(snapshot)
+
+
+def summaries(scope: Scope, sessions: Sequence[str]) -> list[SessionSummary]:
+    """Each of these sessions that still has a turn."""
+    with scope._access.read() as snapshot:
+        places = {session: turn_seqs(snapshot, session) for session in sessions}
+        return [_summary(snapshot, session, seqs) for session, seqs in places.items() if seqs]
+
+
+def transcript(scope: Scope, session: str, page: int, size: int) -> Transcript:
+    """A session's turns, oldest first. Raises `NotFound`."""
+    with scope._access.read() as snapshot:
+        places = paged(turn_seqs(snapshot, session), page, size)
+        if not places.total:
+            raise NotFound(f"this scope has no session {brief(session)}")
+        window = window_state(snapshot, session)
+        turns = [
+            _said(record, record.seq <= window.through and record.seq not in window.kept)
+            for record in records.load(snapshot, places.items)
+        ]
+        notes = [Note.of(record) for record in notes_of(snapshot, session)]
+        return Transcript(places.showing(turns), notes, taint.is_tainted(snapshot, session))
+
+
+def _summary(snapshot: Snapshot, session: str, seqs: Sequence[int]) -> SessionSummary:
+    *first, last = records.load(snapshot, [*seqs[:4], seqs[-1]])
+    opening = next((record for record in first if record.data["role"] != "system"), first[0])
+    tainted = taint.is_tainted(snapshot, session)
+    return SessionSummary(session, len(seqs), _said(opening, False), last.at, tainted)
+
+
+def _said(record: Record, evicted: bool) -> Said:
+    return Said(record.id, Turn.of(record.data), record.at, record.source, record.trust, evicted)
