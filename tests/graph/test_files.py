@@ -42,6 +42,14 @@ def test_export_restores_the_facts_in_another_scope(memory, ana, tmp_path, exten
     assert list(map(str, memory.scope("copy").facts.get())) == list(map(str, ana.facts.get()))
 
 
+def test_same_triples_saved_another_way_repeat_nothing(scope, tmp_path):
+    lines = ['_:a <urn:name> "Ben" .', "<urn:ana> <urn:knows> _:a .", '_:b <urn:name> "Kim" .']
+    (tmp_path / "a.nt").write_text("\n".join(lines))
+    (tmp_path / "b.ttl").write_text("  \n\n".join(lines[::-1]).replace("_:", "_:other"))
+    assert scope.graph.import_file(tmp_path / "a.nt").stored == 3
+    assert scope.graph.import_file(tmp_path / "b.ttl").duplicates == 3
+
+
 def test_delete_finds_a_literal_that_the_engine_respells(scope, people):
     scope.graph.import_file(people)
     assert len(scope.graph.update("DELETE WHERE { ?s <http://xmlns.com/foaf/0.1/age> ?o }")) == 1

@@ -1,9 +1,10 @@
 """Turn triples that were added or removed into writes for the gate."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import pyoxigraph as ox
 
@@ -43,21 +44,30 @@ def for_update(
 
 
 def for_document(
-    snapshot: Snapshot, quads: Sequence[ox.Quad], text: str, source: Source | None
+    snapshot: Snapshot, quads: Sequence[ox.Quad], source: Source | None
 ) -> list[Write]:
-    """A fact for each triple of a document, keyed so that importing it again repeats nothing."""
-    document, blanks = digest(text)[:16], dict[ox.BlankNode, ox.BlankNode]()
+    """A fact for each triple of a document, keyed so that the same triples again repeat nothing."""
+    blanks: dict[ox.BlankNode, int] = {}
+
+    def spelt(quad: ox.Quad, blank: Callable[[ox.BlankNode], int]) -> str:
+        parts = (quad.subject, quad.predicate, quad.object)
+        return " ".join(str(blank(t) if isinstance(t, ox.BlankNode) else t) for t in parts)
+
+    # Blank nodes are numbered by what is said of them, not by their labels or places in the file.
+    ordered = sorted(quads, key=lambda quad: spelt(quad, lambda _: 0))
+    lines = {spelt(quad, lambda node: blanks.setdefault(node, len(blanks))) for quad in ordered}
+    document = digest(normalize("NFC", "\n".join(sorted(lines))))[:16]
 
     def stable(term: Any) -> Any:
-        if not isinstance(term, ox.BlankNode):
-            return term
-        return blanks.setdefault(term, ox.BlankNode(f"b{document}n{len(blanks)}"))
+        is_blank = isinstance(term, ox.BlankNode)
+        return ox.BlankNode(f"b{document}n{blanks[term]}") if is_blank else term
+
+    def key(write: Write) -> str:
+        claim = {name: value for name, value in write.data.items() if name != "since"}
+        return f"rdf/{document}/{digest(normalize('NFC', f'{source} {claim}'))}"
 
     flat = {ox.Quad(stable(q.subject), q.predicate, stable(q.object)): None for q in quads}
-    return [
-        replace(write, key=f"rdf/{document}/{digest(f'{source} {place}')}")
-        for place, write in enumerate(_assertions(snapshot, list(flat), {}, source))
-    ]
+    return [replace(w, key=key(w)) for w in _assertions(snapshot, list(flat), {}, source)]
 
 
 def _assertions(

@@ -131,7 +131,7 @@ class Graph:
             if not quads and format == "jsonld" and _holds_data(json.loads(text)):
                 raise InvalidInput("it states no triple: JSON-LD needs an @context or full IRIs")
             with self._access.read() as snapshot:
-                writes = edits.for_document(snapshot, quads, text, source)
+                writes = edits.for_document(snapshot, quads, source)
         except InvalidInput as error:
             raise InvalidInput(f"{file}: {error}") from None
         counts = Counter(r.status for r in (self._access.submit_all(writes) if writes else []))
