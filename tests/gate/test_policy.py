@@ -133,6 +133,7 @@ def test_toml_gives_the_same_policy_as_python(tmp_path, encoding):
         ('name = "small"', "", "needs a name"),
         ('"strict"', '"lax"', "extends is"),
         ("[[rules]]", "[[rules", "line 4"),
+        (TOML, "\n", "it sets nothing"),
     ],
 )
 def test_mistake_in_a_policy_file_is_an_error(tmp_path, old, new, cause):

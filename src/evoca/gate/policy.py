@@ -90,6 +90,8 @@ class Policy:
         text = read_text(Path(path))
         try:
             settings = tomllib.loads(text)
+            if not settings:  # as a failed save leaves it, which must not lift every rule
+                raise InvalidInput('it sets nothing; for the default, write extends = "default"')
             base = settings.pop("extends", "default")
             if base not in ("default", "strict"):
                 raise InvalidInput(f"extends is 'default' or 'strict', not {brief(base)}")

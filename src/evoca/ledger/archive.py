@@ -213,5 +213,8 @@ def _check(entry: _Entry, head: Head) -> str | None:
     if event.digest(head.hash, entry.payload_hash) != entry.hash or (
         body is not None and body_hash(body) != entry.payload_hash
     ):
-        raise InvalidInput(f"{entry.place}: event {event.seq} was altered after it was exported")
+        raise InvalidInput(
+            f"{entry.place}: event {event.seq} was altered after it was exported, if only in the "
+            "order of its keys or the spelling of a value; restore the file as it was written"
+        )
     return body
