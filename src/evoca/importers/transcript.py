@@ -48,7 +48,7 @@ _FIELDS = {
     for field, names in _NAMES.items()
     for rank, alias in enumerate(names.split())
 }
-_MESSAGE_FIELDS = ("role", "name", "tool_call_id", "annotations")
+_OF_TOOLS = frozenset(("tool_calls", "tool_call_id", "annotations"))
 _HARMLESS = re.compile(
     r"((in|out)put_)?(text|image|audio)(_url)?|refusal|(redacted_)?thinking|reasoning|\w*tool_use"
 )
@@ -73,23 +73,27 @@ def turns_of(line: object, order: DateOrder | None) -> list[Entry]:
     at = time_of(fields.get("at"), order)
     if (source := outside_source(fields.get("source"))) is None and "source" in fields:
         fields["metadata"].setdefault("source", fields["source"])
-    pinned = is_set(fields.get("pin"))
-    message = {name: fields[name] for name in _MESSAGE_FIELDS if name in fields}
-    message |= {name: respelt(fields[name]) for name in ("content", "tool_calls") if name in fields}
-    if "role" not in message:
-        message["role"] = _implied_role(fields)
     return [
         Entry(
-            replace(reading.turn, imported=True, pinned=pinned),
-            session,
-            at,
-            fields["metadata"],
-            f"{key}/{place}" if key and place else key,
-            source,
-            reading.carries or _unknown(reading.turn),
+            turn, session, at, fields["metadata"], f"{key}/{n}" if key and n else key, source, seen
         )
-        for place, reading in enumerate(read_message(message))
+        for n, (turn, seen) in enumerate(_turns(fields))
     ]
+
+
+def _turns(fields: dict[str, Any]) -> Iterator[tuple[Turn, tuple[Source, ...]]]:
+    """Each turn, with the origins of what is attached to it."""
+    role = fields["role"] if "role" in fields else _implied_role(fields)
+    content, pinned = fields.get("content"), is_set(fields.get("pin"))
+    # Most lines are plain speech, and skip the cost of reading a provider's message.
+    if isinstance(content, str) and role in ("user", "assistant") and _OF_TOOLS.isdisjoint(fields):
+        yield Turn(role, content, fields.get("name") or None, pinned, imported=True), ()
+        return
+    message = {name: fields[name] for name in ("name", *_OF_TOOLS) if name in fields}
+    message |= {name: respelt(fields[name]) for name in ("content", "tool_calls") if name in fields}
+    for reading in read_message(message | {"role": role}):
+        turn = replace(reading.turn, imported=True, pinned=pinned)
+        yield turn, reading.carries or _unknown(turn)
 
 
 def _unknown(turn: Turn) -> tuple[Source, ...]:
