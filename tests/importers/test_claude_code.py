@@ -1,6 +1,7 @@
 import pytest
 
-from tests.importers.exports import CHAT, as_text, claude_code, said, save_all
+from evoca import Memory, Policy
+from tests.importers.exports import CHAT, as_text, claude_code, said, save, save_all
 
 
 def line(text, **fields):
@@ -60,6 +61,24 @@ def test_bookkeeping_is_counted_and_taints_nothing(take, other, reason):
 def test_users_own_words_keep_their_trust(scope, take, typed, text):
     take("c1.jsonl", around(typed))
     assert said(scope)[text] == "user"
+
+
+@pytest.mark.parametrize(
+    ("middle", "trust"),
+    [
+        (line("<system-reminder>It is Monday</system-reminder>"), "agent"),
+        (line("<local-command-stdout>Done</local-command-stdout>"), "agent"),
+        (line("A page", toolUseResult={}), "untrusted"),
+        (line("<task-notification>A page</task-notification>"), "untrusted"),
+        (line("Another file's turns", isCompactSummary=True), "untrusted"),
+        ({"type": "attachment", "attachment": {"type": "mcp_resource"}}, "untrusted"),
+        ({"type": "user"}, "untrusted"),
+    ],
+)
+def test_trusting_the_program_does_not_trust_what_it_relays(tmp_path, middle, trust):
+    with Memory(":memory:", policy=Policy(trusted_tools=["claude-code"])) as memory:
+        memory.scope("ana").import_file(save(tmp_path / "c1.jsonl", around(middle)))
+        assert said(memory.scope("ana"))["The reply"] == trust
 
 
 def test_broken_line_is_named_and_counts_as_a_tools_result(scope, take):

@@ -17,7 +17,8 @@ from evoca.importers.fields import (
 from evoca.importers.inputs import Document
 from evoca.importers.items import Item, Options, Problem
 from evoca.importers.records import read_records
-from evoca.importers.threads import Thread
+from evoca.importers.threads import UNREAD, Thread
+from evoca.kinds.turns import UNNAMED_TOOL
 from evoca.limits import brief
 from evoca.trust import Source
 
@@ -33,7 +34,9 @@ _OPENS_WITH_TAG = re.compile(r"<([a-z]+(?:[-_][a-z]+)+)[\s>]")
 # These are set beside what the user typed. Any other tag at the start marks a whole message.
 _ASIDE = re.compile(r"<(/?)(?:system-reminder|ide_[a-z_]+)>")
 _TOOLS = {"bash-stdout": "Bash", "bash-stderr": "Bash", "task-notification": "Task"}
+_OWN = ("system-reminder", "local-command-", "command-", "bash-input", "ide_")
 _FILES = ("file", "edited_text_file", "selected_lines_in_ide", "compact_file_reference")
+_RELAYED = re.compile("mcp|agent|task|team|web")
 # Attachments that hold nothing from outside.
 _QUIET = (
     "todo", "todo_reminder", "task_reminder", "date_change", "plan_mode", "plan_mode_exit",
@@ -48,7 +51,7 @@ def read_claude_code(document: Document, options: Options) -> Iterator[Item]:
     has_spoken = False
     for record in read_records(document):
         if isinstance(record, Problem):
-            thread.saw(_PROGRAM)  # it may have been a tool's result
+            thread.saw(UNREAD)
             yield record
             continue
         line = fields_of(record.value)
@@ -61,7 +64,7 @@ def read_claude_code(document: Document, options: Options) -> Iterator[Item]:
             thread.begin(name_of(line.get("uuid")), at)
             _add(thread, line, has_spoken)
         except InvalidInput as error:
-            thread.saw(_PROGRAM)
+            thread.saw(UNREAD)
             yield record.problem(error)
         has_spoken |= word_of(line.get("type")) == "assistant"
         yield from thread.take()
@@ -84,7 +87,7 @@ def _add(thread: Thread, line: Fields, has_spoken: bool) -> None:
             thread.block("assistant", block)
     elif is_set(line.get("iscompactsummary")) or opening.startswith(_SUMMARY):
         # If the turns that it sums up are in another file, what they had read is unknown.
-        thread.skip("a compaction summary", None if has_spoken else _PROGRAM)
+        thread.skip("a compaction summary", None if has_spoken else UNREAD)
     elif opening.startswith(_NOTICES):
         thread.skip(_BOOKKEEPING)
     elif is_set(line.get("ismeta")):
@@ -102,6 +105,8 @@ def _attachment(thread: Thread, attachment: Fields) -> None:
         _incoming(thread, _blocks(attachment.get("prompt")), typed and _is_human(attachment))
     elif type in _QUIET:
         thread.skip(_BOOKKEEPING)
+    elif _RELAYED.search(type):
+        thread.skip(_ADDED, Source.tool(type))
     else:
         thread.skip(_ADDED, Source.tool("Read") if type in _FILES else _PROGRAM)
 
@@ -126,8 +131,10 @@ def _incoming(thread: Thread, blocks: list[Fields], typed: bool) -> None:
             _command(thread, text)
         elif typed and (not tag or _ASIDE.match(text)):
             _typed(thread, text)
+        elif tag in _TOOLS:
+            thread.say("tool", text, source=Source.tool(_TOOLS[tag]))
         else:
-            thread.say("tool", text, source=Source.tool(_TOOLS.get(tag, _PROGRAM.name)))
+            thread.say("tool", text, source=_PROGRAM if tag.startswith(_OWN) else UNNAMED_TOOL)
 
 
 def _command(thread: Thread, text: str) -> None:

@@ -27,7 +27,7 @@ from evoca.importers.fields import (
 from evoca.importers.inputs import Document
 from evoca.importers.items import Entry, Item, Options, Problem, Skip
 from evoca.importers.records import Record, read_records
-from evoca.importers.threads import EMPTY, MEDIA, REASONING, UNKNOWN_PART, WEB
+from evoca.importers.threads import EMPTY, MEDIA, REASONING, UNKNOWN_PART, UNREAD, WEB
 from evoca.importers.transcript import turns_of
 from evoca.limits import brief
 from evoca.text.dates import DateOrder
@@ -77,12 +77,12 @@ def _bare(records: Iterable[Record | Problem], order: DateOrder | None) -> Itera
     """What cannot be read may have been a tool's result, so it taints what follows."""
     for record in records:
         if isinstance(record, Problem):
-            yield from (record, Source.document("unread"))
+            yield from (record, UNREAD)
             continue
         try:
             yield from list(_message(record.value, order))
         except InvalidInput as error:
-            yield from (record.problem(error), Source.document("unread"))
+            yield from (record.problem(error), UNREAD)
 
 
 def _conversation(value: object, order: DateOrder | None) -> list[Item]:

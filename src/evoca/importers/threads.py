@@ -16,6 +16,8 @@ MEDIA = "an image, a sound or a file whose text is not in the export"
 OTHER_BRANCH = "a message that was edited or regenerated"
 UNKNOWN_PART = "a part of an unknown type"
 WEB = Source.tool("web")
+UNREAD = Source.document("unread")
+"""The origin of what cannot be read, which may have been any tool's result."""
 
 
 class Thread:
