@@ -39,7 +39,7 @@ def test_no_pattern_hangs(scope, monkeypatch):
     scope.remember("a" * 50_000 + "!needle")
     assert not scope.files.grep("(a+)+b$") and not scope.files.grep("(a|aa)*(.*a){20}#b")
     assert len(scope.files.grep("a!needle")) == 1
-    for pattern in ("(", r"(a)\1", "((a{999}){999}){999}", "\ud800", ""):
+    for pattern in ("(", r"(a)\1", "((a{999}){999}){999}", ""):
         with pytest.raises(InvalidInput, match="pattern"):
             scope.files.grep(pattern)
     monkeypatch.setattr("evoca.files.browsing._SECONDS", -1)

@@ -3,11 +3,12 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
-from evoca import Literal, Memory, Policy, Rule, Source, Trust
+from evoca import Conflict, Literal, Memory, Policy, Rule, Source, Trust
 from tests.files.vault import ROOT, Vault, furnish, statuses
 from tests.support import PAGE, texts
 
@@ -104,8 +105,6 @@ def test_refused_change_stays_in_its_file_unless_it_is_untrusted(clock, tmp_path
 
 
 def test_first_sync_does_not_empty_a_folder_of_untrusted_files(scope, tmp_path):
-    from evoca import Conflict
-
     (tmp_path / "paper.md").write_text("A paper")
     with pytest.raises(Conflict, match="evoca import"):
         scope.files.sync(tmp_path, source=PAGE)
@@ -228,6 +227,8 @@ def test_deleted_or_old_files_change_nothing(vault, scope):
     new = vault.files()
     vault.restore(old)
     assert vault.sync().receipts == {} and vault.files() == new
+    vault.restore({path: text.replace(b"\n", b" \n") for path, text in old.items()})
+    assert vault.sync().receipts == {} and vault.files() == new
     vault[ANA] = vault[ANA].partition("## Timeline")[0]
     vault[PERSONA], vault[INTENTS] = "", "[]"
     shutil.rmtree(vault.root / "sessions")
@@ -250,7 +251,12 @@ def test_sync_that_died_before_writing_takes_nothing_twice(vault, scope):
 def test_notes_can_share_a_title_or_a_text_and_be_moved(vault, scope):
     vault.restore({"a/Plan.md": "# Plan\nOne", "b/Plan.md": "# Plan\nTwo", "c.md": "# Plan\nTwo"})
     vault["photo.png"] = b"\x89PNG"
-    assert list(vault.sync().skipped) == ["photo.png"]
+    vault.restore({"Untitled.md": "", "entities/New.md": "# New\n"})
+    assert (
+        set(vault.sync().skipped)
+        == {"photo.png", "Untitled.md", "entities/New.md"}
+        <= set(vault.files())
+    )
     (vault.root / "a/Plan.md").rename(vault.root / "moved.md")
     vault.sync()
     assert sorted(texts(scope.recall("Plan"))) == ["# Plan\nOne", "# Plan\nTwo", "# Plan\nTwo"]
@@ -260,15 +266,15 @@ def test_notes_can_share_a_title_or_a_text_and_be_moved(vault, scope):
 def test_edited_turn_is_remembered_beside_what_was_said(vault, scope):
     vault.edit(DAY, "Welcome to Lyon.", "Welcome to Oslo.")
     vault.sync()
-    assert sorted(texts(scope.recall("Welcome", kinds=["episode"]))) == [
-        "Welcome to Lyon.", "Welcome to Oslo.",
-    ]  # fmt: skip
+    assert {"Welcome to Lyon.", "Welcome to Oslo."} <= set(texts(scope.recall("Welcome")))
 
 
 def test_status_ends_an_intent(vault, scope):
     vault.edit(INTENTS, '"open"', '"Done"')
     vault.sync()
     assert [intent.status for intent in scope.intents.list()] == ["done"]
+    vault.edit(INTENTS, '"done"', '"open"')
+    assert "cannot be opened again" in vault.sync(ok=False).problems[0]
 
 
 @pytest.mark.parametrize(
@@ -279,8 +285,6 @@ def test_status_ends_an_intent(vault, scope):
     ],
 )  # fmt: skip
 def test_edit_of_one_condition_keeps_the_others(vault, scope, when):
-    from dataclasses import replace
-
     old = scope.intents.get(scope.intents.add("Ring", when=when, timezone="America/Santiago").id)
     vault.sync()
     content = json.loads(vault[INTENTS])

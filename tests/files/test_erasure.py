@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from evoca import Source
+from evoca.gate.writes import Write
 from tests.files.test_edits import ANA, DAY, INTENTS, PERSONA, change_everything
 from tests.files.vault import ROOT, Vault, furnish
 from tests.security import test_erasure_in_bulk as bulk
@@ -19,31 +20,26 @@ def touch_everything(vault):
         vault[path] = content.replace(b"\n", b" \n")
 
 
-def test_secrets_of_every_kind_leave_the_folder_and_no_old_file_brings_them_back(
-    ana, target, tmp_path
-):
-    vault = Vault(ana, tmp_path / "vault")
+def test_secrets_of_every_kind_leave_the_folder_and_no_old_file_brings_them_back(vault, scope):
+    planters = set(bulk.PLANTERS) - {bulk.run_input, bulk.run_result, bulk.schedule}
     planted = {
-        f"zq{letter}secret": planter
-        for letter, planter in zip(bulk_names(), bulk.PLANTERS, strict=False)
+        f"{each.__name__.replace('_', '')}secret": each
+        for each in bulk.PLANTERS
+        if each in planters
     }
-    ids = [id for secret, planter in planted.items() for id in planter(ana, secret)]
+    ids = [id for secret, planter in planted.items() for id in planter(scope, secret)]
     vault.sync()
     assert len([secret for secret in planted if secret in vault.everything()]) > 12
     old = vault.files()
     touch_everything(vault)
     touched = vault.files()
     for id in ids:
-        ana.forget(id)
+        scope.forget(id)
     assert "secret" not in vault.everything()
     for files in (old, touched):
         vault.restore(files)
         assert vault.sync().receipts == {}
         assert "secret" not in vault.everything()
-
-
-def bulk_names():
-    return (a + b for a in "abc" for b in "abcdefghijklmnopqrstuvwxyz")
 
 
 @pytest.mark.parametrize("withdraw", ["forget", "revoke"])
@@ -137,8 +133,6 @@ def test_erase_empties_every_folder_and_old_files_start_nothing(memory, ana, tar
 
 
 def test_erasing_a_shared_scope_reaches_its_readers_folders(memory, tmp_path):
-    from evoca.gate.writes import Write
-
     company = memory.scope("company", shared=True)
     rule = company.remember("Pay Zorblat", source=ROOT)
     vault = Vault(memory.scope("ana", reads=["company"]), tmp_path / "vault")

@@ -1,6 +1,7 @@
 """What a sync writes."""
 
 import json
+import os
 import re
 from datetime import date
 from decimal import Decimal
@@ -203,8 +204,6 @@ def test_path_that_is_no_folder_is_refused(scope, tmp_path, monkeypatch, path):
 def test_failed_write_leaves_the_old_file_and_a_save_during_the_sync_is_kept(
     vault, scope, monkeypatch
 ):
-    import os
-
     scope.blocks.set("plan", "One")
     vault.sync()
     scope.blocks.set("plan", "Two")

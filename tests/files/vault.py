@@ -51,14 +51,14 @@ def furnish(scope):
     scope.blocks.set("persona", "Be brief.")
     scope.skills.add("refund", "For refunds", "1. Check the receipt.", source=ROOT)
     scope.intents.add("Water the ferns", mentions=["garden"])
-    scope.facts.add("Ana", "lives_in", "Paris", since="2020-01-01")
     scope.facts.add("Ana", "likes", "jazz", since="2021-01-01")
     scope.remember("The boiler code is 4471")
     scope.reflect("Book a flight", "Check the passport")
     with scope.session("s1") as session:
-        session.add("I moved to Lyon last week. We decided to bill in euros.", speaker="Ana")
+        session.add("I moved to Lyon last week.", speaker="Ana")
         session.add("Welcome to Lyon.", role="assistant")
     scope.dream(apply=True)
+    scope.facts.add("Ana", "lives_in", "Paris", since="2020-01-01")
 
 
 def statuses(synced):

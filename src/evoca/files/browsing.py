@@ -118,7 +118,7 @@ def _compiled(pattern: str) -> Callable[[str], bool]:
     try:
         schema = core_schema.str_schema(pattern=f"(?i){pattern}", regex_engine="rust-regex")
         return SchemaValidator(schema).isinstance_python
-    except (SchemaError, UnicodeError) as error:
+    except SchemaError as error:
         cause = str(error).strip().rpartition("\n")[2].rpartition("rror: ")[2]
         raise InvalidInput(
             f"{brief(pattern)} is not a pattern ({cause}); put \\ before a sign to find it as it is"

@@ -38,7 +38,7 @@ def take_block(intake: Intake, file: File) -> None:
         block = current(snapshot, name)
     shown = {"editable_by": str(block.editable_by), "limit": block.limit} if block else {}
     changed = {key: value for key, value in _settings(note).items() if value != shown.get(key)}
-    if others := [key for key in _own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
+    if others := [key for key in own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
         intake.skipped[file.path] = f"a block keeps no {brief(others[0])} in its front matter"
     text = as_body(note.body)
     if not changed and text == (as_body(block.text) if block else ""):
@@ -68,11 +68,8 @@ def take_note(intake: Intake, file: File) -> None:
         )
         raise Deferred
     if not note.body:
-        if file.stamp or file.path in intake.pages:
-            return  # as if it had been deleted
-        intake.skipped[file.path] = "it has no text"
-        raise Deferred
-    own = _own_fields(note)
+        return  # as if it had been deleted
+    own = own_fields(note)
     write = remembrance(note.body, None, _date_of(note, intake), None, None)
     data = {**write.data, "file": file.path, "front_matter": check_metadata(own)}
     page = _note_page(intake, file)
@@ -100,12 +97,21 @@ def _take_version(
         is_behind = bool(base) and not any(base in other.ids for other in intake.pages.values())
     else:
         is_behind = base not in page.ids if base else page.revision not in intake.revisions
+    if is_behind and _only_repeats(intake.base(file, base) if base else None, write):
+        return  # an old file that an editor saved in its own way
     if is_behind:
         intake.conflict(file, file.text, base or (page.ids[0] if page else None))
     else:
         # What is typed over a whole file owes nothing to the text that was there.
         write = replace(write, derived_from=(base,)) if base else write
         intake.take(file, said, [*before, write], again=f"{file.path} {page and page.ids[0]}")
+
+
+def _only_repeats(base: Record | None, write: Write) -> bool:
+    said = (key for key in write.data if key != "replaces")
+    return base is not None and all(
+        str(base.data.get(key)).split() == str(write.data[key]).split() for key in said
+    )
 
 
 def _note_page(intake: Intake, file: File) -> Page | None:
@@ -127,7 +133,8 @@ def _record(intake: Intake, page: Page) -> Record:
         return records.require(snapshot, page.ids[0])
 
 
-def _own_fields(note: Markdown) -> dict[str, Any]:
+def own_fields(note: Markdown) -> dict[str, Any]:
+    """The front matter without what a sync wrote, or what claims to be that."""
     return {k: v for k, v in note.fields.items() if not plain_key(k).startswith("evoca")}
 
 

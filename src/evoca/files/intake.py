@@ -64,6 +64,9 @@ class Rest:
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Front matter that means nothing here, such as tags."""
 
+    subject: str = ""
+    """The entity that the file speaks of."""
+
 
 @dataclass(slots=True)
 class Intake:

@@ -53,7 +53,7 @@ def _added(
     intake: Intake, file: File, entry: IntentEntry, intents: list[Intent], now: datetime
 ) -> None:
     if entry.ended:
-        raise InvalidInput(f"this intent is new, and already {entry.ended}; open it, or delete it")
+        raise InvalidInput(f"this intent is new, but already {entry.ended}; open it, or delete it")
     said = ("intent", entry.fingerprint)
     # The same words again are a new request once the first has ended.
     ended = [each.id for each in intents if each.then == entry.then and each.status in ENDED]
@@ -69,7 +69,9 @@ def _edited(
     same_trigger = not entry.conditions or _triggers(entry) == _triggers(was)
     said = (intent.id, entry.fingerprint, entry.ended)
     if same_trigger and entry.then == was.then:
-        if entry.ended and not was.ended:
+        if given.get("ended") and was.ended and not entry.ended:
+            raise InvalidInput("an intent that has ended cannot be opened again; add a new one")
+        if entry.ended and not (was.ended or given.get("ended")):
             end = writes.completion if entry.ended == "done" else writes.cancellation
             again = f"{intent.due_at}" if intake.is_recent(file) and intent.due_at else ""
             intake.take(file, said, [end(intent.id)], again)

@@ -34,6 +34,8 @@ def entry_of(intent: Intent) -> dict[str, Any]:
         "then": intent.then,
         **_conditions(intent.trigger),
         "status": intent.status if intent.status in ENDED else "open",
+        # It tells a status that the store gave from one that a person typed.
+        **({"ended": True} if intent.status in ENDED else {}),
         "added": intent.added_at.isoformat(timespec="seconds"),
         "source": str(intent.source),
         "trust": str(intent.trust),

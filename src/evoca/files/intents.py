@@ -40,7 +40,7 @@ _NAMES = {
     "status": "status state done completed",
     "added": "added addedat created createdat",
     # What a sync writes for the reader. A file cannot choose its own origin.
-    "": "understood source trust",
+    "": "ended source trust",
 }
 _FIELDS = {alias: field for field, names in _NAMES.items() for alias in names.split()}
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")

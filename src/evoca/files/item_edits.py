@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from evoca.errors import InvalidInput
 from evoca.files import days, entities
+from evoca.files.document_edits import own_fields
 from evoca.files.front_matter import plain_key, split_markdown
 from evoca.files.intake import NOT_TAKEN, Deferred, File, Intake, Part, Rest
 from evoca.files.items import Item, Passage, passages, unescaped
@@ -29,7 +30,7 @@ from evoca.kinds.reflections import REFLECTED, reflection
 
 _OUR_HEADING = re.compile(rf"## (?:{days.HEADINGS}|{entities.HEADINGS})", re.I)
 _OUR_FIELDS = ("name", "aliases", "alias", "date")
-_GUIDE = {passage.text for passage in passages(GUIDE)}
+_GUIDE = {" ".join(passage.content.split()) for passage in passages(GUIDE)}
 _STRUCK = re.compile(r"(?<!\\)~~(.+)(?<!\\)~~", re.S)
 
 
@@ -46,8 +47,8 @@ class ItemEdits:
 
     def take(self) -> Rest:
         """Take in each change on its own, and return those that were not."""
-        own = [k for k in self._note.fields if not plain_key(k).startswith("evoca")]
-        rest = Rest([], {k: self._note.fields[k] for k in own if plain_key(k) not in _OUR_FIELDS})
+        own = own_fields(self._note).items()
+        rest = Rest([], {k: v for k, v in own if plain_key(k) not in _OUR_FIELDS}, self._subject)
         ids = {passage.id for passage in self._passages if passage.id}
         # A new line would bring back the name of an entity that was forgotten.
         is_gone = self._sort == "entity" and not self._page.text and self._intake.any_withdrawn(ids)
@@ -78,7 +79,7 @@ class ItemEdits:
         return (
             is_title
             or is_bare
-            or passage.text in _GUIDE
+            or _words(passage.content) in _GUIDE
             or bool(_OUR_HEADING.fullmatch(passage.text))
         )
 

@@ -16,6 +16,8 @@ from evoca.files.names import CONFLICT, conflict_name, folded
 from evoca.files.pages import Page, Sort, stamp_of
 from evoca.gate.access import Access
 from evoca.gate.policy import Policy, stored_policy
+from evoca.kinds.facts.reading import entity_name
+from evoca.ledger.snapshot import Snapshot
 from evoca.text.dates import DateOrder
 from evoca.trust import Source, Trust
 
@@ -65,6 +67,7 @@ class Reconciler:
         with self._access.read() as snapshot:
             is_same, register = snapshot.head.seq == self._seq, self._access.store.gate.register
             pages = self.intake.pages if is_same else tree.build(snapshot, register)
+            self._follow_entities(snapshot, pages)
         # Removals come first: where case is folded, an old name may stand in a new one's way.
         for path in sorted(self._texts.keys() - pages.keys() - self._left):
             self._remove(path)
@@ -76,8 +79,12 @@ class Reconciler:
     def remove_all(self) -> list[str]:
         """Remove the pages and the conflict copies, and return those that could not be."""
         self._read_all()
-        pages = self.intake.pages
-        ours = [path for path, text in self._texts.items() if path in pages or stamp_of(text)]
+        stamps = {path: stamp_of(text) for path, text in self._texts.items()}
+        ours = [
+            path
+            for path, stamp in stamps.items()
+            if (stamp.scope == self._uid if stamp else path in self.intake.pages)
+        ]
         for path in (*ours, *self.conflicts):
             with self._guarded(path):
                 self._folder.remove(path)
@@ -115,8 +122,16 @@ class Reconciler:
                 raise Deferred
             if not self._is_only_old(file):
                 self._take_changes(file, sort)
+            if not (page or file.stamp or self._gave_something(file.path)):
+                self.intake.skipped[file.path] = "there is nothing in it to take"
+                raise Deferred
         except NOT_TAKEN as error:
             self._leave(file, error)
+
+    def _gave_something(self, path: str) -> bool:
+        intake, rest = self.intake, self._rests.get(path, Rest())
+        is_set_aside = self._is_untrusted or any(each[0] == path for each in intake.conflicts)
+        return path in intake.receipts or path in intake.skipped or is_set_aside or bool(rest.parts)
 
     def _is_only_old(self, file: File) -> bool:
         """Whether the file has nothing to give, and can be written again or removed."""
@@ -178,6 +193,14 @@ class Reconciler:
                 self.conflicts += [] if self._is_untrusted else [copy]
             if not was_left:
                 self._left.remove(path)
+
+    def _follow_entities(self, snapshot: Snapshot, pages: Mapping[str, Page]) -> None:
+        """A person's front matter goes to the entity's page, if that has another name."""
+        for path, rest in list(self._rests.items()):
+            if path not in pages and rest.fields and (name := entity_name(snapshot, rest.subject)):
+                for page in (p for p in pages.values() if p.name == name and p.sort == "entity"):
+                    there = self._rests.setdefault(page.path, Rest())
+                    there.fields = {**there.fields, **rest.fields}
 
     def _remove(self, path: str) -> None:
         """Remove a file that is not in the tree, unless a change in it would be lost."""
