@@ -19,6 +19,8 @@ FENCED = re.compile(r"(\s*+^---[ \t]*\n)(.*?)^---[ \t]*$", re.S | re.M)
 """Matches at the start of a text that has front matter."""
 
 _NUMBER = re.compile(r"null|-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?")
+# Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+_PASTED_SPACE = re.compile(r"^( *(?:[\w-]+:|-))\u00a0", re.M)
 _MAX_YAML = 240_000
 
 
@@ -30,6 +32,7 @@ def load(
     `adjust` may alter each top-level key and value before they are read.
     """
     text, first_line = fenced[2], fenced[1].count("\n") + 1
+    text = _PASTED_SPACE.sub(r"\1 ", text)
     if len(text) > _MAX_YAML:
         raise InvalidInput(f"{path}: the front matter is over {_MAX_YAML:,} characters")
     try:
