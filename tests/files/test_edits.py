@@ -117,16 +117,28 @@ PARIS, LYON = ("Paris", "2020-01-01", "2026-06-08"), ("Lyon", "2026-06-08", None
 @pytest.mark.parametrize(
     ("old", "new", "history"),
     [
-        ("- lives in: [[Lyon]]", "- lives in: Oslo", [PARIS, (*LYON[:2], "2026-06-15"), ("Oslo", "2026-06-15", None)]),
+        (
+            "- lives in: [[Lyon]]",
+            "- lives in: Oslo",
+            [PARIS, (*LYON[:2], "2026-06-15"), ("Oslo", "2026-06-15", None)],
+        ),
         ("[[Paris]]", "[[Rome]]", [("Rome", *PARIS[1:]), LYON]),
         ("2020-01-01 to", "1 May 2019 to", [("Paris", "2019-05-01", PARIS[2]), LYON]),
         ("since 2026-06-08", "2026-06-08 to 2026-06-10", [PARIS, (*LYON[:2], "2026-06-10")]),
-        ("- lives in: [[Lyon]]", "- lives in: [[Lyon]] until 2026-06-10", [PARIS, (*LYON[:2], "2026-06-10")]),
+        (
+            "- lives in: [[Lyon]]",
+            "- lives in: [[Lyon]] until 2026-06-10",
+            [PARIS, (*LYON[:2], "2026-06-10")],
+        ),
         ("lives in: [[Paris]]", "~~lives in: [[Paris]]~~", [LYON]),
-        ("## Now", "## Now\n* 2010-01-01 to 2011-01-01 - Lives In: [[Bern|the capital]]", [("Bern", "2010-01-01", "2011-01-01"), PARIS, LYON]),
+        (
+            "## Now",
+            "## Now\n* 2010-01-01 to 2011-01-01 - Lives In: [[Bern|the capital]]",
+            [("Bern", "2010-01-01", "2011-01-01"), PARIS, LYON],
+        ),
         ("[[Paris]]", "[[paris]]  ", [PARIS, LYON]),
     ],
-)  # fmt: skip
+)
 def test_edit_of_a_fact_means_what_it_looks_like(vault, scope, old, new, history):
     vault.edit(ANA, old, new)
     vault.sync()
@@ -300,6 +312,7 @@ def test_edit_of_one_condition_keeps_the_others(vault, scope, when):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\nname: ", "\nname:\u00a0").encode(),
         lambda text: text.replace("\n", "  \n").rstrip().encode(),
         lambda text: text.replace("evoca-", "Evoca_").replace("name:", "Name:").encode()
         if "metadata:" not in text else text.encode(),

@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from evoca import Conflict, InvalidInput, Literal, Memory
 from evoca.files.front_matter import read_markdown
 from tests.files.vault import ROOT, Vault, furnish
+from tests.operations import World
 from tests.support import PAGE
 
 NAMES = [
@@ -126,16 +127,14 @@ def test_no_name_leaves_the_folder_or_collides_on_any_system(vault, scope, tmp_p
     ]
 
 
+SIGNS = [
+    *"\n\n\r\\`*_[]()<>#^~%-!:|\0\x1b\u2028 a", "  ", "\n- ", "\n## ", "\n---\n", "```",
+    " ^abcdefghijkl-123456", "![x](http://e.example)", "<img src=x>", " _(x)_", "[[A]]",
+]  # fmt: skip
+
+
 @settings(max_examples=60)
-@given(
-    st.lists(
-        st.sampled_from(
-            [*"\n\n\r\\`*_[]()<>#^~%-!:|\0\x1b\u2028 a", "  ", "\n- ", "\n## ", "\n---\n", "```"]
-            + [" ^abcdefghijkl-123456", "![x](http://e.example)", "<img src=x>", " _(x)_", "[[A]]"]
-        ),
-        max_size=12,
-    ).map(lambda parts: f"{''.join(parts)}z{''.join(reversed(parts))}")
-)
+@given(st.lists(st.sampled_from(SIGNS), max_size=12).map(lambda s: "".join([*s, "z", *s[::-1]])))
 def test_stored_text_stays_text_and_is_never_taken_for_an_edit(tmp_path_factory, text):
     with Memory(":memory:") as memory:
         vault = Vault(memory.scope("ana"), tmp_path_factory.mktemp("vault"))
@@ -149,6 +148,21 @@ def test_stored_text_stays_text_and_is_never_taken_for_an_edit(tmp_path_factory,
                 assert not re.search("<(a|img|h3) ", html) and html.count("<h1>") == 1
             vault[path] = vault[path].replace("\n", " \n")
         assert vault.sync().receipts == {}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_old_files_of_any_history_change_nothing_however_they_were_saved(clock, tmp_path, seed):
+    with Memory(":memory:", clock=clock) as memory:
+        world = World(memory, clock, seed)
+        vault = Vault(world.scopes[0], tmp_path / "vault")
+        world.live(80)
+        vault.sync()
+        old = vault.files()
+        world.live(60)
+        vault.restore({path: text.replace(b"\n", b" \n") for path, text in old.items()})
+        assert vault.sync().receipts == {}
+        files = vault.scope.files
+        assert vault.files() == {path: files.read(path).encode() for path in files.list()}
 
 
 def test_every_type_of_value_survives_an_edit_of_its_dates(vault, scope):
@@ -197,7 +211,7 @@ def test_folder_of_another_scope_is_refused_even_as_a_clone(vault, scope, tmp_pa
 def test_path_that_is_no_folder_is_refused(scope, tmp_path, monkeypatch, path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
-    with pytest.raises(InvalidInput, match="must name a folder|cannot sync with"):
+    with pytest.raises(InvalidInput, match=r"must name a folder|cannot sync with"):
         scope.files.sync(path)
 
 

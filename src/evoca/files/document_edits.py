@@ -40,10 +40,9 @@ def take_block(intake: Intake, file: File) -> None:
     changed = {key: value for key, value in _settings(note).items() if value != shown.get(key)}
     if others := [key for key in own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
         intake.skipped[file.path] = f"a block keeps no {brief(others[0])} in its front matter"
-    text = as_body(note.body)
-    if not changed and text == (as_body(block.text) if block else ""):
+    if not changed and _is_same(note.body, block.text if block else ""):
         return
-    said = ("block", name, text.split(), changed)
+    said = ("block", name, note.body.split(), changed)
     write = Write(BLOCK_SET, {"name": name, "text": note.body, **changed})
     _take_version(intake, file, _page_named(intake, "blocks/", name), said, write)
 
@@ -54,7 +53,9 @@ def take_skill(intake: Intake, file: File) -> None:
 
     content = parse(file.text, file.place)
     page = _page_named(intake, "skills/", content.name)
-    if page is None or render(Content.of(_record(intake, page).data)) != render(content):
+    if page is None or not _is_same(
+        render(Content.of(_record(intake, page).data)), render(content)
+    ):
         write = Write(tables.SKILL_ADDED, content.data())
         _take_version(intake, file, page, ("skill", render(content).split()), write)
 
@@ -75,7 +76,7 @@ def take_note(intake: Intake, file: File) -> None:
     page = _note_page(intake, file)
     if page:
         old = _record(intake, page)
-        same_text = as_body(old.data["text"]) == as_body(note.body)
+        same_text = _is_same(old.data["text"], note.body)
         if same_text and old.data["front_matter"] == own and page.path == file.path:
             return
         data["replaces"] = old.id
@@ -105,6 +106,12 @@ def _take_version(
         # What is typed over a whole file owes nothing to the text that was there.
         write = replace(write, derived_from=(base,)) if base else write
         intake.take(file, said, [*before, write], again=f"{file.path} {page and page.ids[0]}")
+
+
+def _is_same(one: str, other: str) -> bool:
+    """Editors add and strip spaces at the ends of lines, which is no edit."""
+    first, second = ([line.rstrip() for line in as_body(t).split("\n")] for t in (one, other))
+    return first == second
 
 
 def _only_repeats(base: Record | None, write: Write) -> bool:

@@ -253,8 +253,10 @@ class Reconciler:
     def _guarded(self, path: str) -> Iterator[None]:
         try:
             yield
-        except (Conflict, InvalidInput, OSError) as error:
+        except (Conflict, InvalidInput, OSError, UnicodeEncodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else None
+            if isinstance(error, UnicodeEncodeError):
+                cause = "this locale cannot spell the name; use a UTF-8 one"
             self.problems.append(f"{self._folder.root / path}: {cause}" if cause else str(error))
             self._left.add(path)
             self.unweeded.append(path)
