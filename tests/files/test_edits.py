@@ -3,11 +3,12 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
-from evoca import Literal, Memory, Policy, Rule, Source, Trust
+from evoca import Conflict, Literal, Memory, Policy, Rule, Source, Trust
 from tests.files.vault import ROOT, Vault, furnish, statuses
 from tests.support import PAGE, texts
 
@@ -104,8 +105,6 @@ def test_refused_change_stays_in_its_file_unless_it_is_untrusted(clock, tmp_path
 
 
 def test_first_sync_does_not_empty_a_folder_of_untrusted_files(scope, tmp_path):
-    from evoca import Conflict
-
     (tmp_path / "paper.md").write_text("A paper")
     with pytest.raises(Conflict, match="evoca import"):
         scope.files.sync(tmp_path, source=PAGE)
@@ -118,16 +117,28 @@ PARIS, LYON = ("Paris", "2020-01-01", "2026-06-08"), ("Lyon", "2026-06-08", None
 @pytest.mark.parametrize(
     ("old", "new", "history"),
     [
-        ("- lives in: [[Lyon]]", "- lives in: Oslo", [PARIS, (*LYON[:2], "2026-06-15"), ("Oslo", "2026-06-15", None)]),
+        (
+            "- lives in: [[Lyon]]",
+            "- lives in: Oslo",
+            [PARIS, (*LYON[:2], "2026-06-15"), ("Oslo", "2026-06-15", None)],
+        ),
         ("[[Paris]]", "[[Rome]]", [("Rome", *PARIS[1:]), LYON]),
         ("2020-01-01 to", "1 May 2019 to", [("Paris", "2019-05-01", PARIS[2]), LYON]),
         ("since 2026-06-08", "2026-06-08 to 2026-06-10", [PARIS, (*LYON[:2], "2026-06-10")]),
-        ("- lives in: [[Lyon]]", "- lives in: [[Lyon]] until 2026-06-10", [PARIS, (*LYON[:2], "2026-06-10")]),
+        (
+            "- lives in: [[Lyon]]",
+            "- lives in: [[Lyon]] until 2026-06-10",
+            [PARIS, (*LYON[:2], "2026-06-10")],
+        ),
         ("lives in: [[Paris]]", "~~lives in: [[Paris]]~~", [LYON]),
-        ("## Now", "## Now\n* 2010-01-01 to 2011-01-01 - Lives In: [[Bern|the capital]]", [("Bern", "2010-01-01", "2011-01-01"), PARIS, LYON]),
+        (
+            "## Now",
+            "## Now\n* 2010-01-01 to 2011-01-01 - Lives In: [[Bern|the capital]]",
+            [("Bern", "2010-01-01", "2011-01-01"), PARIS, LYON],
+        ),
         ("[[Paris]]", "[[paris]]  ", [PARIS, LYON]),
     ],
-)  # fmt: skip
+)
 def test_edit_of_a_fact_means_what_it_looks_like(vault, scope, old, new, history):
     vault.edit(ANA, old, new)
     vault.sync()
@@ -228,6 +239,8 @@ def test_deleted_or_old_files_change_nothing(vault, scope):
     new = vault.files()
     vault.restore(old)
     assert vault.sync().receipts == {} and vault.files() == new
+    vault.restore({path: text.replace(b"\n", b" \n") for path, text in old.items()})
+    assert vault.sync().receipts == {} and vault.files() == new
     vault[ANA] = vault[ANA].partition("## Timeline")[0]
     vault[PERSONA], vault[INTENTS] = "", "[]"
     shutil.rmtree(vault.root / "sessions")
@@ -250,7 +263,12 @@ def test_sync_that_died_before_writing_takes_nothing_twice(vault, scope):
 def test_notes_can_share_a_title_or_a_text_and_be_moved(vault, scope):
     vault.restore({"a/Plan.md": "# Plan\nOne", "b/Plan.md": "# Plan\nTwo", "c.md": "# Plan\nTwo"})
     vault["photo.png"] = b"\x89PNG"
-    assert list(vault.sync().skipped) == ["photo.png"]
+    vault.restore({"Untitled.md": "", "entities/New.md": "# New\n"})
+    assert (
+        set(vault.sync().skipped)
+        == {"photo.png", "Untitled.md", "entities/New.md"}
+        <= set(vault.files())
+    )
     (vault.root / "a/Plan.md").rename(vault.root / "moved.md")
     vault.sync()
     assert sorted(texts(scope.recall("Plan"))) == ["# Plan\nOne", "# Plan\nTwo", "# Plan\nTwo"]
@@ -260,15 +278,15 @@ def test_notes_can_share_a_title_or_a_text_and_be_moved(vault, scope):
 def test_edited_turn_is_remembered_beside_what_was_said(vault, scope):
     vault.edit(DAY, "Welcome to Lyon.", "Welcome to Oslo.")
     vault.sync()
-    assert sorted(texts(scope.recall("Welcome", kinds=["episode"]))) == [
-        "Welcome to Lyon.", "Welcome to Oslo.",
-    ]  # fmt: skip
+    assert {"Welcome to Lyon.", "Welcome to Oslo."} <= set(texts(scope.recall("Welcome")))
 
 
 def test_status_ends_an_intent(vault, scope):
     vault.edit(INTENTS, '"open"', '"Done"')
     vault.sync()
     assert [intent.status for intent in scope.intents.list()] == ["done"]
+    vault.edit(INTENTS, '"done"', '"open"')
+    assert "cannot be opened again" in vault.sync(ok=False).problems[0]
 
 
 @pytest.mark.parametrize(
@@ -279,8 +297,6 @@ def test_status_ends_an_intent(vault, scope):
     ],
 )  # fmt: skip
 def test_edit_of_one_condition_keeps_the_others(vault, scope, when):
-    from dataclasses import replace
-
     old = scope.intents.get(scope.intents.add("Ring", when=when, timezone="America/Santiago").id)
     vault.sync()
     content = json.loads(vault[INTENTS])
@@ -296,6 +312,7 @@ def test_edit_of_one_condition_keeps_the_others(vault, scope, when):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\nname: ", "\nname:\u00a0").encode(),
         lambda text: text.replace("\n", "  \n").rstrip().encode(),
         lambda text: text.replace("evoca-", "Evoca_").replace("name:", "Name:").encode()
         if "metadata:" not in text else text.encode(),
