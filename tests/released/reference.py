@@ -13,12 +13,13 @@ COMMON = ("--db", "--scope", "--embedder", "--help")
 API = """# API reference
 
 Import these names from `evoca`, unless a heading gives another module. They, their arguments, the
-[commands](commands.md) and the routes keep working in every later release. Any other
-name is private, as is the constructor of a result.
+[commands](commands.md) and the [routes](server.md) keep working in every later release. Any other
+name is private, as is the constructor of a result, and a member whose docstring says "Internal".
 
 A time is a `datetime`, a `date` or an ISO string, and UTC if it has no zone. Results are frozen,
-and carry aware datetimes. A `Session` also has the `facts`, `graph`, `intents`, `skills` and
-`blocks` of a scope. `help()` on any name says more, and what it raises.
+and carry aware datetimes. A `Session` also has the `facts`, `graph`, `intents`, `skills`,
+`blocks` and `files` of a scope. `help()` on any name says more, and what it raises.
+[The async API](async.md) has the same names.
 """
 
 COMMANDS = """# Command reference
@@ -42,7 +43,7 @@ def _signature(function):
 
 def _section(name, cls):
     lines = [f"\n### {name}\n"]
-    if surface.is_made_by_users(name, cls):
+    if surface.is_made_by_users(name):
         lines.append(f"`{name.rpartition('.')[2]}{_signature(cls)}`\n")
     lines.append(_summary(cls))
     if fields := surface.fields(cls):
@@ -63,11 +64,13 @@ def api():
     tables = {title: [] for title in ("Functions", "Results", "Errors")}
     for name in dict.fromkeys([*names, *found]):
         value = found[name]
+        if name.startswith("aio."):
+            continue  # they have the members of the classes that they wrap
         if not inspect.isclass(value):
             tables["Functions"].append(f"| `{name}{_signature(value)}` | {_summary(value)} |\n")
         elif issubclass(value, Exception):
             tables["Errors"].append(f"| `{name}` | {_summary(value)} |\n")
-        elif surface.members(value) or surface.is_made_by_users(name, value):
+        elif surface.members(value) or surface.is_made_by_users(name):
             title = "Stores, scopes and sessions" if name in names else "Other classes"
             parts[title].append(_section(name, value))
         else:

@@ -13,9 +13,17 @@ import click
 
 import evoca
 from evoca.cli.main import evoca as root_command
+from tests.server.serving import document
 
 RECORD = Path(__file__).with_name("surface.txt")
-MODULES = ["evoca", "evoca.testing"]
+ADAPTERS = ["anthropic", "langgraph", "openai_agents", "pydantic_ai"]
+MODULES = [
+    "evoca",
+    *(f"evoca.{name}" for name in ("testing", "server", "mcp.server", "aio")),
+    *(f"evoca.integrations.{name}" for name in ADAPTERS),
+]
+MADE_BY_USERS = {"Memory", "AsyncMemory", "Policy", "Rule", "Source", "Literal", "Reply"}
+MADE_BY_USERS |= {"testing.ScriptedModel", "server.Tokens", "mcp.server.Caller"}
 
 
 def objects():
@@ -24,7 +32,8 @@ def objects():
         module = import_module(name)
         for each in module.__all__:
             value = getattr(module, each)
-            yield f"{name}.{each}".removeprefix("evoca."), getattr(value, "__origin__", value)
+            if name == "evoca" or each not in evoca.__all__:
+                yield f"{name}.{each}".removeprefix("evoca."), getattr(value, "__origin__", value)
     with evoca.Memory(":memory:") as memory:
         for name, part in vars(memory.scope("any")).items():
             if not name.startswith("_") and not isinstance(part, str):
@@ -32,14 +41,16 @@ def objects():
 
 
 def members(cls):
-    """The public methods and properties that Evoca gives a class."""
+    """The methods and properties that Evoca gives a class, less a framework's own hooks."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("evoca")]
     names = dict.fromkeys(name for base in ours for name in vars(base) if name[0] != "_")
-    found = {name: inspect.getattr_static(cls, name) for name in names}
+    theirs = {name for base in cls.__mro__ if base not in ours for name in vars(base)}
+    found = {name: inspect.getattr_static(cls, name) for name in names if name not in theirs}
     return {
         name: value if isinstance(value, property) else getattr(cls, name)
         for name, value in found.items()
         if isinstance(value, property | classmethod) or inspect.isfunction(value)
+        if not (value.__doc__ or "").startswith("Internal:")
     }
 
 
@@ -53,11 +64,9 @@ def parameters(function):
     return [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
 
 
-def is_made_by_users(name, cls):
+def is_made_by_users(name):
     """Results are only read, so their constructors are private."""
-    return name in ("Memory", "Policy", "Rule", "Source", "Literal", "Reply") or (
-        "." in name and not name.startswith("scope.") and "__init__" in vars(cls)
-    )
+    return name in MADE_BY_USERS or name.startswith("integrations.")
 
 
 def commands(command=root_command, path="evoca"):
@@ -88,7 +97,7 @@ def current():
         if not inspect.isclass(value):
             lines += _call(name, value)
             continue
-        lines += _call(name, value) if is_made_by_users(name, value) else [name]
+        lines += _call(name, value) if is_made_by_users(name) else [name]
         lines += [f"{name}.{field}" for field in fields(value)]
         for member, function in members(value).items():
             path = f"{name}.{member}"
@@ -98,7 +107,31 @@ def current():
         for parameter in command.params:
             flags = (*parameter.opts, *parameter.secondary_opts)
             lines += [f"{path} {flag if flag[0] == '-' else flag.upper()}" for flag in flags]
-    return set(lines)
+    with evoca.Memory(":memory:") as memory:
+        for tool in memory.scope("any").session().tools().anthropic():
+            name = f"tool {tool['name']}"
+            lines += [name, *(f"{name} {each}" for each in tool["input_schema"]["properties"])]
+    return {*lines, *routes()}
+
+
+def routes():
+    """Each route, with its parameters and the fields of its body and of its answer."""
+    api = document()
+
+    def fields_in(part):
+        schema = part.get("content", {}).get("application/json", {}).get("schema", {})
+        found = [each.get("$ref", "").rpartition("/")[2] for each in schema.get("anyOf", [schema])]
+        schemas = api["components"]["schemas"]
+        return [field for name in found if name for field in schemas[name].get("properties", ())]
+
+    for path, methods in api["paths"].items():
+        for method, operation in methods.items():
+            route = f"{method.upper()} {path}"
+            given = [p["name"] for p in operation.get("parameters", ()) if p["in"] == "query"]
+            yield route
+            yield from (f"{route} ?{name}" for name in given)
+            yield from (f"{route} <{name}" for name in fields_in(operation.get("requestBody", {})))
+            yield from (f"{route} >{n}" for n in fields_in(operation["responses"].get("200", {})))
 
 
 def recorded():

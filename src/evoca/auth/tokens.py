@@ -83,7 +83,7 @@ class Tokens:
         return issued
 
     def create_first(self, name: str) -> Issued | None:
-        """Issue a token that may do everything, unless the store has a token already."""
+        """Internal: issue a token that may do everything, unless the store has one already."""
         if self.list():
             return None
         issued = self._draft(name, [EVERY_SCOPE], ["admin"], None, None)
@@ -99,13 +99,19 @@ class Tokens:
             return _load(sql)
 
     def find(self, secret: str) -> Token | None:
-        """The token with this secret, if it is in force."""
+        """Internal: the token with this secret, if it is in force."""
         if not isinstance(secret, str) or not secret.startswith(PREFIX) or not secret.isascii():
             return None
         with self._ledger.database.read() as sql:
             found = _load(sql, "WHERE t.hash = ?", _hash(secret))
         now = self._ledger.now()
         return next((t for t in found if t.expires_at is None or now < t.expires_at), None)
+
+    def hash_of(self, id: str) -> bytes | None:
+        """Internal: the stored hash of a token's secret, unless the token was revoked."""
+        with self._ledger.database.read() as sql:
+            hash = sql.value("SELECT hash FROM tokens WHERE id = ?", id)
+        return None if hash is None else bytes(hash)
 
     def revoke(self, id: str) -> Token:
         """Delete the token with this id, and return what it was. Raises `NotFound`."""

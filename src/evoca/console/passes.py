@@ -17,6 +17,7 @@ from evoca import Memory
 from evoca.auth.bounds import require
 from evoca.auth.caller import authenticate
 from evoca.auth.errors import Unauthenticated
+from evoca.auth.tokens import Tokens
 
 _PASS = re.compile(r"(\w{1,64})\.([\w-]{1,512})", re.ASCII)
 
@@ -51,11 +52,9 @@ class Seal:
             raise self._refusal() from None
 
     def _cipher(self, memory: Memory, id: str) -> Fernet:
-        with memory._ledger.database.read() as sql:
-            hash = sql.value("SELECT hash FROM tokens WHERE id = ?", id)
-        if hash is None:
+        if (hash := Tokens(memory).hash_of(id)) is None:
             raise self._refusal()
-        key = hmac.digest(bytes(hash), f"console {self.use}".encode(), "sha256")
+        key = hmac.digest(hash, f"console {self.use}".encode(), "sha256")
         return Fernet(base64.urlsafe_b64encode(key))
 
     def _refusal(self) -> Unauthenticated:

@@ -26,7 +26,7 @@ class Item:
 
     @classmethod
     def of(cls, record: Record, kind: str, text: str) -> Self:
-        """The item that shows `record` as `text`."""
+        """Internal: the item that shows `record` as `text`."""
         return cls(
             record.id, kind, text, record.at, record.source, record.trust, dict(record.metadata)
         )

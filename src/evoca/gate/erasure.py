@@ -21,7 +21,7 @@ class Erasure:
     """Why the disk may still hold the text, which no read returns; `None` if it does not."""
 
     def but(self, reasons: Iterable[str]) -> "Erasure":
-        """This erasure, with more reasons why text remains."""
+        """Internal: this erasure, with more reasons why text remains."""
         return Erasure(self.records, "; ".join(filter(None, [self.remains, *reasons])) or None)
 
 

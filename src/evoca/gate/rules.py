@@ -49,14 +49,14 @@ class Rule:
             raise InvalidInput(f"the rule {brief(self.name)}: {error}") from None
 
     def applies_to(self, source: Source, trust: Trust) -> bool:
-        """Whether a write from `source` that has `trust` must keep this rule."""
+        """Internal: whether a write from `source` that has `trust` must keep this rule."""
         patterns = (pattern if ":" in pattern else f"{pattern}:*" for pattern in self.sources)
         named = f"{source.kind}:{source.name}"
         return self.trust in (None, str(trust)) and any(fnmatchcase(named, p) for p in patterns)
 
     @property
     def allowance(self) -> tuple[int, timedelta] | None:
-        """`rate`, as a count and a span."""
+        """Internal: `rate`, as a count and a span."""
         if self.rate is None:
             return None
         match = _RATE.fullmatch(self.rate.strip()) if isinstance(self.rate, str) else None

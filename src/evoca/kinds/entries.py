@@ -45,7 +45,7 @@ class Entry:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        """The version that a record holds."""
+        """Internal: the version that a record holds."""
         path, value = tuple(record.data["path"]), record.data.get("value")
         return cls(record.id, path, value, record.source, record.trust, record.at)
 

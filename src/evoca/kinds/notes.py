@@ -29,7 +29,7 @@ class Note:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        """The note that `record` holds."""
+        """Internal: the note that `record` holds."""
         text, version = record.data["text"], record.data["version"]
         return cls(record.id, record.session or "", text, record.trust, version, record.at)
 

@@ -72,7 +72,7 @@ class RunEvent:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        """The event that shows `record`."""
+        """Internal: the event that shows `record`."""
         return cls(
             record.id,
             record.type.removeprefix("run."),
@@ -98,7 +98,7 @@ class Schedule:
 
     @classmethod
     def of(cls, record: Record, due_at: int) -> Self:
-        """The schedule that `record` set."""
+        """Internal: the schedule that `record` set."""
         name, workflow, cron, timezone, input = (
             record.data[key] for key in ("name", "workflow", "cron", "timezone", "input")
         )

@@ -43,12 +43,7 @@ MIGRATIONS = (
             """CREATE TABLE vector_models (
                 scope INTEGER PRIMARY KEY, name TEXT NOT NULL, dimensions INTEGER NOT NULL,
                 edition TEXT NOT NULL)""",
-        ),
-    ),
-    # Outside the ledger, so that no export holds a token and no restore revives a revoked one.
-    Migration(
-        "tokens",
-        (
+            # Outside the ledger, so no export holds a token and no restore revives a revoked one.
             """CREATE TABLE tokens (
                 id TEXT PRIMARY KEY, hash BLOB NOT NULL UNIQUE, name TEXT NOT NULL,
                 trust SMALLINT NOT NULL, rights TEXT NOT NULL, created_at BIGINT NOT NULL,

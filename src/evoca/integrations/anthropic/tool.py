@@ -127,9 +127,11 @@ class AsyncEvocaMemoryTool(_MemoryTool, BetaAsyncBuiltinFunctionTool):
         return await in_thread(lambda: self._call(input))
 
     async def history(self, path: str) -> list[Entry]:
+        """As `EvocaMemoryTool.history`."""
         return await in_thread(lambda: self._history(path))
 
     async def follow(self, runner: Any) -> AsyncIterator[Any]:
+        """As `EvocaMemoryTool.follow`, for `async for`."""
         async for step in runner:
             if hasattr(step, "get_final_message"):
                 with self._streaming(step):

@@ -49,7 +49,7 @@ class Literal:
         return self.text
 
     def native(self) -> "Value":
-        """The Python value that it spells, or itself if Python has no type for it."""
+        """Internal: the Python value that it spells, or itself if Python has no type for it."""
         if self.language:
             return self
         try:

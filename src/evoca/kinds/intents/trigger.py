@@ -49,16 +49,16 @@ class Trigger:
 
     @property
     def on_message(self) -> bool:
-        """Whether it waits for a turn."""
+        """Internal: whether it waits for a turn."""
         return bool(self.mentions or self.senders)
 
     @property
     def on_time(self) -> bool:
-        """Whether it waits for nothing but a time."""
+        """Internal: whether it waits for nothing but a time."""
         return not self.on_message and self.event is None
 
     def ready_again(self, done_at: datetime) -> datetime | None:
-        """From when it can fire after a completion; `None` if that completion ends it."""
+        """Internal: from when it can fire after a completion; `None` if that completion ends it."""
         if not self.standing:
             return None
         rested = done_at + self.cooldown
@@ -67,7 +67,7 @@ class Trigger:
         return self.every.after(rested, self.at.astimezone(to_zone(self.timezone)))
 
     def data(self) -> dict[str, Any]:
-        """The stored form, which leaves out what is not set."""
+        """Internal: the stored form, which leaves out what is not set."""
         fields = {
             "mentions": [list(phrases) for phrases in self.mentions],
             "language": self.language,
@@ -85,7 +85,7 @@ class Trigger:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `data`."""
+        """Internal: the inverse of `data`."""
         return cls(
             tuple(map(tuple, data.get("mentions", ()))),
             data.get("language"),

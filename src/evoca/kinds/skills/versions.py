@@ -45,7 +45,7 @@ class Skill:
 
     @property
     def content(self) -> Content:
-        """What it says, apart from where it stands."""
+        """Internal: what it says, apart from where it stands."""
         return Content(self.name, self.description, self.body, self.front_matter)
 
     def __repr__(self) -> str:
