@@ -1,0 +1,59 @@
+"""What was stored with a release opens, whole."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import evoca
+from evoca import Memory
+from evoca.kinds.catalogue import all_kinds
+from evoca.server import Tokens
+from tests.released.store import HERE, READ_AT, Vowels, invoice, read
+
+NAMES = sorted(path.stem for path in HERE.glob("*.db"))
+
+
+def assert_whole(memory, name):
+    assert read(memory) == json.loads((HERE / f"{name}.json").read_text("utf-8"))
+    assert memory.verify(views=True).problems == []
+
+    ana = memory.scope("ana")
+    assert ana.remember("My secret", key="secret").status == "duplicate"
+    assert ana.recall("secret") == ana.recall("invoices optional") == ana.recall("Atlantis") == []
+    memory.workflow("invoice")(invoice)
+    ana.runs.act("waiting", "approve", by="rita")
+    memory.work(until_idle=True)
+    assert ana.runs.get("waiting").result == {"paid": 20.0, "by": "rita"}
+
+
+@pytest.mark.parametrize("rebuild", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_database_opens_whole(name, rebuild, tmp_path):
+    copy = shutil.copy(HERE / f"{name}.db", tmp_path)
+    with Memory(copy, embedder=Vowels()) as memory:
+        vectors = memory.scope("ana").vectors.status()
+        assert vectors.embedded and not (vectors.pending or vectors.needs_reindex)
+    with Memory(copy, clock=lambda: READ_AT) as memory:
+        if rebuild:
+            memory.rebuild()
+        assert [token.scopes for token in Tokens(memory).list()] == [("ana",)]
+        assert_whole(memory, name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_export_restores_whole(name, target):
+    with Memory(target, clock=lambda: READ_AT) as memory:
+        memory.restore(HERE / f"{name}.jsonl")
+        assert_whole(memory, name)
+
+
+def test_every_event_type_is_in_a_released_store():
+    types = {type for kind in all_kinds() for type in kind.types}
+    for layer in ("gate", "ledger"):
+        for module in Path(evoca.__file__).with_name(layer).glob("*.py"):
+            types.update(re.findall(r'^[A-Z_]+ = "(\w+\.\w+)"$', module.read_text("utf-8"), re.M))
+    lines = [line for path in HERE.glob("*.jsonl") for line in path.read_bytes().splitlines()[1:]]
+    assert {json.loads(line)["type"] for line in lines} == types
