@@ -17,7 +17,7 @@ from evoca.gate import records
 from evoca.gate.records import Record
 from evoca.gate.register import retraction
 from evoca.gate.writes import Write
-from evoca.kinds.blocks import BLOCK_SET, MAX_BLOCK_NAME, current
+from evoca.kinds.blocks import BLOCK_SET, MAX_BLOCK_NAME, Blocks
 from evoca.kinds.episodes import remembrance
 from evoca.kinds.skills import tables
 from evoca.kinds.skills.content import Content
@@ -34,9 +34,11 @@ def take_block(intake: Intake, file: File) -> None:
     here = intake.pages.get(file.path)
     name = note.get("name", "label") or (here.name if here else PurePosixPath(file.path).stem)
     name = check_content(str(name), "a block's name", limit=MAX_BLOCK_NAME)
-    with intake.access.read() as snapshot:
-        block = current(snapshot, name)
-    shown = {"editable_by": str(block.editable_by), "limit": block.limit} if block else {}
+    versions = Blocks(intake.access).history(name)
+    block = versions[-1] if versions else None
+    # A setting is changed if it differs from what the file was given, which may be an old one.
+    given = next((each for each in versions if file.stamp and each.id == file.stamp.id), block)
+    shown = {"editable_by": str(given.editable_by), "limit": given.limit} if given else {}
     changed = {key: value for key, value in _settings(note).items() if value != shown.get(key)}
     if others := [key for key in own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
         intake.skipped[file.path] = f"a block keeps no {brief(others[0])} in its front matter"
