@@ -107,7 +107,7 @@ def test_refused_change_stays_in_its_file_unless_it_is_untrusted(clock, tmp_path
 def test_first_sync_does_not_empty_a_folder_of_untrusted_files(scope, tmp_path):
     (tmp_path / "paper.md").write_text("A paper")
     with pytest.raises(Conflict, match="evoca import"):
-        scope.files.sync(tmp_path, source=PAGE)
+        scope.files.sync_folder(tmp_path, source=PAGE)
     assert [path.name for path in tmp_path.iterdir()] == ["paper.md"]
 
 

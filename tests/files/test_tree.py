@@ -200,7 +200,7 @@ def test_folder_of_another_scope_is_refused_even_as_a_clone(vault, scope, tmp_pa
     with Memory(":memory:") as other:
         for root in (vault.root, clone.root):
             with pytest.raises(Conflict, match="another scope"):
-                other.scope("ana").files.sync(root)
+                other.scope("ana").files.sync_folder(root)
         other.scope("ben").blocks.set("plan", "Ben's plan", source=ROOT)
         vault["blocks/plan.md"] = other.scope("ben").files.read("blocks/plan.md")
     assert "another scope or store" in vault.sync(ok=False).problems[0]
@@ -212,7 +212,7 @@ def test_path_that_is_no_folder_is_refused(scope, tmp_path, monkeypatch, path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
     with pytest.raises(InvalidInput, match=r"must name a folder|cannot sync with"):
-        scope.files.sync(path)
+        scope.files.sync_folder(path)
 
 
 def test_failed_write_leaves_the_old_file_and_a_save_during_the_sync_is_kept(

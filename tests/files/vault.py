@@ -10,7 +10,7 @@ class Vault:
         self.scope, self.root = scope, root
 
     def sync(self, ok=True, **options):
-        synced = self.scope.files.sync(self.root, **options)
+        synced = self.scope.files.sync_folder(self.root, **options)
         assert synced.ok == ok, synced
         return synced
 

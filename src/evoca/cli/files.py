@@ -30,7 +30,7 @@ def sync(folder: Path, source: Source | None, date_order: DateOrder | None, as_j
     Changes count as the user's, unless --source says whose they are. The exit status is 1 while a
     change cannot be taken in, or a conflict is unsettled.
     """
-    synced = open_scope().files.sync(folder, source=source, date_order=date_order)
+    synced = open_scope().files.sync_folder(folder, source=source, date_order=date_order)
     if as_json:
         show_json(synced)
     else:

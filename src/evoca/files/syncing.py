@@ -45,7 +45,7 @@ class Synced:
 class SyncedFiles(Files):
     """The host's view of the tree, which can also be put in a folder."""
 
-    def sync(
+    def sync_folder(
         self,
         path: str | os.PathLike[str],
         *,
