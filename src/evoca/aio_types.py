@@ -12,6 +12,8 @@ from evoca.aio import Async, Call
 from evoca.dreaming.dream import Dream, Usage
 from evoca.dreaming.entities import Recurring
 from evoca.dreaming.proposals import Proposal
+from evoca.files.browsing import Files
+from evoca.files.syncing import SyncedFiles
 from evoca.gate.policy import Policy
 from evoca.gate.review import Review
 from evoca.graph.graph import Graph
@@ -108,6 +110,16 @@ class AsyncVectors(Async[Vectors]):
     reindex = _method(Vectors.reindex)
 
 
+class AsyncFiles(Async[Files]):
+    list = _method(Files.list)
+    read = _method(Files.read)
+    grep = _method(Files.grep)
+
+
+class AsyncSyncedFiles(AsyncFiles):
+    sync_folder = _method(SyncedFiles.sync_folder)
+
+
 class AsyncReview(Async[Review]):
     pending = _method(Review.pending)
     get = _method(Review.get)
@@ -163,6 +175,7 @@ class AsyncHandle(Async[T]):
     facts: AsyncFacts
     graph: AsyncGraph
     vectors: AsyncVectors
+    files: AsyncFiles
     remember = _method(Handle.remember)
     recall = _method(Handle.recall)
     reflect = _method(Handle.reflect)
@@ -195,6 +208,7 @@ class AsyncSession(AsyncHandle[Session]):
 class AsyncScope(AsyncHandle[Scope]):
     name: str
     review: AsyncReview
+    files: AsyncSyncedFiles
     runs: AsyncRuns
     owner: Call[str | None]
     shared: Call[bool]
