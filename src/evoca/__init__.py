@@ -26,7 +26,7 @@ from evoca.gate.rules import Rule
 from evoca.gate.writes import Receipt
 from evoca.graph.graph import GraphImport, Push
 from evoca.history import Changes, Holding, Past
-from evoca.importers.importing import Imported
+from evoca.importers.result import Imported
 from evoca.kinds.blocks import Block
 from evoca.kinds.entries import Entry
 from evoca.kinds.facts.model import Dispute, Entity, Fact

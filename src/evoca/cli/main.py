@@ -14,7 +14,7 @@ from evoca.text.quoting import printable
 
 COMMANDS = {
     "demo": "demo:demo",
-    "import": "episodes:import_",
+    "import": "importing:import_",
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",
@@ -46,6 +46,8 @@ COMMANDS = {
     "reindex": "search:reindex",
     "export": "store:export",
     "restore": "store:restore",
+    "serve": "serve:serve",
+    "token": "token:token",
 }
 """Each command, in the order of the help text, with its `module:function` in this package."""
 
