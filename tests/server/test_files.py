@@ -46,7 +46,7 @@ def test_forgetting_over_http_reaches_a_folder_that_the_host_has_synced(server, 
         return "".join(file.read_text("utf-8") for file in tmp_path.rglob("*.md"))
 
     id = api.remember(text="The code is Zorblat")["id"]
-    server.memory.scope(api.scope).files.sync(tmp_path)
+    server.memory.scope(api.scope).files.sync_folder(tmp_path)
     assert "Zorblat" in on_disk()
     assert api.forget(id=id)["remains"] is None
     assert "Zorblat" not in on_disk()
