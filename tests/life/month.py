@@ -73,6 +73,7 @@ class Month:
 
     def __init__(self, target, folder):
         self.target, self.bank = target, folder / "bank"
+        self.vault, self.visitors_vault = folder / "vault", folder / "visitor"
         self.bank.mkdir()
         self.clock, self.pick = Clock(), random.Random(6)
         self.clock.now = datetime(2026, 6, 1, 8, tzinfo=UTC)
@@ -154,6 +155,14 @@ class Month:
             (review.approve if held.trust >= held.trust.AGENT else review.reject)(
                 held.id, by="Rita"
             )
+        if day % 10 == 0:
+            self.the_owner_edits_the_files(day)
+
+    def the_owner_edits_the_files(self, day):
+        assert self.firm.files.sync_folder(self.vault).ok
+        with (self.vault / "blocks" / "persona.md").open("a", encoding="utf-8") as persona:
+            persona.write(f"Rates were last checked on June {day}.\n")
+        self.synced = self.firm.files.sync_folder(self.vault, source=OPERATOR)
 
     def people_introduce_themselves(self):
         with self.chat("Marta") as chat:
@@ -208,6 +217,7 @@ class Month:
             chat = Chat(session, self.clock, [])
             chat.hears("Vivo en Punta Arenas. Recuérdame revisar la hipoteca el 30 de junio.")
             chat.calls("remember", text="Ximena Quiroga busca asesoría para su hipoteca.")
+        assert visitor.files.sync_folder(self.visitors_vault).written
 
     def the_visitor_leaves(self):
         self.talk()

@@ -43,6 +43,12 @@ def test_month_at_a_consultancy(target, tmp_path):
         "Invoice 892 from Cobalt Freight was paid"
     ) == 1
 
+    pages = "".join(page.read_text("utf-8") for page in month.vault.rglob("*.md"))
+    assert "- lives in: [[Valparaíso]]" in pages and "atlantis" not in pages.lower()
+    assert month.synced.written == ["blocks/persona.md"]
+    assert "checked on June 30" in firm.context().text
+
+    assert list(month.visitors_vault.rglob("*.md")) == []
     assert month.memory.scopes() == ["firm"]
     stored = everything_stored(target)
     assert [word for word in (b"quiroga", b"hipoteca", b"arenas") if word in stored] == []

@@ -43,7 +43,7 @@ def write(memory, clock, folder):
         chapter(ana)
         clock.advance(hours=1)
     _runs(memory, ana, clock)
-    ana.files.sync(folder)
+    ana.files.sync_folder(folder)
     ana.vectors.catch_up()
     Tokens(memory).create("assistant", scopes=["ana"])
     memory.scope("ben").remember("Erase me")
