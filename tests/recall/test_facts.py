@@ -155,3 +155,58 @@ def test_i_in_a_session_is_whoever_spoke_last(memory, speaker, city):
     session.add("Where do I live?", speaker=speaker)
     [fact] = texts(session.context("Where do I live?").items)
     assert city in fact
+
+
+@pytest.fixture(scope="module")
+def ownerless():
+    with Memory(":memory:", clock=Clock()) as memory:
+        scope = memory.scope("marta")
+        scope.facts.add("user", "lives_in", "Sevilla", since="2019-01-01")
+        scope.facts.add("user", "lives_in", "Bilbao", since="2026-05-01")
+        scope.remember("The printer needs toner")
+        scope.remember("Me llamo Marta Ruiz y trabajo en Idom. Soy alérgica al polen.")
+        scope.remember("Mi hermana Eva vive en Cádiz. Mi jefa se llama Carmen.")
+        scope.dream(apply=True)
+        yield scope
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("¿Dónde vivía en marzo?", "user lives in Sevilla"),
+        ("¿Dónde vivimos?", "user lives in Bilbao"),
+        ("¿Dónde vive el usuario?", "user lives in Bilbao"),
+        ("allergies", "user allergic to polen"),
+        ("alergia", "user allergic to polen"),
+        ("employer", "user works at Idom"),
+        ("Where does Marta live?", "user lives in Bilbao"),
+        ("Who is Marta Ruiz's employer?", "user works at Idom"),
+        ("Who is my boss?", "Carmen manager of user"),
+        ("¿Quién es mi jefa?", "Carmen manager of user"),
+    ],
+)
+def test_question_need_not_use_the_stored_names(ownerless, query, answer):
+    assert ownerless.recall(query)[0].text.startswith(answer)
+
+
+@pytest.mark.parametrize("query", ["Who employs Bob?", "Bob's allergies", "her allergies", "toner"])
+def test_question_about_another_does_not_imply_the_asker(ownerless, query):
+    assert ownerless.recall(query, kinds=["fact"]) == []
+
+
+def test_predicate_asked_for_in_passing_comes_after_the_episodes(ownerless):
+    hits = ownerless.recall("office printer toner")
+    assert hits[0].text == "The printer needs toner"
+    assert hits[-1].text.startswith("user works at Idom")
+
+
+@pytest.mark.parametrize("query", ["Where does my sister live?", "¿Dónde vive mi hermana?"])
+def test_relative_s_fact_comes_before_the_asker_s_own(ownerless, query):
+    first = [text.partition(" (")[0] for text in texts(ownerless.recall(query, kinds=["fact"]))]
+    assert first[:2] == ["Eva sister of user", "Eva lives in Cádiz"]
+
+
+def test_own_name_does_not_head_every_answer(scope):
+    scope.facts.add("Ana", "name", "Ana")
+    scope.facts.add("Ana", "lives_in", "Oslo")
+    assert scope.recall("Where is Ana?")[0].text.startswith("Ana lives in Oslo")

@@ -143,11 +143,18 @@ class _Walk:
         }
         # "Mia" stands for Mia Rojas, unless the question names some entity in full.
         partly = [s.subject for s, _ in matched if s.subject in mentioned and not question.named]
+        # "Ana" also stands for the `user` whose name that is.
+        names_used = question.named or mentioned
+        partly += [
+            s.subject for s, _ in matched if s.predicate == "name" and s.object in names_used
+        ]
         seeds = list(dict.fromkeys([*question.named, *partly[:_PARTIAL_NAMES], *question.selves]))
         first = [(span, seed) for seed in seeds for span in self._around(seed)]
         for span, seed in first:
             self._offer(span, self._first_hop(span, seed, seeds))
         self._take_keyword_matches(matched, mentioned, anchored=bool(first or question.named))
+        if not seeds and self._asked:
+            self._take_implied()
 
         onward = [(s, s.object if s.subject == seed else s.subject) for s, seed in first]
         onward = [(s, to) for s, to in onward if s.seq in self._scores and not is_literal(to)]
@@ -159,7 +166,7 @@ class _Walk:
 
     def _first_hop(self, span: Span, seed: str, seeds: Sequence[str]) -> float:
         asked = self._question.asks_for(span.predicate)
-        both = span.subject in seeds and span.object in seeds
+        both = span.subject in seeds and span.object in seeds and span.predicate != "name"
         if span.until <= self._start:
             # What has ended is shown only to a question that asks for it.
             if self._question.wants_past and asked == 1:
@@ -181,10 +188,27 @@ class _Walk:
                 score = 0.35 if asked == 1 and span.predicate != bridge.predicate else 0.0
             elif via == 1:
                 score = 0.6 + 0.25 * asked
+                if asked == 1 and span.predicate != bridge.predicate:
+                    self._put_behind(score, span.predicate, seeds)
             else:
                 score = 0.2 + 0.4 * asked
             self._offer(span, score)
             self._offer(bridge, score and score + 0.01)
+
+    def _put_behind(self, score: float, predicate: str, seeds: Sequence[str]) -> None:
+        """Where Ana lives is not the best answer to where her sister does."""
+        for span, own in list(self._scores.values()):
+            if span.predicate == predicate and span.subject in seeds and span.object not in seeds:
+                self._scores[span.seq] = (span, min(own, score - 0.05))
+
+    def _take_implied(self) -> None:
+        """The asker's facts of the predicates asked for. Other words make them a mere guess."""
+        question = self._question
+        for seed in question.implied:
+            for span in self._around(seed):
+                if question.asks_for(span.predicate) == 1:
+                    score = self._first_hop(span, seed, [seed])
+                    self._offer(span, score if question.is_bare else score / 2)
 
     def _take_keyword_matches(
         self, matched: Sequence[tuple[Span, float]], mentioned: set[str], *, anchored: bool

@@ -21,6 +21,7 @@ MAX_NAME_WORDS = 5
 MAX_ENTITIES = 12
 
 _SEPARATORS = re.compile(r"[\s,;!?¿¡()\[\]{}\"“”«»*`，。？！、]+")
+_NAME = re.compile(r"[^\s.!?:]\s+[A-ZÀ-Þ]|^[A-ZÀ-Þ]\w+['’]s\b")
 _POSSESSIVE = re.compile(r"['’]s?$", re.I)
 
 
@@ -50,6 +51,17 @@ class Question:
         self._unclaimed = self._stems - _stems([w for name in in_full if name[1:] for w in name])
         self.cued = [key for key, cues in _cues().items() if cues & (self._stems | self._hints)]
         """The predicates that the word lists say it may ask for."""
+
+        names_nobody = not (
+            self.named or self.selves or _NAME.search(self.text) or _says("other", found, language)
+        )
+        self.implied = sorted(own) if names_nobody else []
+        """The keys of whoever asks, if it speaks of nobody, as "allergies" does."""
+
+        cues = frozenset[str]().union(*_cues().values())
+        rest = [w for w in found if w not in language.stop_words and not _stems([w]) & cues]
+        self.is_bare = len(rest) <= (self.period is not None) + self.wants_past
+        """Whether it has no words but those that ask for a predicate or say when."""
 
     def asks_for(self, predicate: str) -> float:
         """1 if its words ask for the predicate, and 0.5 if only a word like "where" hints at it."""
