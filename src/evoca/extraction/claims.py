@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from evoca.extraction.grammar import Grammar, Rule, grammars
-from evoca.extraction.objects import Objects, Span
+from evoca.extraction.objects import Objects
+from evoca.extraction.phrases import Span
 from evoca.extraction.prose import QUOTED, Word, keys, respell, sentences, split, written
 from evoca.text.periods import find_period
 
