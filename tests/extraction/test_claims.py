@@ -153,3 +153,18 @@ def test_any_text_is_read_and_every_quote_is_in_it(text):
         assert claim.since is None or claim.since <= NOW
     assert all(each.quote in text and each.then and each.when for each in commitments(text))
     assert all(names(text) + topics(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "ties"),
+    [
+        ("My manager is Tom Becker.", [("manager", "Tom Becker")]),
+        ("My husband is Javier and my dog is Rex", [("husband", "Javier"), ("dog", "Rex")]),
+        ("Mi jefa es Carmen Soto.", [("manager", "Carmen Soto")]),
+        ("My wife is Italian. My boss is Ghanaian. My son is OK. My mum is Catholic.", []),
+        ("My sister is Eva's age. My friend is Google. My boss is Harvard educated.", []),
+        ("If my boss is Tom, I resign. So my manager is Tom?", []),
+    ],
+)
+def test_tie_is_stated_with_a_plain_is(text, ties):
+    assert [triple[1:] for triple in triples(text)] == ties

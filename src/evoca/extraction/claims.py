@@ -225,6 +225,10 @@ class _Reading:
             at += named[0].count(" ")
         elif match[0].endswith("'s "):
             return None
+        elif grammar.copula.match(keys(self._words[at : at + 1])):
+            stated = not (self._quote.endswith("?") or self._is_hedged(at))
+            name = self._objects.sole_person(at + 1) if stated else None
+            return name and (grammar.kin[match["kin"]], name)
         comma = self._objects[at].key == ","
         name = self._objects.person(at + comma, owner=True)
         # Without a second comma the name may be the listener's: "I miss my dog, Ana".

@@ -59,6 +59,7 @@ class Grammar:
         self.instead, self.myself = pattern("instead"), pattern("myself")
         self.label, self.activity = pattern("label"), pattern("activity")
         self.endings = tuple(words("endings"))
+        self.demonyms = tuple(words("demonyms"))
         self.job_endings = tuple(words("job_endings"))
         self.head_first: bool = table["head_first"]
         self.openers = words("openers") | self.adverbs | self.times | word_set(dates["numbers"])
@@ -71,6 +72,7 @@ class Grammar:
         self.undone, self.joke = pattern("undone"), pattern("joke")
         self.since, self.degree = pattern("since"), pattern("degree")
         self.statement, self.kinship = pattern("statement"), pattern("kinship")
+        self.copula = pattern("copula")
         self.named, self.is_my = pattern("named"), pattern("is_my")
         self.binding, self.parting = pattern("binding"), pattern("parting")
         self.doubt, self.pasted = pattern("doubt"), pattern("pasted")

@@ -64,6 +64,15 @@ class Objects(Phrases):
         after = keys(self._words[span[1] : span[1] + 3])
         return self[span[1]].is_mark or bool(self._grammar.parting.match(after))
 
+    def sole_person(self, at: int) -> Span | None:
+        """A name that is all that is said: "my boss is Eva", not "my boss is Eva's age"."""
+        span, grammar = self.person(at), self._grammar
+        if not span or self[at].text.isupper() or self[at].key.endswith(grammar.demonyms):
+            return None
+        known = (grammar.places, grammar.companies, grammar.tools)
+        closed = self[span[1]].is_mark or self[span[1]].key in grammar.ands
+        return span if closed and not any(self._key(span) in each for each in known) else None
+
     def _place(self, at: int) -> Span | None:
         grammar = self._grammar
         span = self._named(at, grammar.places)

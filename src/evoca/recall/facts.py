@@ -144,10 +144,8 @@ class _Walk:
         # "Mia" stands for Mia Rojas, unless the question names some entity in full.
         partly = [s.subject for s, _ in matched if s.subject in mentioned and not question.named]
         # "Ana" also stands for the `user` whose name that is.
-        names_used = question.named or mentioned
-        partly += [
-            s.subject for s, _ in matched if s.predicate == "name" and s.object in names_used
-        ]
+        used = question.named or mentioned
+        partly += [s.subject for s, _ in matched if s.predicate == "name" and s.object in used]
         seeds = list(dict.fromkeys([*question.named, *partly[:_PARTIAL_NAMES], *question.selves]))
         first = [(span, seed) for seed in seeds for span in self._around(seed)]
         for span, seed in first:
