@@ -14,7 +14,7 @@ from evoca.handle import Handle
 from evoca.kinds.catalogue import all_kinds
 from evoca.ledger.events import GENESIS, SCOPE_CREATED
 from evoca.ledger.ledger import Ledger
-from evoca.limits import MAX_COUNT
+from evoca.limits import MAX_COUNT, brief
 from evoca.storage import open_database
 from evoca.storage.columns import to_json
 from evoca.trust import Trust
@@ -28,6 +28,9 @@ class Holding:
     kind: str
     text: str
 
+    def __repr__(self) -> str:
+        return f"Holding({self.id}, {self.kind}, {brief(self.text)})"
+
 
 @dataclass(frozen=True, slots=True)
 class Changes:
@@ -35,6 +38,9 @@ class Changes:
 
     added: list[Holding]
     removed: list[Holding]
+
+    def __repr__(self) -> str:
+        return f"Changes({len(self.added)} added, {len(self.removed)} removed)"
 
 
 class Past(Handle):

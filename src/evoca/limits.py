@@ -85,6 +85,8 @@ def check_metadata(value: object) -> dict[str, Any]:
 
 
 def brief(value: object) -> str:
-    """A `repr` short enough for an error message."""
+    """A `repr` short enough for an error message, or for a result's own."""
     shown = repr(value[:80] if isinstance(value, str) else value)
-    return shown if len(shown) <= 72 else f"{shown[:71]}…"
+    if len(shown) <= 72:
+        return shown
+    return f"{shown[:70]}…{shown[-1]}" if isinstance(value, str) else f"{shown[:71]}…"

@@ -95,6 +95,9 @@ class Source:
     def __str__(self) -> str:
         return self.kind if self.name == self.kind else f"{self.kind}:{self.name}"
 
+    def __repr__(self) -> str:
+        return f"Source.{self.kind}({self.name!r})"
+
 
 def check_source(value: object) -> Source | None:
     """Return `value` if it is a `Source` or `None`."""

@@ -9,6 +9,7 @@ from evoca.gate.records import Record
 from evoca.gate.store import Store
 from evoca.kinds.intents.reading import Intent
 from evoca.ledger.snapshot import Snapshot
+from evoca.limits import brief
 from evoca.trust import Source, Trust
 
 
@@ -30,6 +31,9 @@ class Item:
         return cls(
             record.id, kind, text, record.at, record.source, record.trust, dict(record.metadata)
         )
+
+    def __repr__(self) -> str:
+        return f"Item({self.id}, {self.kind}, {self.at.date()}, {self.source}, {brief(self.text)})"
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,7 +90,8 @@ class Dream:
         return self
 
     def __repr__(self) -> str:
-        state = "applied" if self.applied else "not applied"
+        statuses = {proposal.status for proposal in self.proposals}
+        state = "undone" if "undone" in statuses else "applied" if self.applied else "not applied"
         return f"Dream({self.id}, {self.turns} turns, {len(self.proposals)} proposals, {state})"
 
     def _open(self) -> list[Proposal]:

@@ -24,6 +24,9 @@ class Evidence:
     at: datetime
     quote: str
 
+    def __repr__(self) -> str:
+        return f"Evidence({self.id}, {self.at.date()}, {brief(self.quote)})"
+
 
 @dataclass(frozen=True, slots=True)
 class Proposal:

@@ -8,7 +8,7 @@ from evoca.gate.access import Access
 from evoca.gate.records import Record
 from evoca.gate.register import Register
 from evoca.ledger.events import Event, Ref
-from evoca.limits import check_count
+from evoca.limits import brief, check_count
 from evoca.trust import Source, Trust
 
 
@@ -29,6 +29,10 @@ class LogEntry:
     text: str
     derived_from: tuple[Ref, ...]
     saw: tuple[Ref, ...]
+
+    def __repr__(self) -> str:
+        status = "" if self.status in (None, "stored") else f", {self.status}"
+        return f"LogEntry({self.seq}, {self.id}, {self.type}{status}, {brief(self.text)})"
 
 
 def read_log(access: Access, limit: int, before: int | None) -> list[LogEntry]:

@@ -36,6 +36,9 @@ class Held:
     at: datetime
     session: str | None
 
+    def __repr__(self) -> str:
+        return f"Held({self.id}, {self.kind}, {self.source}, {self.trust}, {brief(self.text)})"
+
 
 class Review:
     """For the host and its people. No model-facing tool reaches this.

@@ -29,6 +29,12 @@ class Revocation:
     def __len__(self) -> int:
         return len(self.records)
 
+    def __repr__(self) -> str:
+        return (
+            f"Revocation({len(self)} records, elsewhere={self.elsewhere}, dry_run={self.dry_run}, "
+            f"remains={self.remains!r})"
+        )
+
 
 def revoke(access: Access, source: Source | str, *, dry_run: bool, by: str | None) -> Revocation:
     """Take the records out of effect. They stay in the ledger, and can still be explained."""

@@ -64,3 +64,7 @@ class Receipt:
 
     redacted: bool = False
     """Whether a credential was taken out of it."""
+
+    def __repr__(self) -> str:
+        reason = f", {self.reason!r}" if self.reason else ""
+        return f"Receipt({self.id}, {self.status}, trust={self.trust}{reason})"

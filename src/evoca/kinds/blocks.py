@@ -46,6 +46,9 @@ class Block:
     def __str__(self) -> str:
         return self.text
 
+    def __repr__(self) -> str:
+        return f"Block({self.name}, version={self.version}, {self.source}, {brief(self.text)})"
+
 
 class Blocks:
     """A scope's core memory."""

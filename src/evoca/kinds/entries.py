@@ -15,7 +15,7 @@ from evoca.gate.records import Record
 from evoca.gate.writes import MAX_KEY, Write
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
-from evoca.limits import check_json, check_text
+from evoca.limits import brief, check_json, check_text
 from evoca.storage.columns import from_column
 from evoca.storage.database import Sql
 from evoca.text.credentials import redact
@@ -48,6 +48,9 @@ class Entry:
         """Internal: the version that a record holds."""
         path, value = tuple(record.data["path"]), record.data.get("value")
         return cls(record.id, path, value, record.source, record.trust, record.at)
+
+    def __repr__(self) -> str:
+        return f"Entry({self.id}, {brief('/'.join(self.path))}, {self.source}, {brief(self.value)})"
 
 
 class Head(NamedTuple):

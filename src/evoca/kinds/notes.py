@@ -10,6 +10,7 @@ from evoca.gate.kind import Kind
 from evoca.gate.records import Record
 from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
+from evoca.limits import brief
 from evoca.storage.columns import from_column, to_column
 from evoca.trust import Trust
 
@@ -32,6 +33,9 @@ class Note:
         """Internal: the note that `record` holds."""
         text, version = record.data["text"], record.data["version"]
         return cls(record.id, record.session or "", text, record.trust, version, record.at)
+
+    def __repr__(self) -> str:
+        return f"Note({self.id}, {self.at.date()}, trust={self.trust}, {brief(self.text)})"
 
 
 class Notes(Kind):

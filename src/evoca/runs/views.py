@@ -13,6 +13,7 @@ from evoca.kinds.runs.entries import RETURNED, Status, name_of, summary, until_o
 from evoca.kinds.runs.leases import QUEUED, RUNS_AND_LEASES
 from evoca.kinds.runs.reading import CUT
 from evoca.ledger.snapshot import Snapshot
+from evoca.limits import brief
 from evoca.storage.columns import to_column
 from evoca.storage.database import marks
 from evoca.trust import Source, Trust
@@ -84,6 +85,10 @@ class RunEvent:
             dict(record.data),
         )
 
+    def __repr__(self) -> str:
+        step = f", {self.step}" if self.step else ""
+        return f"RunEvent({self.id}, {self.type}{step}, {brief(self.text)})"
+
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
@@ -103,6 +108,10 @@ class Schedule:
             record.data[key] for key in ("name", "workflow", "cron", "timezone", "input")
         )
         return cls(name, workflow, cron, timezone, input, from_micros(due_at))
+
+    def __repr__(self) -> str:
+        next_at = f"{self.next_at:%Y-%m-%d %H:%M} UTC"
+        return f"Schedule({self.name}, {self.workflow}, {self.cron!r}, next at {next_at})"
 
 
 class Loaded(NamedTuple):

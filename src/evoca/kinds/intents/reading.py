@@ -40,7 +40,7 @@ class Intent:
     trust: Trust
 
     def __repr__(self) -> str:
-        return f"Intent({self.id!r}, {brief(self.then)}, {self.status}, {self.when})"
+        return f"Intent({self.id}, {brief(self.then)}, {self.status}, {self.when})"
 
 
 def require(snapshot: Snapshot, id: str) -> State:
