@@ -1,3 +1,4 @@
+from evoca.integrations.langgraph import EvocaStore
 from tests.support import PAGE, texts
 
 
@@ -34,3 +35,17 @@ def test_history_from_the_command_line(evoca):
     evoca("remember", "I like tea")
     assert evoca("history", "2020-01-01").stdout == ""
     assert evoca("history", "2020-01-01", "now").stdout.startswith("+\t")
+
+
+def test_entries_are_held_at_their_latest_version(memory, ana, clock):
+    store = EvocaStore(memory)
+    store.put(("ana",), "drink", {"is": "tea"})
+    store.put(("ana",), "pet", {"is": "cat"})
+    march = clock.now
+    clock.advance(days=30)
+    store.put(("ana",), "drink", {"is": "mate"})
+    store.delete(("ana",), "pet")
+
+    changes = ana.diff(march)
+    assert [(held.kind, held.text[-7:]) for held in changes.added] == [("entry", '"mate"}')]
+    assert [text[-6:] for text in texts(changes.removed)] == ['"tea"}', '"cat"}']

@@ -11,6 +11,7 @@ from evoca.gate.access import Access, AccessFor
 from evoca.gate.gate import Gate
 from evoca.gate.store import Store
 from evoca.handle import Handle
+from evoca.kinds import entries
 from evoca.kinds.catalogue import all_kinds
 from evoca.ledger.events import GENESIS, SCOPE_CREATED
 from evoca.ledger.ledger import Ledger
@@ -22,7 +23,7 @@ from evoca.trust import Trust
 
 @dataclass(frozen=True, slots=True)
 class Holding:
-    """One thing that default reads could see."""
+    """One trusted thing that memory held."""
 
     id: str
     kind: str
@@ -47,7 +48,7 @@ class Past(Handle):
     """A scope as it was, with its clock stopped. It is a copy in memory: writes to it are lost."""
 
     def holdings(self) -> list[Holding]:
-        """All that default reads could see: blocks, facts, skills, open intents and texts."""
+        """All that was in effect: blocks, facts, skills, open intents, entries and texts."""
         held = [Holding(b.id, "block", f"{b.name}: {b.text}") for b in self.blocks.list()]
         held += [Holding(fact.id, "fact", str(fact)) for fact in self.facts.get()]
         held += [
@@ -60,6 +61,8 @@ class Past(Handle):
         ]
         describe = self._access.store.gate.register.describe
         with self._access.read() as snapshot:
+            latest = records.load(snapshot, [head.last for head in entries.under(snapshot, ())])
+            held += [Holding(r.id, "entry", describe(r)) for r in latest if r.trust >= Trust.AGENT]
             for kind in ("reflection", "note", "episode"):
                 wanted = index.Filter(index.shelves([kind], Trust.AGENT))
                 found = records.load(snapshot, index.latest(snapshot, wanted, MAX_COUNT)[::-1])
