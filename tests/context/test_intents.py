@@ -44,3 +44,8 @@ def test_block_never_displaces_the_first_due_intent_in_a_small_budget(scope, clo
     scope.blocks.set("persona", "You are a careful assistant to a small consultancy. " * 3)
     assert enough[0] < 120
     assert {scope.context(budget=budget).items[0].kind for budget in enough} == {"intent"}
+
+
+def test_time_is_given_once(scope, clock):
+    scope.intents.add("pay the rent", at=clock.now)
+    assert "due since 2026-06-15 12:00 UTC) pay the rent\n" in scope.context().text

@@ -22,6 +22,10 @@ def due_section(request: Request, due: Sequence[Intent]) -> Section:
 
 
 def _candidate(intent: Intent) -> Candidate:
-    text = f"{intent.then} ({intent.when})"
+    trigger = intent.trigger
+    only_due = trigger.on_time and not trigger.every and not trigger.expires
+    # "Due since" gives a lone time already, though in UTC.
+    is_said = only_due and trigger.at == intent.due_at and trigger.timezone == "UTC"
+    text = intent.then if is_said else f"{intent.then} ({intent.when})"
     item = Item(intent.id, "intent", text, intent.added_at, intent.source, intent.trust)
     return Candidate(item, lambda shown: f"due since {intent.due_at:%Y-%m-%d %H:%M} UTC")
