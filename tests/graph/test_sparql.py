@@ -186,3 +186,17 @@ def test_script_with_no_main_guard_runs_once_and_imports_the_engine_late(tmp_pat
     )
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("False True\n", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("SELECT ?x WHERE { ?x ", r"at 1:22, near 'SELECT \?x WHERE { \?x'$"),
+        ("SELECT * {\n ?a ?b }", r"at 2:\d+, near '\?a \?b }'$"),
+        ("SELECT ?a (COUNT(?b) AS ?n) { ?a ?b ?c }", "a variable that is unbound"),
+        ("ASK { ?a foo:b ?c }", "a prefix is not declared; the predefined ones are e:, p:"),
+    ],
+)
+def test_syntax_error_shows_the_place_and_not_the_grammar(scope, text, message):
+    with pytest.raises(InvalidInput, match=message):
+        scope.graph.query(text)

@@ -16,7 +16,7 @@ from evoca.gate.access import Access
 from evoca.graph import terms, triples
 from evoca.graph.namespaces import LABEL
 from evoca.graph.process import BadSyntax, Process
-from evoca.graph.sparql import Sparql, is_update, prepare
+from evoca.graph.sparql import Sparql, is_update, prepare, syntax_error
 from evoca.kinds.facts import reading, spans
 from evoca.kinds.facts.changes import claims_touched, spans_crossed
 from evoca.kinds.facts.names import entity_key, is_foreign, is_literal
@@ -106,7 +106,7 @@ class Engine:
                     method, seconds, scope=access.scope, text=sparql.text, **arguments
                 )
             except BadSyntax as error:
-                raise InvalidInput(refusal or f"SPARQL syntax {str(error)[:300]}") from None
+                raise InvalidInput(refusal or syntax_error(str(error), sparql.given)) from None
 
     def _catch_up(
         self, process: Process, scope: str, snapshot: Snapshot, time: int, provenance: bool

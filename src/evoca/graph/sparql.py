@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from evoca.errors import InvalidInput
 from evoca.graph import terms
-from evoca.graph.namespaces import ENTITY, PREDICATE
+from evoca.graph.namespaces import ENTITY, PREDICATE, PREFIXES
 from evoca.kinds.facts.names import entity_key, predicate_key
-from evoca.limits import check_content
+from evoca.limits import brief, check_content
+from evoca.text.quoting import one_line
 
 MAX_SPARQL = 1_000_000
 MAX_DEPTH = 100
@@ -23,6 +24,8 @@ _TOKEN = re.compile(
     r"|(?P<word>[\w-]++)|(?P<opens>[{(\[])|(?P<closes>[})\]])",
     re.S,
 )
+_PLACE = re.compile(r"error at (\d+):(\d+): (?:expected )?")
+_REASON = re.compile(r"\b[A-Z][A-Za-z]*(?: [\w*]+){2,}")
 _OUTBOUND = re.compile("service|load", re.I | re.A)
 _KEYWORD = re.compile("(service|load)(silent)?", re.I)
 _VERBS = ("insert", "delete", "with", "clear", "drop", "create", "load", "add", "move", "copy")
@@ -34,6 +37,7 @@ _ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([46][1-9A-Fa-f]|[57][0-9Aa])")
 class Sparql:
     """A text that is ready for the engine."""
 
+    given: str
     text: str
     probe: str | None
     """Must parse before `text` may run. It reaches no network, and keeps the caller's columns."""
@@ -80,6 +84,7 @@ def prepare(given: object, entity: Callable[[str], str]) -> Sparql:
     bare = (token["word"] or "" for token in (tokens if plain == text else _TOKEN.finditer(plain)))
     used = next((match[1] for word in bare if (match := _KEYWORD.fullmatch(word))), None)
     return Sparql(
+        text,
         final,
         probe if final != text or probe != text else None,
         used and f"{used.upper()} is refused: a memory's graph never reaches the network",
@@ -93,6 +98,24 @@ def is_update(text: str) -> bool:
     """Whether `text` is meant as an update, going by its first keyword after the prefixes."""
     keywords = ((token["word"] or "").lower() for token in _TOKEN.finditer(text))
     return next((word for word in keywords if word not in ("", "prefix", "base")), "") in _VERBS
+
+
+def syntax_error(reported: str, text: str) -> str:
+    """The engine's report, with the text at that place and without its character classes."""
+    if not (place := _PLACE.match(reported)):
+        return f"SPARQL syntax {one_line(reported, 300)}"
+    line, column = int(place[1]), int(place[2])
+    before = text.split("\n")[line - 1 : line]
+    # The engine reports where it gave up, which is at or after the mistake.
+    near = "".join(before)[max(column - 31, 0) : column + 9].strip()
+    message = f"SPARQL syntax error at {line}:{column}, near {brief(near)}"
+    expected = reported[place.end() :]
+    if "Prefix not found" in expected:
+        known = ", ".join(f"{prefix}:" for prefix in PREFIXES)
+        return f"{message}: a prefix is not declared; the predefined ones are {known}"
+    # The tokens that it expected are only those that it tried last, but its sentences help.
+    reasons = "; ".join(_REASON.findall(expected))
+    return f"{message}: {one_line(reasons, 200)}" if reasons else message
 
 
 def _is_ground(tokens: list[re.Match[str]]) -> bool:
