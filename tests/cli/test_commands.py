@@ -114,3 +114,15 @@ def test_context_command_loads_no_heavy_library(evoca):
     heavy = "rich pydantic psycopg pyoxigraph yaml numpy dateutil asyncio temporalio"
     assert re.findall(rf"\| +({heavy.replace(' ', '|')})$", loaded, re.M) == []
     assert re.search(r"\| +click$", loaded, re.M)
+
+
+def test_pipe_gets_utf8_whatever_the_system_s_code_page(evoca, tmp_path):
+    evoca("remember", "我下周去北京出差")
+    program = (
+        "import sys; sys.stdout.reconfigure(encoding='cp1252');"
+        "from evoca.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", program, "--db", "evoca.db", "--scope", "default"]
+    done = subprocess.run([*command, "recall", "北京"], cwd=tmp_path, capture_output=True)
+    assert "我下周去北京出差".encode() in done.stdout
+    assert "`evoca scopes`" in evoca("--scope", "typo", "recall", "北京").stderr

@@ -52,3 +52,8 @@ def test_graph_is_updated_queried_and_moved(evoca):
         "1.7",
         "Oslo",
     ]
+
+
+def test_select_all_keeps_the_columns_in_the_order_written(evoca):
+    evoca("facts", "add", "Ana", "lives_in", "Lyon")
+    assert evoca("sparql", "SELECT * { ?who p:lives_in ?city }").stdout == "e:ana\te:lyon\n"

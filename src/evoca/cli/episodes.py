@@ -59,6 +59,8 @@ def recall(
         until=until,
     )
     empty = f"Nothing matches in the scope {scope.name!r}."
+    if not hits and not scope.log(limit=1):
+        empty = f"The scope {scope.name!r} is empty. `evoca scopes` lists those that are not."
     if as_json:
         show_json(hits)
     elif explain:

@@ -1,6 +1,7 @@
 """`evoca sparql` and `evoca graph`: the facts as RDF."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -57,9 +58,17 @@ def sparql(query: str, format: str | None, as_json: bool, **given: Any) -> None:
     elif "boolean" in result:
         say(json.dumps(result["boolean"]))
     else:
-        names = result["head"]["vars"]
+        names = _as_written(result["head"]["vars"], query)
         rows = [[_short(row.get(name)) for name in names] for row in result["results"]["bindings"]]
         show_table(names or [""], rows, "No row matches.")
+
+
+def _as_written(names: list[str], query: str) -> list[str]:
+    """The engine sorts the columns of `SELECT *`, and in a pipe no header would say so."""
+    if not re.search(r"select\s*(distinct|reduced)?\s*\*", query, re.I):
+        return names
+    written = re.findall(r"[?$](\w+)", query)
+    return list(dict.fromkeys([*(name for name in written if name in names), *names]))
 
 
 @click.group()

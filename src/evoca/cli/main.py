@@ -75,7 +75,9 @@ def main() -> None:
     """Run the command. Exit with 0, 1 for a refused or failed request, or 2 for wrong usage."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows gives a pipe its legacy code page, which cannot hold most stored text.
+            chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     logging.getLogger("psycopg").addHandler(logging.NullHandler())
     try:
         evoca(prog_name="evoca")

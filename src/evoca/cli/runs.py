@@ -82,7 +82,8 @@ def list_(as_json: bool, **filters: Any) -> None:
         show_json(views)
         return
     rows = [(v.id, v.workflow, v.status, v.current_step, _outlook(v)) for v in views]
-    empty = f"The scope {scope.name!r} has no such run."
+    narrowed = any(filters[name] for name in ("status", "workflow", "before"))
+    empty = f"The scope {scope.name!r} has no {'such run' if narrowed else 'runs'}."
     show_table(("run", "workflow", "status", "step", ""), rows, empty)
 
 
