@@ -11,10 +11,11 @@ from evoca.gate.access import Access, AccessFor
 from evoca.gate.gate import Gate
 from evoca.gate.store import Store
 from evoca.handle import Handle
+from evoca.kinds import entries
 from evoca.kinds.catalogue import all_kinds
 from evoca.ledger.events import GENESIS, SCOPE_CREATED
 from evoca.ledger.ledger import Ledger
-from evoca.limits import MAX_COUNT
+from evoca.limits import MAX_COUNT, brief
 from evoca.storage import open_database
 from evoca.storage.columns import to_json
 from evoca.trust import Trust
@@ -22,11 +23,14 @@ from evoca.trust import Trust
 
 @dataclass(frozen=True, slots=True)
 class Holding:
-    """One thing that default reads could see."""
+    """One trusted thing that memory held."""
 
     id: str
     kind: str
     text: str
+
+    def __repr__(self) -> str:
+        return f"Holding({self.id}, {self.kind}, {brief(self.text)})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +40,15 @@ class Changes:
     added: list[Holding]
     removed: list[Holding]
 
+    def __repr__(self) -> str:
+        return f"Changes({len(self.added)} added, {len(self.removed)} removed)"
+
 
 class Past(Handle):
     """A scope as it was, with its clock stopped. It is a copy in memory: writes to it are lost."""
 
     def holdings(self) -> list[Holding]:
-        """All that default reads could see: blocks, facts, skills, open intents and texts."""
+        """All that was in effect: blocks, facts, skills, open intents, entries and texts."""
         held = [Holding(b.id, "block", f"{b.name}: {b.text}") for b in self.blocks.list()]
         held += [Holding(fact.id, "fact", str(fact)) for fact in self.facts.get()]
         held += [
@@ -54,6 +61,8 @@ class Past(Handle):
         ]
         describe = self._access.store.gate.register.describe
         with self._access.read() as snapshot:
+            latest = records.load(snapshot, [head.last for head in entries.under(snapshot, ())])
+            held += [Holding(r.id, "entry", describe(r)) for r in latest if r.trust >= Trust.AGENT]
             for kind in ("reflection", "note", "episode"):
                 wanted = index.Filter(index.shelves([kind], Trust.AGENT))
                 found = records.load(snapshot, index.latest(snapshot, wanted, MAX_COUNT)[::-1])
