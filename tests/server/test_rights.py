@@ -74,6 +74,13 @@ def test_every_route_refuses_a_token_with_too_few_rights(server, untouched):
             assert refusal(response) == FORBIDDEN, (path, right)
 
 
+def test_every_route_refuses_a_scope_whose_name_is_not_utf8(server):
+    secret = server.secret()
+    for method, path in every_route(server):
+        if "{scope}" in path:
+            assert refusal(attempt(server, method, path, "%FF", secret))[0] == 422, path
+
+
 def test_reading_is_all_that_the_read_right_allows():
     posts = [
         id for id, o in operations().items() if o["method"] != "GET" and o["x-rights"] == ["read"]

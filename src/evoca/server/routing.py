@@ -43,7 +43,8 @@ def decoded(name: str) -> str:
         raise InvalidInput("a name in a path is UTF-8, percent-encoded") from None
 
 
-Name = Annotated[str, Path(description="Any string, percent-encoded."), AfterValidator(decoded)]
+_Encoded = Annotated[str, Path(description="Any string, percent-encoded.")]
+Name = Annotated[_Encoded, AfterValidator(decoded)]
 
 
 class Routes:
@@ -125,9 +126,10 @@ def _answering(function: Callable[..., Any], changes: bool) -> Callable[..., Res
 
 
 def _guard(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
-    async def of_scope(request: Request, scope: Name) -> None:
+    # Not a `Name`: FastAPI skips a dependency whose argument is invalid, and runs the next one.
+    async def of_scope(request: Request, scope: _Encoded) -> None:
         for right in rights:
-            request.state.scope = request.state.caller.scope(scope, right)
+            request.state.scope = request.state.caller.scope(decoded(scope), right)
 
     async def of_store(request: Request) -> None:
         for right in rights:
