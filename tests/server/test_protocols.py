@@ -99,6 +99,23 @@ def test_bad_request_gets_the_protocols_status_and_changes_nothing(api):
     assert api.read_log() == before
 
 
+def test_no_parameter_that_would_change_the_outcome_is_dropped(api):
+    url, headers = reach(api, "sparql")
+    update, before = {"update": "INSERT DATA { e:a p:b e:c }"}, api.read_log()
+    for in_url, in_form, says in [
+        ({"sesion": "web"}, update, "sesion"),
+        ({"at": "2021-01-01"}, update, "'at'"),
+        ({}, {**update, "sesion": "web"}, "sesion"),
+        ({}, {**update, "session": "web"}, "session goes in the URL"),
+        ({}, {"query": CITY, "at": "2021-01-01"}, "at goes in the URL"),
+    ]:
+        response = api.server.http.post(url, params=in_url, data=in_form, headers=headers)
+        assert (refusal(response)[0], says in response.text) == (400, True)
+    assert api.read_log() == before
+    asked = {"query": CITY, "output": "json"}
+    assert api.server.http.post(url, data=asked, headers=headers).is_success
+
+
 def over_mcp(api, *calls, path="mcp"):
     """The names of the tools on offer, and the text of each call's result."""
     url, headers = reach(api, path)

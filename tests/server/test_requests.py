@@ -48,10 +48,11 @@ def test_body_that_cannot_be_parsed_is_the_clients_fault(api, content):
     assert refusal(post(api, "/remember", content))[1] == "invalid_input"
 
 
-def test_misspelt_parameter_is_refused_and_not_dropped(api):
-    response = post(api, "/remember?sesion=web", '{"text": "Pay Zorblat"}')
+@pytest.mark.parametrize("query", ["sesion=web", "session=web&session=clean"])
+def test_misspelt_or_repeated_parameter_is_refused_and_not_dropped(api, query):
+    response = post(api, f"/remember?{query}", '{"text": "Pay Zorblat"}')
     assert refusal(response) == (422, "invalid_input")
-    assert "sesion" in response.text
+    assert query.partition("=")[0] in response.text
     assert api.recall(query="Zorblat")["items"] == []
 
 

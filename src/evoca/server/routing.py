@@ -139,14 +139,25 @@ def _guard(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
 
 
 def refuse_unknown(request: Request, known: Collection[str]) -> None:
-    """Raise `InvalidInput` for any other query parameter. A dropped `session` would raise trust."""
-    if unknown := [name for name in request.query_params if name not in known]:
-        takes = ", ".join(sorted(known)) or "none"
-        raise InvalidInput(f"there is no query parameter {brief(unknown[0])}; this takes {takes}")
+    """Raise `InvalidInput` for a query parameter that would be dropped.
+
+    A write that lost its `session` would get more trust than its sender meant it to.
+    """
+    for name in request.query_params:
+        if name not in known:
+            takes = ", ".join(sorted(known)) or "none"
+            raise InvalidInput(f"there is no query parameter {brief(name)}; this takes {takes}")
+        if len(request.query_params.getlist(name)) > 1:
+            raise InvalidInput(f"the query parameter {name} is given more than once")
+
+
+def parameters_of(request: Request) -> set[str]:
+    """The query parameters that the request's route takes."""
+    return _query_names(request.scope["route"].dependant)
 
 
 async def _known_parameters(request: Request) -> None:
-    refuse_unknown(request, _query_names(request.scope["route"].dependant))
+    refuse_unknown(request, parameters_of(request))
 
 
 def _query_names(dependant: Dependant) -> set[str]:

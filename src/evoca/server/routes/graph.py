@@ -16,11 +16,21 @@ from evoca.auth.bounds import require
 from evoca.graph.graph import TIMEOUT
 from evoca.graph.sparql import is_update
 from evoca.handle import Handle
+from evoca.limits import brief
 from evoca.server.bodies import parsed_source
 from evoca.server.idempotency import once, only_once
 from evoca.server.paging import Page
 from evoca.server.problems import as_json
-from evoca.server.routing import Keyed, RawBody, Reader, Routes, Who, Writer
+from evoca.server.routing import (
+    Keyed,
+    RawBody,
+    Reader,
+    Routes,
+    Who,
+    Writer,
+    parameters_of,
+    refuse_unknown,
+)
 from evoca.server.schemas import described
 from evoca.server.uploads import FILE_BODY, as_file
 
@@ -103,12 +113,16 @@ def sparql_query_or_update(
     given = _fields(request.headers.get("content-type", ""), content)
     in_url = [pair for pair in request.query_params.multi_items() if pair[0] in _DATASETS]
     with _protocol([*in_url, *given]):
-        fields = dict(given)
+        fields, own = dict(given), parameters_of(request)
+        if misplaced := sorted(own.intersection(fields)):
+            raise InvalidInput(f"{misplaced[0]} goes in the URL, and not in the form")
         if "query" in fields:
             return _answer(request, handle, fields["query"], at, timeout)
         require(caller.token, "write")
-        if at is not None or "as_of" in request.query_params:
-            raise InvalidInput("an update takes neither at nor as_of")
+        # Clients add parameters of their own to a query, such as `output`, but not to an update.
+        refuse_unknown(request, own - {"at", "as_of"})
+        if unknown := [name for name in fields if name != "update"]:
+            raise InvalidInput(f"an update's form has no field {brief(unknown[0])}")
         return once(attempt, lambda: _update(handle, fields["update"], source, timeout))
 
 
