@@ -11,8 +11,8 @@ from tests.console.visitor import Visitor, words
 NEEDS = {
     "review": {"review", "review/approve", "review/reject", "sessions/approve"},
     "write": {
-        *("dreams/apply", "dreams/undo", "intents/change", "skills/rollback", "skills/retire"),
-        *("runs/act", "runs/retry", "runs/cancel"),
+        *("dreams/new", "dreams/apply", "dreams/undo", "intents/change"),
+        *("skills/rollback", "skills/retire", "runs/act", "runs/retry", "runs/cancel"),
     },
 }
 
@@ -61,12 +61,10 @@ def test_token_that_cannot_read_cannot_sign_in(visitor):
 def test_reader_is_offered_no_change(memory, visitor):
     furnish(memory)
     visitor.sign_in("read")
-    pages = [*visitor.everywhere("/console/").values(), visitor.submit("dreams/new")]
+    pages = visitor.everywhere("/console/").values()
     assert len(pages) > 30
     for path in NEEDS["review"] | NEEDS["write"]:
-        offering = [page for page in pages if f'action="/console/{path}?' in page.text]
-        assert offering == ([pages[-1]] if path == "dreams/apply" else [])
-    assert "Apply" not in words(pages[-1])
+        assert [page.url for page in pages if f'action="/console/{path}?' in page.text] == []
 
 
 def test_change_beyond_the_tokens_trust_waits_for_review(memory, visitor):

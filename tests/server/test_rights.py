@@ -85,7 +85,7 @@ def test_reading_is_all_that_the_read_right_allows():
     posts = [
         id for id, o in operations().items() if o["method"] != "GET" and o["x-rights"] == ["read"]
     ]
-    assert sorted(posts) == ["context", "preview_dream", "recall", "sparql_query_or_update"]
+    assert sorted(posts) == ["context", "recall", "sparql_query_or_update"]
 
 
 def test_sparql_update_needs_the_write_right(server, untouched):

@@ -29,8 +29,8 @@ from evoca.trust import Source, Trust
 
 _CLAIMS = {"operator": Trust.OPERATOR, "user": Trust.USER, "agent": Trust.AGENT}
 
-_LEFT_BY_READS = {FIRED, PRIMED, COMPARED, readings.TURN_READ}
-_BOOKKEEPING = {*_LEFT_BY_READS, windows.COMPACTED, dreams.APPLIED}
+_LEFT_BY_READS = {FIRED, PRIMED, COMPARED}
+_BOOKKEEPING = {*_LEFT_BY_READS, readings.TURN_READ, windows.COMPACTED, dreams.APPLIED}
 """Evoca's own records. They hold no word of the caller's, so they keep the trust that they have."""
 
 _QUOTATIONS = {NOTE_WRITTEN, answers.TOOL_ANSWERED}

@@ -107,8 +107,8 @@ def _digest(dream: Dream) -> str:
 PAGES = [
     Page("GET", "dreams", "read", dreams),
     Page("GET", "dream", "read", past),
-    Page("POST", "dreams/new", "read", begin),
-    Page("GET", "dreams/new", "read", preview),
+    Page("POST", "dreams/new", "write", begin),
+    Page("GET", "dreams/new", "write", preview),
     Page("POST", "dreams/apply", "write", apply),
     Page("POST", "dreams/undo", "write", undo),
 ]

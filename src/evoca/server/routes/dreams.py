@@ -48,9 +48,9 @@ class DreamReport:
 _WHOLE = Application()
 
 
-@route("POST", "/dreams/preview", "read")
+@route("POST", "/dreams/preview", "read", "write")
 def preview_dream(within: InScope) -> DreamReport:
-    """What a dream would propose now. No memory is changed."""
+    """What a dream would propose now. No memory is changed, but the server's model may be called."""
     return DreamReport.of(within.dream())
 
 
