@@ -3,7 +3,8 @@
 import zipfile
 from io import BytesIO
 
-from tests.server.serving import each, refusal
+from evoca import Memory
+from tests.server.serving import each, refusal, serving
 
 
 def test_upload_is_imported_once_and_its_errors_name_no_path_of_the_servers(api):
@@ -50,3 +51,34 @@ def test_forgetting_over_http_reaches_a_folder_that_the_host_has_synced(server, 
     assert "Zorblat" in on_disk()
     assert api.forget(id=id)["remains"] is None
     assert "Zorblat" not in on_disk()
+
+
+def test_only_an_administrator_is_told_where_a_synced_folder_is(server, name, tmp_path):
+    scope = server.memory.scope(name)
+    scope.remember("Hello")
+    scope.files.sync_folder(tmp_path / "vault")
+    (tmp_path / "vault").rename(tmp_path / "moved")
+    [noted] = [entry.id for entry in scope.log() if entry.type == "folder.added"]
+    for rights, is_told in ((["review", "write"], False), (["admin"], True)):
+        api = server.client(name, rights=rights)
+        answers = [
+            str(api.read_log()),
+            api.explain(id=noted)["text"],
+            api.forget(id=api.remember(text="Bye")["id"])["remains"],
+            api.revoke_source(source="tool:web")["remains"],
+        ]
+        assert all("synced" in answer for answer in answers)
+        assert {"vault" in answer for answer in answers} == {is_told}
+
+
+def test_only_an_administrator_is_told_why_the_embedder_failed():
+    class Broken:
+        def embed(self, texts):
+            raise OSError("cannot read /srv/models")
+
+    with Memory(":memory:", embedder=Broken()) as memory, serving(memory) as server:
+        api = server.client()
+        api.remember(text="Hello")
+        for status in (api.catch_up_vectors(), api.vector_status()):
+            assert "failed" in status["error"] and "/srv" not in status["error"]
+        assert "/srv/models" in server.admin().vector_status()["error"]

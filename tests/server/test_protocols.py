@@ -1,5 +1,8 @@
 """SPARQL and MCP, through other people's clients."""
 
+import sqlite3
+from contextlib import closing
+
 import anyio
 import httpx2
 import pytest
@@ -8,8 +11,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from rdflib.plugins.stores.sparqlstore import SPARQLStore, SPARQLUpdateStore
 
+from evoca import Memory
 from evoca.graph.namespaces import PREFIXES
-from tests.server.serving import each, refusal
+from tests.server.serving import each, refusal, serving
 
 E, P = rdflib.Namespace(PREFIXES["e"]), rdflib.Namespace(PREFIXES["p"])
 CITY = "SELECT ?name WHERE { e:ana p:lives_in/rdfs:label ?name }"
@@ -150,3 +154,17 @@ def test_mcp_keeps_to_the_tokens_rights_and_trust_and_the_sessions_taint(server,
     over_mcp(api, write, path="mcp?session=web")
     assert set(each(api.recall(query="Mallory", min_trust="untrusted"), "trust")) == {"untrusted"}
     assert "Mallory" not in api.context(query="Mallory")["text"]
+
+
+def test_store_that_fails_is_named_in_the_log_and_not_to_the_client(tmp_path, caplog):
+    with Memory(path := tmp_path / "private.db") as memory, serving(memory) as server:
+        api = server.client()
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("DROP TABLE scopes")
+        url, headers = reach(api, "mcp")
+        for tool, arguments in (("remember", {"text": "Hi"}), ("recall", {"query": "Hi"})):
+            call = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+            sent = server.http.post(url, json={"jsonrpc": "2.0", "id": 1, **call}, headers=headers)
+            assert "unavailable" in sent.text and "private.db" not in sent.text
+        assert refusal(api.send("remember", text="Hi")) == (503, "unavailable")
+    assert "private.db" in caplog.text

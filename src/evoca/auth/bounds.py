@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from evoca.auth.errors import Forbidden
 from evoca.auth.tokens import Right, Token
+from evoca.errors import StorageError
 from evoca.gate import records
 from evoca.gate.gate import Gate
 from evoca.gate.records import Record
@@ -17,6 +18,7 @@ from evoca.gate.register import APPROVED, REJECTED, RETRACTED, REVOKED, Register
 from evoca.gate.store import Store
 from evoca.gate.writes import Receipt, Write
 from evoca.kinds import answers, dreams, readings, windows
+from evoca.kinds.folders import FOLDER_ADDED
 from evoca.kinds.intents.writes import COMPARED, FIRED, PRIMED
 from evoca.kinds.notes import NOTE_WRITTEN
 from evoca.ledger.events import SCOPE_ERASED, Event
@@ -44,6 +46,10 @@ _RIGHT_FOR: dict[str, Right] = {
 }
 
 
+UNAVAILABLE = "the database is unavailable; send the same request again shortly"
+"""What a token's holder is told of a `StorageError`, whose own message says where the store is."""
+
+
 def require(token: Token, right: Right) -> None:
     """Raise `Forbidden` unless the token has `right`."""
     if right not in token.rights:
@@ -66,12 +72,25 @@ class _Ledger(Ledger):
 
     @contextmanager
     def read(self, scope: str) -> Iterator[Snapshot]:
-        with super().read(scope) as snapshot:
+        with _placeless(), super().read(scope) as snapshot:
             snapshot.reaches = self._token.covers
             yield snapshot
 
+    @contextmanager
+    def write(self, scope: str) -> Iterator[Transaction]:
+        with _placeless(), super().write(scope) as tx:
+            yield tx
+
     def transaction(self, sql: Sql, head: Head) -> Transaction:
         return Transaction(sql, head, self.now(), [_Decisions(self._token), *self.views])
+
+
+@contextmanager
+def _placeless() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise StorageError(UNAVAILABLE) from error
 
 
 class _Decisions(View):
@@ -91,6 +110,11 @@ class _Register(Register):
     def __init__(self, register: Register, token: Token) -> None:
         vars(self).update(vars(register))
         self._token = token
+
+    def describe(self, record: Record) -> str:
+        if record.type == FOLDER_ADDED and "admin" not in self._token.rights:
+            return "synced with a folder"
+        return super().describe(record)
 
     def drop(self, tx: Transaction, record: Record) -> None:
         require(self._token, "write")

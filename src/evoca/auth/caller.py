@@ -44,6 +44,12 @@ class Caller:
         require(self.token, right)
         return self._memory
 
+    def told(self, detail: str | None, outline: str) -> str | None:
+        """`detail`, which may name a place on the server, for an administrator; else `outline`."""
+        if detail is None or "admin" in self.rights:
+            return detail
+        return f"{outline}; a token with the right 'admin' is told more"
+
     def __repr__(self) -> str:
         return f"Caller({self.name!r})"
 

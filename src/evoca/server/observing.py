@@ -100,6 +100,8 @@ class TextlessFormatter(logging.Formatter):
 
 def without_text(error: BaseException) -> str:
     """An exception's type and place."""
+    if isinstance(error, StorageError) and isinstance(error.__cause__, StorageError):
+        return without_text(error.__cause__)  # which a token's bounds kept from its holder
     if isinstance(error, StorageError):  # the database's own words come in brackets
         return str(error).partition(" (")[0]
     frames = traceback.extract_tb(error.__traceback__)[-3:]

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from evoca.auth.bounds import UNAVAILABLE
 from evoca.auth.errors import Forbidden, Unauthenticated
 from evoca.errors import Conflict, InvalidInput, MissingExtra, NotFound, PolicyError, StorageError
 from evoca.models.language import ModelError
@@ -77,8 +78,8 @@ def response_for(error: Exception) -> Response:
         return _failure(422, "; ".join(map(_in_words, error.errors()[:_PROBLEMS_SHOWN])))
     if isinstance(error, PolicyError):
         return _failure(403, str(error), code="refused")
-    if isinstance(error, StorageError):  # its own message says where the database is
-        return _failure(503, "the database is unavailable; send the same request again shortly")
+    if isinstance(error, StorageError):
+        return _failure(503, UNAVAILABLE)
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return _failure(status, str(error))

@@ -1,6 +1,6 @@
 """A scope's settings, its review queue, its history, and taking things out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastapi import Request
 
@@ -97,15 +97,19 @@ def explain(within: InScope, id: Name) -> Explanation:
 
 
 @route("DELETE", "/records/{id}", "write")
-def forget(within: InScope, id: Name) -> Erasure:
+def forget(within: InScope, caller: Who, id: Name) -> Erasure:
     """Erase a record, with all that derives from it. None may have more trust than the token."""
-    return within.forget(id)
+    erased = within.forget(id)
+    outline = "the database's own files, or a synced folder, may still hold the text"
+    return replace(erased, remains=caller.told(erased.remains, outline))
 
 
 @route("POST", "/revoke", "review")
 def revoke_source(within: InScope, caller: Who, body: Withdrawal) -> Revocation:
     """Withdraw all that came from a source, and all that rests on that."""
-    return within.revoke(by=caller.name, **body.keywords())
+    revoked = within.revoke(by=caller.name, **body.keywords())
+    outline = "a synced folder may still show the text"
+    return replace(revoked, remains=caller.told(revoked.remains, outline))
 
 
 @route("GET", "/review", "review")

@@ -1,5 +1,6 @@
 """Remember, recall and build a context."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Query
@@ -8,7 +9,7 @@ from pydantic import Field
 from evoca import Context, Hit, Receipt, Reflection, VectorStatus
 from evoca.server.bodies import Body, When, Written
 from evoca.server.paging import MAX_LIMIT, Page
-from evoca.server.routing import InScope, Reader, Routes, Writer
+from evoca.server.routing import InScope, Reader, Routes, Who, Writer
 from evoca.server.schemas import TrustName
 
 route = Routes("memory")
@@ -74,16 +75,18 @@ def list_reflections(
 
 
 @route("GET", "/vectors", "read")
-def vector_status(within: InScope) -> VectorStatus:
+def vector_status(within: InScope, caller: Who) -> VectorStatus:
     """What is embedded, and what is pending."""
-    return within.vectors.status()
+    status = within.vectors.status()
+    # The embedder's last error may name its folder, or quote another scope's text.
+    return replace(status, error=caller.told(status.error, "the embedder failed"))
 
 
 @route("POST", "/vectors/catch-up", "write")
-def catch_up_vectors(within: InScope) -> VectorStatus:
+def catch_up_vectors(within: InScope, caller: Who) -> VectorStatus:
     """Embed what is pending now, rather than at the next read."""
     within.vectors.catch_up()
-    return within.vectors.status()
+    return vector_status(within, caller)
 
 
 @route("POST", "/vectors/reindex", "admin")
