@@ -13,7 +13,7 @@ from evoca.console.pages.search import SIGNALS
 from evoca.recall.signals import Signals
 from tests.console.office import MARKUP, furnish, furnish_with
 from tests.console.visitor import Visitor, field, words
-from tests.support import Clock
+from tests.support import PAGE, Clock
 
 
 @pytest.fixture
@@ -99,6 +99,17 @@ def test_empty_pages_say_what_to_do_with_commands_that_exist(memory, visitor):
 
 def test_every_signal_of_the_ranking_is_explained():
     assert set(SIGNALS) == {*Signals._fields, "rare_word", "fact"}
+
+
+def test_held_fact_is_shown_as_a_diff_against_what_it_displaces(memory, visitor):
+    ana = memory.scope("ana")
+    ana.facts.add("Ana", "lives_in", "Lyon")
+    ana.facts.add("Ana", "lives_in", "Atlantis", source=PAGE)
+    found = re.findall(r"<(del|ins) [^>]*>(.*)</\1>", visitor.look("review").text)
+    assert found == [
+        ("del", "Ana lives in <mark>Lyon</mark>"),
+        ("ins", "Ana lives in <mark>Atlantis</mark>"),
+    ]
 
 
 def test_graph_opens_on_the_owner_or_the_latest_subject_and_is_paged(memory, visitor):
