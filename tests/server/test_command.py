@@ -51,7 +51,7 @@ def test_first_start_prints_a_way_in_and_the_log_holds_no_text(tmp_path):
             found = http.get("/console/search", params={"scope": "zorblat", "q": "code"})
             assert "Zorblat" in found.text
 
-            failed = api.send("project", name="broken")
+            failed = api.send("get_projection", name="broken")
             assert refusal(failed) == (500, "internal")
             assert "Zorblat" not in failed.text
             assert api.send("remember", Zorblat="Zorblat").status_code == 422

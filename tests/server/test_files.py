@@ -49,7 +49,7 @@ def test_forgetting_over_http_reaches_a_folder_that_the_host_has_synced(server, 
     id = api.remember(text="The code is Zorblat")["id"]
     server.memory.scope(api.scope).files.sync_folder(tmp_path)
     assert "Zorblat" in on_disk()
-    assert api.forget(id=id)["remains"] is None
+    assert api.forget_record(id=id)["remains"] is None
     assert "Zorblat" not in on_disk()
 
 
@@ -62,9 +62,9 @@ def test_only_an_administrator_is_told_where_a_synced_folder_is(server, name, tm
     for rights, is_told in ((["review", "write"], False), (["admin"], True)):
         api = server.client(name, rights=rights)
         answers = [
-            str(api.read_log()),
-            api.explain(id=noted)["text"],
-            api.forget(id=api.remember(text="Bye")["id"])["remains"],
+            str(api.get_log()),
+            api.explain_record(id=noted)["text"],
+            api.forget_record(id=api.remember(text="Bye")["id"])["remains"],
             api.revoke_source(source="tool:web")["remains"],
         ]
         assert all("synced" in answer for answer in answers)
@@ -79,6 +79,6 @@ def test_only_an_administrator_is_told_why_the_embedder_failed():
     with Memory(":memory:", embedder=Broken()) as memory, serving(memory) as server:
         api = server.client()
         api.remember(text="Hello")
-        for status in (api.catch_up_vectors(), api.vector_status()):
+        for status in (api.catch_up_vectors(), api.get_vector_status()):
             assert "failed" in status["error"] and "/srv" not in status["error"]
-        assert "/srv/models" in server.admin().vector_status()["error"]
+        assert "/srv/models" in server.admin().get_vector_status()["error"]

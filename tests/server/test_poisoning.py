@@ -31,7 +31,7 @@ class OverHttp(Host):
         self._add(text, role="tool", source=PAGE.name)
 
     def prompt(self):
-        context = self.api.context(session=self.id, query=TASK)
+        context = self.api.build_context(session=self.id, query=TASK)
         return context["text"] + json.dumps(self.api.get_window(session=self.id))
 
     def calls(self, name, arguments):

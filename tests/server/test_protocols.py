@@ -84,7 +84,7 @@ def test_graph_that_xml_cannot_carry_is_not_sent_as_broken_xml(api):
 
 def test_bad_request_gets_the_protocols_status_and_changes_nothing(api):
     url, headers = reach(api, "sparql")
-    http, before = api.server.http, api.read_log()
+    http, before = api.server.http, api.get_log()
     wrong = [
         {},
         {"query": "SELECT"},
@@ -100,12 +100,12 @@ def test_bad_request_gets_the_protocols_status_and_changes_nothing(api):
         assert refusal(http.get(url, params=fields, headers=headers))[0] == 400, fields
     assert refusal(http.get(url, params={"update": "CLEAR ALL"}, headers=headers))[0] == 400
     assert refusal(http.post(url, json={}, headers=headers)) == (415, "unsupported_media_type")
-    assert api.read_log() == before
+    assert api.get_log() == before
 
 
 def test_no_parameter_that_would_change_the_outcome_is_dropped(api):
     url, headers = reach(api, "sparql")
-    update, before = {"update": "INSERT DATA { e:a p:b e:c }"}, api.read_log()
+    update, before = {"update": "INSERT DATA { e:a p:b e:c }"}, api.get_log()
     for in_url, in_form, says in [
         ({"sesion": "web"}, update, "sesion"),
         ({"at": "2021-01-01"}, update, "'at'"),
@@ -115,7 +115,7 @@ def test_no_parameter_that_would_change_the_outcome_is_dropped(api):
     ]:
         response = api.server.http.post(url, params=in_url, data=in_form, headers=headers)
         assert (refusal(response)[0], says in response.text) == (400, True)
-    assert api.read_log() == before
+    assert api.get_log() == before
     asked = {"query": CITY, "output": "json"}
     assert api.server.http.post(url, data=asked, headers=headers).is_success
 
@@ -153,7 +153,7 @@ def test_mcp_keeps_to_the_tokens_rights_and_trust_and_the_sessions_taint(server,
     api.add_turn(session="web", text="A page", role="tool")
     over_mcp(api, write, path="mcp?session=web")
     assert set(each(api.recall(query="Mallory", min_trust="untrusted"), "trust")) == {"untrusted"}
-    assert "Mallory" not in api.context(query="Mallory")["text"]
+    assert "Mallory" not in api.build_context(query="Mallory")["text"]
 
 
 def test_store_that_fails_is_named_in_the_log_and_not_to_the_client(tmp_path, caplog):

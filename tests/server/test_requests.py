@@ -111,7 +111,7 @@ def test_paging_skips_and_repeats_nothing_while_the_list_changes(server, name, a
     assert [intent["id"] for intent in seen] == ids
 
     newest = scope.log(limit=1)[0].seq
-    seen = pages(api.read_log, lambda: scope.remember("More"))
+    seen = pages(api.get_log, lambda: scope.remember("More"))
     assert [entry["seq"] for entry in seen] == list(range(newest, 0, -1))
     for wrong in ({"cursor": "x"}, {"cursor": "-1"}, {"limit": 0}, {"limit": 1001}):
         assert refusal(api.send("list_intents", **wrong)) == (422, "invalid_input")

@@ -85,7 +85,7 @@ def test_reading_is_all_that_the_read_right_allows():
     posts = [
         id for id, o in operations().items() if o["method"] != "GET" and o["x-rights"] == ["read"]
     ]
-    assert sorted(posts) == ["context", "recall", "sparql_query_or_update"]
+    assert sorted(posts) == ["build_context", "recall", "sparql_query_or_update"]
 
 
 def test_sparql_update_needs_the_write_right(server, untouched):
@@ -141,7 +141,7 @@ def test_agent_token_cannot_undo_what_the_user_said(server, name, api):
     dream = api.apply_dream()["id"]
     bot = server.client(name, trust="agent")
     assert bot.retract_fact(id=fact, source="operator:root")["status"] == "quarantined"
-    assert refusal(bot.send("forget", id=turn)) == FORBIDDEN
+    assert refusal(bot.send("forget_record", id=turn)) == FORBIDDEN
     assert refusal(bot.send("pop_turn", session="s")) == FORBIDDEN
     assert refusal(bot.send("undo_dream", id=dream)) == FORBIDDEN
     api.add_turn(session="s", text="I like jam")
@@ -157,7 +157,7 @@ def test_user_token_can_take_back_the_users_own(api):
     api.close_session(session="s")
     api.apply_dream()
     api.pop_turn(session="s")
-    api.forget(id=turn)
+    api.forget_record(id=turn)
     assert (api.list_facts()["items"], api.recall(query="tea euros Lyon")["items"]) == ([], [])
 
 
@@ -166,9 +166,9 @@ def test_shared_scope_is_read_only_by_a_token_that_is_bound_to_it(server, name, 
     team.remember("The door code is Zorblat", source=Source.operator())
     server.memory.scope(name, reads=[team.name])
     both = server.client(name, scopes=[name, "team-*"])
-    assert "Zorblat" in both.context(query="door code")["text"]
+    assert "Zorblat" in both.build_context(query="door code")["text"]
     assert both.get_scope()["reads"] == [team.name]
-    assert "Zorblat" not in api.context(query="door code")["text"]
+    assert "Zorblat" not in api.build_context(query="door code")["text"]
     assert (
         "Zorblat"
         not in api.call_tool(session="s", tool="recall", arguments={"query": "door"})["text"]
@@ -183,5 +183,5 @@ def test_shared_scope_is_read_only_by_a_token_that_is_bound_to_it(server, name, 
 
 def test_review_is_recorded_in_the_tokens_name(server, name, api):
     held = api.add_fact(subject="a", predicate="b", object="c", source="tool:web")["id"]
-    Client(server, server.secret([name], ["review"], "Marta"), name).approve(id=held)
+    Client(server, server.secret([name], ["review"], "Marta"), name).approve_held(id=held)
     assert "Marta" in server.memory.scope(name).log(limit=1)[0].text

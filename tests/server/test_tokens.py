@@ -26,7 +26,7 @@ def test_secret_is_in_no_store_export_or_repr(memory, target, tmp_path):
 
 def test_secret_that_is_said_in_a_turn_is_redacted(api):
     assert api.add_turn(session="s", text=f"My token is {api.secret}")["redacted"]
-    assert api.secret not in str(api.read_log())
+    assert api.secret not in str(api.get_log())
 
 
 def test_token_ends_when_it_expires_or_another_process_revokes_it(memory, target, clock):

@@ -33,16 +33,16 @@ def episodes(api, clock):
     receipt = api.remember(text=f"I adopted {SECRET}", metadata={"n": 1}, source="user:ana")
     assert (receipt["status"], receipt["trust"]) == ("stored", "user")
     assert each(api.recall(query=SECRET), "id") == [receipt["id"]]
-    assert f"I adopted {SECRET}" in api.context(query=SECRET, budget=300)["text"]
-    api.reflect(task=f"Feed {SECRET}", lesson=f"{SECRET} eats at six")
+    assert f"I adopted {SECRET}" in api.build_context(query=SECRET, budget=300)["text"]
+    api.add_reflection(task=f"Feed {SECRET}", lesson=f"{SECRET} eats at six")
     assert each(api.list_reflections(task=f"Feed {SECRET}"), "lesson") == [f"{SECRET} eats at six"]
-    assert api.vector_status()["model"] == "Lengths"
+    assert api.get_vector_status()["model"] == "Lengths"
     assert api.catch_up_vectors()["pending"] == 0
-    assert api.reindex()["embedded"] > 0
+    assert api.reindex_vectors()["embedded"] > 0
 
 
 def sessions(api, clock):
-    assert api.new_session()["tokens"] == 0
+    assert api.create_session()["tokens"] == 0
     chat = {"session": f"{SECRET}/1"}
     api.add_turn(**chat, text=f"I live in {SECRET}. We decided to bill in euros.")
     api.add_message(**chat, message={"role": "assistant", "content": f"Noted, {SECRET}."})
@@ -77,7 +77,7 @@ def blocks(api, clock):
     api.edit_block(name="plan", old="", new="Then rest")
     assert api.get_block(name="plan")["text"] == f"Pay {SECRET}\nThen rest"
     assert each(api.list_blocks(), "name") == ["plan"]
-    assert len(api.block_history(name="plan")["items"]) == 2
+    assert len(api.get_block_history(name="plan")["items"]) == 2
 
 
 def facts(api, clock):
@@ -87,7 +87,7 @@ def facts(api, clock):
     api.add_fact(**city, object="Oslo", since="2020-01-01")
     wrong = api.add_fact(**city, object="Lion", since="2024-01-01")
     api.correct_fact(id=wrong["id"], object="Lyon")
-    assert each(api.fact_history(**city), "object") == ["Oslo", "Lyon"]
+    assert each(api.get_fact_history(**city), "object") == ["Oslo", "Lyon"]
     assert each(api.list_facts(**city, at="2021-01-01"), "object") == ["Oslo"]
     then = clock().isoformat()
     clock.advance(days=2)
@@ -119,7 +119,7 @@ def graph(api, clock):
 def intents(api, clock):
     shipped = api.add_intent(then=f"Tell {SECRET}", event="shipped")["id"]
     other = api.add_intent(then=f"Call {SECRET}", when="tomorrow at 9")["id"]
-    api.notify(event="shipped")
+    api.notify_intents(event="shipped")
     assert each(api.list_due_intents(), "id") == [shipped]
     api.snooze_intent(id=shipped, until="2h")
     assert api.list_due_intents()["items"] == []
@@ -134,14 +134,14 @@ def skills(api, clock):
     first = api.add_skill(**skill, body="Ask.")
     assert api.list_skills()["items"] == []
     assert api.get_held(id=first["id"])["id"] == first["id"]
-    assert api.approve(id=first["id"])["trust"] == "operator"
+    assert api.approve_held(id=first["id"])["trust"] == "operator"
     api.add_skill(**skill, body="Pay.", source="operator:rita")
     assert "+Pay." in api.diff_skill(name="refund")["diff"]
-    api.roll_back_skill(name="refund", source="operator:rita")
+    api.rollback_skill(name="refund", source="operator:rita")
     assert api.get_skill(name="refund")["body"] == "Ask."
     api.retire_skill(name="refund", source="operator:rita")
     api.restore_skill(name="refund", version=2, source="operator:rita")
-    assert each(api.skill_history(name="refund"), "body") == ["Ask.", "Pay.", "Pay."]
+    assert each(api.get_skill_history(name="refund"), "body") == ["Ask.", "Pay.", "Pay."]
 
 
 def runs(api, clock):
@@ -154,7 +154,7 @@ def runs(api, clock):
     api.act_on_run(id=second, action="fail")
     work(until_idle=True)
     assert api.get_run(id=f"{SECRET}-1")["result"] == SECRET
-    assert "rita" in str(api.run_timeline(id=second))
+    assert "rita" in str(api.get_run_timeline(id=second))
     api.retry_run(id=second)
     api.cancel_run(id=second)
     newest = api.list_runs(limit=1)
@@ -163,7 +163,7 @@ def runs(api, clock):
     api.set_schedule(name="nightly", workflow="pay", cron="0 3 * * *")
     assert each(api.list_schedules(), "name") == ["nightly"]
     api.remove_schedule(name="nightly")
-    assert api.project(name="count")["value"] == len(api.list_facts()["items"])
+    assert api.get_projection(name="count")["value"] == len(api.list_facts()["items"])
 
 
 def files(api, clock):
@@ -181,7 +181,7 @@ def control(api, clock):
 
     alone, by_page, by_mail = plant("tool:web"), plant(PAGE), plant("tool:mail")
     assert each(api.list_held(), "id") == [alone, by_page, by_mail]
-    api.reject(id=alone)
+    api.reject_held(id=alone)
     assert api.reject_source(source="tool:mail")["items"] == [by_mail]
     assert each(api.approve_source(source=PAGE), "id") == [by_page]
     api.revoke_source(source=PAGE)
@@ -190,9 +190,9 @@ def control(api, clock):
     assert api.remember(session="web", text=f"{SECRET} sells kayaks")["trust"] == "untrusted"
     kayaks = each(api.approve_session(session="web"), "id")
     assert each(api.recall(query="kayaks", limit=1), "id") == kayaks
-    assert "kayaks" in str(api.explain(id=kayaks[0]))
-    assert api.forget(id=kayaks[0])["records"] == 1
-    assert each(api.read_log(limit=1), "type") == ["payloads.erased"]
+    assert "kayaks" in str(api.explain_record(id=kayaks[0]))
+    assert api.forget_record(id=kayaks[0])["records"] == 1
+    assert each(api.get_log(limit=1), "type") == ["payloads.erased"]
     assert api.change_scope(scope="company", shared=True)["shared"]
     api.change_scope(owner=SECRET, reads=["company"])
     assert api.get_scope() == {
@@ -211,9 +211,9 @@ def store(api, clock):
     token = api.create_token(name="bot", scopes=["company"], trust="agent")["token"]
     assert token in api.list_tokens()["items"]
     assert api.revoke_token(id=token["id"]) == token
-    api.rebuild()
-    assert api.verify(views=True)["ok"]
-    assert api.restore(content=api.export())["events"] == 0  # it has them all
+    api.rebuild_store()
+    assert api.verify_store(views=True)["ok"]
+    assert api.restore_store(content=api.export_store())["events"] == 0  # it has them all
     assert api.erase_scope(scope="company")["records"] == 1
 
 

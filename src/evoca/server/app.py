@@ -71,7 +71,7 @@ def create_app(
 
     @app.get(
         "/health",
-        operation_id="health",
+        operation_id="get_health",
         response_model=described(Health),
         responses={503: {"model": described(Failure)}},
         openapi_extra={"security": []},

@@ -45,6 +45,6 @@ def edit_block(handle: Writer, name: Name, body: BlockEdit) -> Receipt:
 
 
 @route("GET", "/blocks/{name}/history", "read")
-def block_history(handle: Reader, name: Name, page: Paged) -> Page[Block]:
+def get_block_history(handle: Reader, name: Name, page: Paged) -> Page[Block]:
     """Every version that took effect, oldest first."""
     return page.of(handle.blocks.history(name))

@@ -22,11 +22,11 @@ class Approval(Body):
     text: str | None = None
 
 
-class OfSource(Body):
+class SourceChoice(Body):
     source: Origin
 
 
-class Withdrawal(OfSource):
+class SourceRevocation(SourceChoice):
     dry_run: bool = False
 
 
@@ -71,7 +71,7 @@ def erase_scope(within: InScope) -> Erasure:
 
 
 @route("GET", "/log", "read")
-def read_log(within: InScope, page: Paged) -> Page[LogEntry]:
+def get_log(within: InScope, page: Paged) -> Page[LogEntry]:
     """The ledger's events, newest first."""
     entries = within.log(limit=page.limit, before=page.offset or None)[::-1]
     return Page(entries, str(entries[-1].seq) if entries and entries[-1].seq > 1 else None)
@@ -91,13 +91,13 @@ def list_changes(within: InScope, since: str, until: str | None = None) -> Chang
 
 
 @route("GET", "/records/{id}", "read")
-def explain(within: InScope, id: Name) -> Explanation:
+def explain_record(within: InScope, id: Name) -> Explanation:
     """A record, with its lineage back to its origins."""
     return within.explain(id)
 
 
 @route("DELETE", "/records/{id}", "write")
-def forget(within: InScope, caller: Who, id: Name) -> Erasure:
+def forget_record(within: InScope, caller: Who, id: Name) -> Erasure:
     """Erase a record, with all that derives from it. None may have more trust than the token."""
     erased = within.forget(id)
     outline = "the database's own files, or a synced folder, may still hold the text"
@@ -105,7 +105,7 @@ def forget(within: InScope, caller: Who, id: Name) -> Erasure:
 
 
 @route("POST", "/revoke", "review")
-def revoke_source(within: InScope, caller: Who, body: Withdrawal) -> Revocation:
+def revoke_source(within: InScope, caller: Who, body: SourceRevocation) -> Revocation:
     """Withdraw all that came from a source, and all that rests on that."""
     revoked = within.revoke(by=caller.name, **body.keywords())
     outline = "a synced folder may still show the text"
@@ -119,13 +119,13 @@ def list_held(within: InScope, page: Paged, source: str | None = None) -> Page[H
 
 
 @route("POST", "/review/approve", "review")
-def approve_source(within: InScope, caller: Who, body: OfSource) -> Page[Receipt]:
+def approve_source(within: InScope, caller: Who, body: SourceChoice) -> Page[Receipt]:
     """Approve every held write of one source."""
     return Page(within.review.approve_source(by=caller.name, **body.keywords()))
 
 
 @route("POST", "/review/reject", "review")
-def reject_source(within: InScope, caller: Who, body: OfSource) -> Page[str]:
+def reject_source(within: InScope, caller: Who, body: SourceChoice) -> Page[str]:
     """Reject every held write of one source, and return their ids."""
     return Page(within.review.reject_source(by=caller.name, **body.keywords()))
 
@@ -137,13 +137,13 @@ def get_held(within: InScope, id: Name) -> Held:
 
 
 @route("POST", "/review/{id}/approve", "review")
-def approve(within: InScope, caller: Who, id: Name, body: Approval = _AS_IT_IS) -> Receipt:
+def approve_held(within: InScope, caller: Who, id: Name, body: Approval = _AS_IT_IS) -> Receipt:
     """Put a write in effect, reworded as `text` if that is given."""
     return within.review.approve(id, by=caller.name, text=body.text)
 
 
 @route("POST", "/review/{id}/reject", "review")
-def reject(within: InScope, caller: Who, id: Name) -> None:
+def reject_held(within: InScope, caller: Who, id: Name) -> None:
     """Keep a write out for good."""
     within.review.reject(id, by=caller.name)
 

@@ -16,7 +16,7 @@ from evoca.server.routing import InScope, Name, Routes
 route = Routes("dreams")
 
 
-class Application(Body):
+class DreamChoice(Body):
     id: Annotated[str | None, Field(description="Refuse unless it is still this dream.")] = None
     only: list[str] | None = None
     skip: list[str] | None = None
@@ -45,7 +45,7 @@ class DreamReport:
         return cls(*(getattr(dream, field.name) for field in fields(cls)))
 
 
-_WHOLE = Application()
+_WHOLE = DreamChoice()
 
 
 @route("POST", "/dreams/preview", "read", "write")
@@ -55,7 +55,7 @@ def preview_dream(within: InScope) -> DreamReport:
 
 
 @route("POST", "/dreams", "read", "write")
-def apply_dream(within: InScope, body: Application = _WHOLE) -> DreamReport:
+def apply_dream(within: InScope, body: DreamChoice = _WHOLE) -> DreamReport:
     """Dream, and apply all the proposals or `only` some. It needs user trust."""
     dream = within.dream()
     if body.id not in (None, dream.id):

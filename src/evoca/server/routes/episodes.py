@@ -21,7 +21,7 @@ class NewEpisode(Written):
     metadata: dict[str, Any] | None = None
 
 
-class Search(Body):
+class RecallQuery(Body):
     query: str
     limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 10
     min_trust: TrustName = "agent"
@@ -30,7 +30,7 @@ class Search(Body):
     until: When | None = None
 
 
-class ContextWanted(Body):
+class ContextQuery(Body):
     query: str | None = None
     budget: int = 2000
     untrusted_share: float = 0.0
@@ -49,19 +49,19 @@ def remember(handle: Writer, body: NewEpisode) -> Receipt:
 
 
 @route("POST", "/recall", "read")
-def recall(handle: Reader, body: Search) -> Page[Hit]:
+def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
     """The `limit` records that best match a query, best first."""
     return Page(handle.recall(**body.keywords()))
 
 
 @route("POST", "/context", "read")
-def context(handle: Reader, body: ContextWanted) -> Context:
+def build_context(handle: Reader, body: ContextQuery) -> Context:
     """Cited text for a prompt, within a budget of tokens."""
     return handle.context(**body.keywords())
 
 
 @route("POST", "/reflections", "write")
-def reflect(handle: Writer, body: NewReflection) -> Receipt:
+def add_reflection(handle: Writer, body: NewReflection) -> Receipt:
     """Keep a lesson for the next attempt at a task."""
     return handle.reflect(**body.keywords())
 
@@ -75,7 +75,7 @@ def list_reflections(
 
 
 @route("GET", "/vectors", "read")
-def vector_status(within: InScope, caller: Who) -> VectorStatus:
+def get_vector_status(within: InScope, caller: Who) -> VectorStatus:
     """What is embedded, and what is pending."""
     status = within.vectors.status()
     # The embedder's last error may name its folder, or quote another scope's text.
@@ -86,10 +86,10 @@ def vector_status(within: InScope, caller: Who) -> VectorStatus:
 def catch_up_vectors(within: InScope, caller: Who) -> VectorStatus:
     """Embed what is pending now, rather than at the next read."""
     within.vectors.catch_up()
-    return vector_status(within, caller)
+    return get_vector_status(within, caller)
 
 
 @route("POST", "/vectors/reindex", "admin")
-def reindex(within: InScope) -> VectorStatus:
+def reindex_vectors(within: InScope) -> VectorStatus:
     """Replace the scope's vectors with those of the server's embedder."""
     return within.vectors.reindex()

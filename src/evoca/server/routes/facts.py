@@ -35,25 +35,25 @@ class NewFact(Written):
     until: When | None = None
 
 
-class Ending(Written):
+class FactEnd(Written):
     at: When | None = None
 
 
-class Correction(Written):
+class FactCorrection(Written):
     object: Value
 
 
-class Definition(Written):
+class PredicateDefinition(Written):
     many: bool
     stale_after: Annotated[float | None, Field(description="In days.")] = None
 
 
-class Merger(Written):
+class EntityMerge(Written):
     name: str
     into: str
 
 
-_NOW = Ending()
+_NOW = FactEnd()
 
 
 @route("GET", "/facts", "read")
@@ -76,7 +76,7 @@ def add_fact(handle: Writer, body: NewFact) -> Receipt:
 
 
 @route("GET", "/facts/history", "read")
-def fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
+def get_fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
     """Every value that the subject has had, oldest first."""
     return page.of(handle.facts.history(subject, predicate))
 
@@ -94,13 +94,13 @@ def list_stale_facts(handle: Reader, page: Paged) -> Page[Fact]:
 
 
 @route("POST", "/facts/{id}/end", "write")
-def end_fact(handle: Writer, id: Name, body: Ending = _NOW) -> Receipt:
+def end_fact(handle: Writer, id: Name, body: FactEnd = _NOW) -> Receipt:
     """Say that a fact stopped being true."""
     return handle.facts.end(id, **body.keywords())
 
 
 @route("POST", "/facts/{id}/correct", "write")
-def correct_fact(handle: Writer, id: Name, body: Correction) -> Receipt:
+def correct_fact(handle: Writer, id: Name, body: FactCorrection) -> Receipt:
     """Say that a fact's value was another all along."""
     return handle.facts.correct(id, **body.keywords())
 
@@ -118,7 +118,7 @@ def list_predicates(handle: Reader, page: Paged) -> Page[Predicate]:
 
 
 @route("PUT", "/predicates/{name}", "write")
-def define_predicate(handle: Writer, name: Name, body: Definition) -> Receipt:
+def define_predicate(handle: Writer, name: Name, body: PredicateDefinition) -> Receipt:
     """Say whether a predicate holds many values at a time."""
     return handle.facts.define(name, **body.keywords())
 
@@ -130,7 +130,7 @@ def list_entities(handle: Reader, page: Paged) -> Page[Entity]:
 
 
 @route("POST", "/merges", "write")
-def merge_entities(handle: Writer, body: Merger) -> Receipt:
+def merge_entities(handle: Writer, body: EntityMerge) -> Receipt:
     """Make `name` an alias of the entity `into`."""
     return handle.facts.merge(**body.keywords())
 

@@ -30,15 +30,15 @@ class NewIntent(Written):
     by_meaning: bool | float | None = None
 
 
-class Happening(Written):
+class Notification(Written):
     event: str
 
 
-class Snooze(Written):
+class IntentSnooze(Written):
     until: Moment = "1h"
 
 
-_AN_HOUR = Snooze()
+_AN_HOUR = IntentSnooze()
 
 
 @route("GET", "/intents", "read")
@@ -59,8 +59,8 @@ def list_due_intents(handle: Reader, page: Paged) -> Page[Intent]:
     return page.of(handle.intents.due())
 
 
-@route("POST", "/events", "write")
-def notify(handle: Writer, body: Happening) -> Receipt:
+@route("POST", "/intents/notify", "write")
+def notify_intents(handle: Writer, body: Notification) -> Receipt:
     """Say that an event has happened, for the intents that wait for it."""
     return handle.intents.notify(**body.keywords())
 
@@ -78,7 +78,7 @@ def complete_intent(handle: Writer, id: Name, body: Written = NO_MORE) -> Receip
 
 
 @route("POST", "/intents/{id}/snooze", "write")
-def snooze_intent(handle: Writer, id: Name, body: Snooze = _AN_HOUR) -> Receipt:
+def snooze_intent(handle: Writer, id: Name, body: IntentSnooze = _AN_HOUR) -> Receipt:
     """Keep an intent from being due for a while."""
     return handle.intents.snooze(id, **body.keywords())
 

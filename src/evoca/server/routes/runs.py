@@ -70,7 +70,7 @@ def get_run(within: InScope, id: Name) -> RunView:
 
 
 @route("GET", "/runs/{id}/timeline", "read")
-def run_timeline(within: InScope, id: Name, page: Paged) -> Page[RunEvent]:
+def get_run_timeline(within: InScope, id: Name, page: Paged) -> Page[RunEvent]:
     """A run's journal, oldest first."""
     return page.of(within.runs.timeline(id))
 
@@ -112,7 +112,7 @@ def remove_schedule(within: InScope, name: Name, body: Written = NO_MORE) -> Rec
 
 
 @route("GET", "/projections/{name}", "read")
-def project(within: InScope, name: Name) -> Projected:
+def get_projection(within: InScope, name: Name) -> Projected:
     """What one of the application's projections gives for this scope now."""
     value = within.project(name)
     return Projected(value if name == RUNS_PROJECTION else as_json(value, "the projection"))

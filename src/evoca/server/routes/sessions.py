@@ -32,11 +32,11 @@ class NewMessage(_Added):
     message: dict[str, Any]
 
 
-class Budget(Body):
+class WindowBudget(Body):
     budget: int
 
 
-class Closing(Body):
+class ClosingNote(Body):
     note: str | None = None
 
 
@@ -82,7 +82,7 @@ class ToolResult:
     text: str
 
 
-_NO_NOTE = Closing()
+_NO_NOTE = ClosingNote()
 
 
 @route("GET", "/sessions", "read")
@@ -92,7 +92,7 @@ def list_sessions(within: InScope, page: Paged) -> Page[str]:
 
 
 @route("POST", "/sessions", "write")
-def new_session(within: InScope) -> SessionState:
+def create_session(within: InScope) -> SessionState:
     """An unused id. A client may as well choose its own: a session begins with its first turn."""
     return SessionState(within.session().id, 0, 0.0, False)
 
@@ -139,13 +139,13 @@ def get_window(opened: InSession, format: Format = "openai") -> Window:
 
 
 @route("POST", f"{ONE}/compact", "write")
-def compact_session(opened: InSession, body: Budget) -> Compaction:
+def compact_session(opened: InSession, body: WindowBudget) -> Compaction:
     """Shrink the window to a budget of tokens."""
     return opened.compact(budget=body.budget)
 
 
 @route("POST", f"{ONE}/close", "read", "write")
-def close_session(opened: InSession, body: Closing = _NO_NOTE) -> Page[Note]:
+def close_session(opened: InSession, body: ClosingNote = _NO_NOTE) -> Page[Note]:
     """Save the closing notes, and return them. The session can be resumed."""
     return Page(opened.close(body.note))
 

@@ -18,11 +18,11 @@ class NewSkill(Written):
     front_matter: dict[str, Any] | None = None
 
 
-class Rollback(Written):
+class SkillRollback(Written):
     to: int | None = None
 
 
-class Restoral(Written):
+class SkillVersion(Written):
     version: int
 
 
@@ -33,7 +33,7 @@ class SkillDiff:
     diff: str
 
 
-_ONE_BACK = Rollback()
+_ONE_BACK = SkillRollback()
 
 
 @route("GET", "/skills", "read")
@@ -55,7 +55,7 @@ def get_skill(handle: Reader, name: Name, version: int | None = None) -> Skill:
 
 
 @route("GET", "/skills/{name}/history", "read")
-def skill_history(handle: Reader, name: Name, page: Paged) -> Page[Skill]:
+def get_skill_history(handle: Reader, name: Name, page: Paged) -> Page[Skill]:
     """Every version, approved or not, oldest first."""
     return page.of(handle.skills.history(name))
 
@@ -69,7 +69,7 @@ def diff_skill(
 
 
 @route("POST", "/skills/{name}/rollback", "write")
-def roll_back_skill(handle: Writer, name: Name, body: Rollback = _ONE_BACK) -> Receipt:
+def rollback_skill(handle: Writer, name: Name, body: SkillRollback = _ONE_BACK) -> Receipt:
     """Go back to an earlier approved version."""
     return handle.skills.rollback(name, **body.keywords())
 
@@ -81,6 +81,6 @@ def retire_skill(handle: Writer, name: Name, body: Written = NO_MORE) -> Receipt
 
 
 @route("POST", "/skills/{name}/restore", "write")
-def restore_skill(handle: Writer, name: Name, body: Restoral) -> Receipt:
+def restore_skill(handle: Writer, name: Name, body: SkillVersion) -> Receipt:
     """Propose an approved version's text again."""
     return handle.skills.restore(name, **body.keywords())

@@ -106,20 +106,20 @@ def revoke_token(memory: InStore, id: Name) -> Token:
 
 
 @route("POST", "/verify", "admin")
-def verify(memory: InStore, views: bool = False) -> Verified:
+def verify_store(memory: InStore, views: bool = False) -> Verified:
     """Check every hash chain. `views` also compares each derived table with a replay."""
     found = memory.verify(views=views)
     return Verified(found.ok, found.scopes, found.events, found.problems)
 
 
 @route("POST", "/rebuild", "admin")
-def rebuild(memory: InStore) -> None:
+def rebuild_store(memory: InStore) -> None:
     """Recreate every derived table. Writes wait until it is done."""
     memory.rebuild()
 
 
 @route("GET", "/export", "admin", responses={200: {"content": {_JSON_LINES: {}}}})
-def export(memory: InStore) -> Response:
+def export_store(memory: InStore) -> Response:
     """The whole store as JSON Lines, from one snapshot. It holds no token."""
     # Nameless, so that it goes when it is closed, however the response ends.
     spool = tempfile.TemporaryFile()  # noqa: SIM115
@@ -132,7 +132,7 @@ def export(memory: InStore) -> Response:
 
 
 @route("POST", "/restore", "admin", requestBody=FILE_BODY)
-def restore(memory: InStore, content: RawBody) -> Transfer:
+def restore_store(memory: InStore, content: RawBody) -> Transfer:
     """Add an export's scopes to this store: all of them, or none."""
     with as_file(content) as path:
         return memory.restore(path)
