@@ -83,7 +83,7 @@ def blocks(api, clock):
 def facts(api, clock):
     city = {"subject": SECRET, "predicate": "based_in"}
     api.define_predicate(name="based_in", many=False, stale_after=1)
-    assert "based_in" in each(api.list_predicates(), "name")
+    assert {"name": "based_in", "many": False, "stale_after": 1} in api.list_predicates()["items"]
     api.add_fact(**city, object="Oslo", since="2020-01-01")
     wrong = api.add_fact(**city, object="Lion", since="2024-01-01")
     api.correct_fact(id=wrong["id"], object="Lyon")

@@ -1,10 +1,12 @@
 """Facts, their predicates and their entities."""
 
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from evoca import Dispute, Entity, Fact, Literal, Predicate, Receipt
+from evoca import Dispute, Entity, Fact, Literal, Receipt
 from evoca.server.bodies import NO_MORE, Body, When, Written
 from evoca.server.paging import Page, Paged
 from evoca.server.routing import Name, Reader, Routes, Writer
@@ -51,6 +53,15 @@ class PredicateDefinition(Written):
 class EntityMerge(Written):
     name: str
     into: str
+
+
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    """How a predicate's facts behave. `stale_after` is in days, as it is when one is defined."""
+
+    name: str
+    many: bool
+    stale_after: float | None
 
 
 _NOW = FactEnd()
@@ -113,8 +124,14 @@ def retract_fact(handle: Writer, id: Name, body: Written = NO_MORE) -> Receipt:
 
 @route("GET", "/predicates", "read")
 def list_predicates(handle: Reader, page: Paged) -> Page[Predicate]:
-    """The defined predicates. `stale_after` is in seconds here."""
-    return page.of(handle.facts.predicates())
+    """The defined predicates."""
+    day = timedelta(days=1)
+    return page.of(
+        [
+            Predicate(p.name, p.many, None if p.stale_after is None else p.stale_after / day)
+            for p in handle.facts.predicates()
+        ]
+    )
 
 
 @route("PUT", "/predicates/{name}", "write")
