@@ -1,6 +1,7 @@
 """What all routes share: errors, names, paging, and the limits on size and rate."""
 
 import json
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from fastapi.testclient import TestClient
 from evoca import InvalidInput, Memory, Policy, Rule
 from evoca.graph.engine import Engine
 from evoca.server import create_app, limits
-from tests.server.serving import refusal, serving
+from tests.server.serving import document, operations, refusal, serving
 
 JSON = {"Content-Type": "application/json"}
 
@@ -58,7 +59,8 @@ def test_misspelt_or_repeated_parameter_is_refused_and_not_dropped(api, query):
 
 def test_errors_of_the_router_and_the_library_have_the_one_shape(api):
     assert "Content-Type" in post(api, "/remember", '{"text": "a"}', {}).text
-    assert refusal(post(api, "/nowhere", "")) == (404, "not_found")
+    lost = post(api, "/sessions/a/b/turns", "")
+    assert (*refusal(lost), "%2F" in lost.text) == (404, "not_found", True)
     assert refusal(api.send("get_block", name="none")) == (404, "not_found")
     assert refusal(api.send("apply_dream", id="another")) == (409, "conflict")
     wrong = post(api, "/blocks/plan", "")
@@ -67,6 +69,15 @@ def test_errors_of_the_router_and_the_library_have_the_one_shape(api):
         "method_not_allowed",
         "GET, PATCH, PUT",
     )
+
+
+def test_body_may_be_left_out_wherever_all_its_fields_may():
+    for id, operation in operations().items():
+        body = operation.get("requestBody", {})
+        named = re.findall(r"schemas/(\w+)", str(body))
+        if named and not document()["components"]["schemas"][named[0]].get("required"):
+            # With no body, these two would clear the policy, and change nothing.
+            assert not body.get("required") or id in ("set_policy", "change_scope"), id
 
 
 def test_refusal_by_the_policy_and_a_lost_database_have_codes_of_their_own(tmp_path):

@@ -104,6 +104,7 @@ def test_only_the_whole_secret_as_a_bearer_is_taken(server, header):
 
 def test_health_and_the_document_need_no_token(server):
     assert server.http.get("/health").json()["status"] == "ok"
+    assert server.http.head("/health").status_code == 200
     assert server.http.get("/openapi.json").json()["security"] == [{"token": []}]
 
 

@@ -24,10 +24,17 @@ from evoca.server.routes import ALL_ROUTES
 from evoca.server.routes.mcp import mcp_route
 from evoca.server.schemas import described
 
-_ABOUT = (
-    "Durable memory for LLM agents. Every route under /v1/ needs a bearer token, with the rights "
-    "that its `x-rights` lists."
-)
+_ABOUT = """Durable memory for LLM agents. A scope is one user's or one agent's memory, and begins with
+its first write. Add a session's `turns`, post to `dreams` to draw facts from them, and ask for a
+`context` to put in a prompt.
+
+- Every route under /v1/ needs a bearer token, with all the rights that its `x-rights` lists. A route
+  outside a scope that needs `admin` also needs the scope `*`. `GET /v1/me` describes a token.
+- A write that is held for review gives 200, and its receipt's `status` is `quarantined`.
+- Times are ISO 8601, and UTC if they have no zone.
+- Not described here: MCP at `POST /v1/scopes/{scope}/mcp`, Prometheus metrics at `/metrics`, and
+  the console at `/console/`.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +76,7 @@ def create_app(
         routes.add_to(app)
     app.router.routes.append(mcp_route())
 
+    @app.head("/health", include_in_schema=False)
     @app.get(
         "/health",
         operation_id="get_health",
@@ -107,8 +115,12 @@ class _App(FastAPI):
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, StorageError):
         raise error  # for the observer, which logs it
-    response = response_for(error)
-    if response.status_code == 405:  # the router names only the first route with this path
+    status = error.status_code if isinstance(error, HTTPException) else None
+    if status == 404:
+        hint = "no route has this path. /openapi.json lists them; write a / in a name as %2F"
+        error = HTTPException(404, hint)
+    elif status == 405:  # the router names only the first route with this path
         same = [r for r in request.app.routes if r.matches(request.scope)[0] == Match.PARTIAL]
-        response.headers["Allow"] = ", ".join(sorted({m for r in same for m in r.methods}))
-    return response
+        allowed = ", ".join(sorted({m for r in same for m in r.methods}))
+        error = HTTPException(405, f"this path takes {allowed}", {"Allow": allowed})
+    return response_for(error)

@@ -34,12 +34,15 @@ class ContextQuery(Body):
     query: str | None = None
     budget: int = 2000
     untrusted_share: float = 0.0
-    projections: tuple[str, ...] = Field((), strict=False)
+    projections: tuple[str, ...] = Field(default=(), strict=False)
 
 
 class NewReflection(Written):
     task: str
     lesson: str
+
+
+_MOST_RECENT = ContextQuery()
 
 
 @route("POST", "/remember", "write")
@@ -55,7 +58,7 @@ def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
 
 
 @route("POST", "/context", "read")
-def build_context(handle: Reader, body: ContextQuery) -> Context:
+def build_context(handle: Reader, body: ContextQuery = _MOST_RECENT) -> Context:
     """Cited text for a prompt, within a budget of tokens."""
     return handle.context(**body.keywords())
 

@@ -83,6 +83,7 @@ class ToolResult:
 
 
 _NO_NOTE = ClosingNote()
+_NO_ARGUMENTS = ToolCall()
 
 
 @route("GET", "/sessions", "read")
@@ -164,7 +165,7 @@ def list_tools(opened: InSession, format: Literal["openai", "anthropic"] = "open
 
 
 @route("POST", f"{ONE}/tools/{{tool}}", "read", "write")
-def call_tool(opened: InSession, tool: Name, body: ToolCall) -> ToolResult:
+def call_tool(opened: InSession, tool: Name, body: ToolCall = _NO_ARGUMENTS) -> ToolResult:
     """Run a model's call, as the session's agent."""
     only_once()
     return ToolResult(opened.tools().call(tool, body.arguments))
