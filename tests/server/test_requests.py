@@ -149,6 +149,11 @@ def test_refusal_does_not_wait_for_the_body(monkeypatch):
         assert raw(server, token, "Content-Length: 99") == 408
 
 
+def test_body_that_needs_no_token_has_a_smaller_limit(server):
+    sent = server.http.post("/console/sign-in", content=b"a" * (2**20 + 1))
+    assert refusal(sent) == (413, "too_large")
+
+
 def test_rate_is_counted_for_each_token_and_guesses_share_one_allowance(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(limits, "monotonic", lambda: now[0])

@@ -14,7 +14,7 @@ from tests.support import everything_stored
 def test_secret_is_in_no_store_export_or_repr(memory, target, tmp_path):
     issued = Tokens(memory).create("bot", scopes=["ana"])
     caller = authenticate(memory, issued.secret)
-    assert (caller.token, caller.trust, caller.rights) == (
+    assert (caller.token, caller.token.trust, caller.rights) == (
         issued.token,
         Trust.USER,
         ("read", "write"),

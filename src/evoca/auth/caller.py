@@ -16,7 +16,6 @@ class Caller:
         self._memory = memory
         self.token = token
         self.name = token.name
-        self.trust = token.trust
         self.rights = token.rights
 
     def scopes(self) -> list[str]:

@@ -7,7 +7,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_FORM = 1_000_000
 _MOST_FIELDS = 1_000
 
 HEADERS = {
@@ -44,11 +43,7 @@ async def read_form(request: Request) -> dict[str, list[str]]:
     """The fields of a form from one of our own pages. Raises `HTTPException` for any other."""
     if _is_cross_site(request):
         raise HTTPException(403, "this form was sent from another site, so nothing was done")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_FORM:
-            raise HTTPException(413, f"a form may hold {MAX_FORM:,} bytes at most")
+    body = await request.body()  # the server's door has limited its size
     try:
         pairs = parse_qsl(body.decode(), True, max_num_fields=_MOST_FIELDS, errors="strict")
     except ValueError:
