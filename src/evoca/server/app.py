@@ -24,12 +24,13 @@ from evoca.server.routes import ALL_ROUTES
 from evoca.server.routes.mcp import mcp_route
 from evoca.server.schemas import described
 
-_ABOUT = """Durable memory for LLM agents. A scope is one user's or one agent's memory, and begins with
+_ABOUT = """\
+Durable memory for LLM agents. A scope is one user's or one agent's memory, and begins with
 its first write. Add a session's `turns`, post to `dreams` to draw facts from them, and ask for a
 `context` to put in a prompt.
 
-- Every route under /v1/ needs a bearer token, with all the rights that its `x-rights` lists. A route
-  outside a scope that needs `admin` also needs the scope `*`. `GET /v1/me` describes a token.
+- Every route under /v1/ needs a bearer token, with all the rights that its `x-rights` lists.
+  Outside a scope, `admin` also needs the scope `*`. `GET /v1/me` describes a token.
 - A write that is held for review gives 200, and its receipt's `status` is `quarantined`.
 - Times are ISO 8601, and UTC if they have no zone.
 - Not described here: MCP at `POST /v1/scopes/{scope}/mcp`, Prometheus metrics at `/metrics`, and

@@ -50,7 +50,7 @@ _WHOLE = DreamChoice()
 
 @route("POST", "/dreams/preview", "read", "write")
 def preview_dream(within: InScope) -> DreamReport:
-    """What a dream would propose now. No memory is changed, but the server's model may be called."""
+    """What a dream would propose now. No memory is changed, but a model may be called."""
     return DreamReport.of(within.dream())
 
 
