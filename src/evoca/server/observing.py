@@ -91,7 +91,7 @@ class TextlessFormatter(logging.Formatter):
         if record.name == log.name:
             message = record.getMessage()
         else:
-            said = record.msg if record.name.startswith("uvicorn") else "said something"
+            said = record.msg if record.name.startswith("uvicorn") else "message withheld"
             message = f"{record.name}: {str(said).strip()} at {record.filename}:{record.lineno}"
         if record.exc_info and record.exc_info[1]:
             message += f" {without_text(record.exc_info[1])}"
