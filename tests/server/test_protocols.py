@@ -1,5 +1,8 @@
 """SPARQL and MCP, through other people's clients."""
 
+import sqlite3
+from contextlib import closing
+
 import anyio
 import httpx2
 import pytest
@@ -8,8 +11,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from rdflib.plugins.stores.sparqlstore import SPARQLStore, SPARQLUpdateStore
 
+from evoca import Memory
 from evoca.graph.namespaces import PREFIXES
-from tests.server.serving import each, refusal
+from tests.server.serving import each, refusal, serving
 
 E, P = rdflib.Namespace(PREFIXES["e"]), rdflib.Namespace(PREFIXES["p"])
 CITY = "SELECT ?name WHERE { e:ana p:lives_in/rdfs:label ?name }"
@@ -80,7 +84,7 @@ def test_graph_that_xml_cannot_carry_is_not_sent_as_broken_xml(api):
 
 def test_bad_request_gets_the_protocols_status_and_changes_nothing(api):
     url, headers = reach(api, "sparql")
-    http, before = api.server.http, api.read_log()
+    http, before = api.server.http, api.get_log()
     wrong = [
         {},
         {"query": "SELECT"},
@@ -96,7 +100,24 @@ def test_bad_request_gets_the_protocols_status_and_changes_nothing(api):
         assert refusal(http.get(url, params=fields, headers=headers))[0] == 400, fields
     assert refusal(http.get(url, params={"update": "CLEAR ALL"}, headers=headers))[0] == 400
     assert refusal(http.post(url, json={}, headers=headers)) == (415, "unsupported_media_type")
-    assert api.read_log() == before
+    assert api.get_log() == before
+
+
+def test_no_parameter_that_would_change_the_outcome_is_dropped(api):
+    url, headers = reach(api, "sparql")
+    update, before = {"update": "INSERT DATA { e:a p:b e:c }"}, api.get_log()
+    for in_url, in_form, says in [
+        ({"sesion": "web"}, update, "sesion"),
+        ({"at": "2021-01-01"}, update, "'at'"),
+        ({}, {**update, "sesion": "web"}, "sesion"),
+        ({}, {**update, "session": "web"}, "session goes in the URL"),
+        ({}, {"query": CITY, "at": "2021-01-01"}, "at goes in the URL"),
+    ]:
+        response = api.server.http.post(url, params=in_url, data=in_form, headers=headers)
+        assert (refusal(response)[0], says in response.text) == (400, True)
+    assert api.get_log() == before
+    asked = {"query": CITY, "output": "json"}
+    assert api.server.http.post(url, data=asked, headers=headers).is_success
 
 
 def over_mcp(api, *calls, path="mcp"):
@@ -132,4 +153,18 @@ def test_mcp_keeps_to_the_tokens_rights_and_trust_and_the_sessions_taint(server,
     api.add_turn(session="web", text="A page", role="tool")
     over_mcp(api, write, path="mcp?session=web")
     assert set(each(api.recall(query="Mallory", min_trust="untrusted"), "trust")) == {"untrusted"}
-    assert "Mallory" not in api.context(query="Mallory")["text"]
+    assert "Mallory" not in api.build_context(query="Mallory")["text"]
+
+
+def test_store_that_fails_is_named_in_the_log_and_not_to_the_client(tmp_path, caplog):
+    with Memory(path := tmp_path / "private.db") as memory, serving(memory) as server:
+        api = server.client()
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("DROP TABLE scopes")
+        url, headers = reach(api, "mcp")
+        for tool, arguments in (("remember", {"text": "Hi"}), ("recall", {"query": "Hi"})):
+            call = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+            sent = server.http.post(url, json={"jsonrpc": "2.0", "id": 1, **call}, headers=headers)
+            assert "unavailable" in sent.text and "private.db" not in sent.text
+        assert refusal(api.send("remember", text="Hi")) == (503, "unavailable")
+    assert "private.db" in caplog.text

@@ -1,6 +1,7 @@
 """What all routes share: errors, names, paging, and the limits on size and rate."""
 
 import json
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from fastapi.testclient import TestClient
 from evoca import InvalidInput, Memory, Policy, Rule
 from evoca.graph.engine import Engine
 from evoca.server import create_app, limits
-from tests.server.serving import refusal, serving
+from tests.server.serving import document, operations, refusal, serving
 
 JSON = {"Content-Type": "application/json"}
 
@@ -48,16 +49,18 @@ def test_body_that_cannot_be_parsed_is_the_clients_fault(api, content):
     assert refusal(post(api, "/remember", content))[1] == "invalid_input"
 
 
-def test_misspelt_parameter_is_refused_and_not_dropped(api):
-    response = post(api, "/remember?sesion=web", '{"text": "Pay Zorblat"}')
+@pytest.mark.parametrize("query", ["sesion=web", "session=web&session=clean"])
+def test_misspelt_or_repeated_parameter_is_refused_and_not_dropped(api, query):
+    response = post(api, f"/remember?{query}", '{"text": "Pay Zorblat"}')
     assert refusal(response) == (422, "invalid_input")
-    assert "sesion" in response.text
+    assert query.partition("=")[0] in response.text
     assert api.recall(query="Zorblat")["items"] == []
 
 
 def test_errors_of_the_router_and_the_library_have_the_one_shape(api):
     assert "Content-Type" in post(api, "/remember", '{"text": "a"}', {}).text
-    assert refusal(post(api, "/nowhere", "")) == (404, "not_found")
+    lost = post(api, "/sessions/a/b/turns", "")
+    assert (*refusal(lost), "%2F" in lost.text) == (404, "not_found", True)
     assert refusal(api.send("get_block", name="none")) == (404, "not_found")
     assert refusal(api.send("apply_dream", id="another")) == (409, "conflict")
     wrong = post(api, "/blocks/plan", "")
@@ -66,6 +69,15 @@ def test_errors_of_the_router_and_the_library_have_the_one_shape(api):
         "method_not_allowed",
         "GET, PATCH, PUT",
     )
+
+
+def test_body_may_be_left_out_wherever_all_its_fields_may():
+    for id, operation in operations().items():
+        body = operation.get("requestBody", {})
+        named = re.findall(r"schemas/(\w+)", str(body))
+        if named and not document()["components"]["schemas"][named[0]].get("required"):
+            # With no body, these two would clear the policy, and change nothing.
+            assert not body.get("required") or id in ("set_policy", "change_scope"), id
 
 
 def test_refusal_by_the_policy_and_a_lost_database_have_codes_of_their_own(tmp_path):
@@ -110,7 +122,7 @@ def test_paging_skips_and_repeats_nothing_while_the_list_changes(server, name, a
     assert [intent["id"] for intent in seen] == ids
 
     newest = scope.log(limit=1)[0].seq
-    seen = pages(api.read_log, lambda: scope.remember("More"))
+    seen = pages(api.get_log, lambda: scope.remember("More"))
     assert [entry["seq"] for entry in seen] == list(range(newest, 0, -1))
     for wrong in ({"cursor": "x"}, {"cursor": "-1"}, {"limit": 0}, {"limit": 1001}):
         assert refusal(api.send("list_intents", **wrong)) == (422, "invalid_input")
@@ -135,6 +147,11 @@ def test_refusal_does_not_wait_for_the_body(monkeypatch):
         assert refusal(api.send("remember", text="a" * 89)) == (413, "too_large")
         monkeypatch.setattr(limits, "SILENCE_SECONDS", 0.05)
         assert raw(server, token, "Content-Length: 99") == 408
+
+
+def test_body_that_needs_no_token_has_a_smaller_limit(server):
+    sent = server.http.post("/console/sign-in", content=b"a" * (2**20 + 1))
+    assert refusal(sent) == (413, "too_large")
 
 
 def test_rate_is_counted_for_each_token_and_guesses_share_one_allowance(monkeypatch):

@@ -16,7 +16,6 @@ class Caller:
         self._memory = memory
         self.token = token
         self.name = token.name
-        self.trust = token.trust
         self.rights = token.rights
 
     def scopes(self) -> list[str]:
@@ -43,6 +42,12 @@ class Caller:
             raise Forbidden(f"this needs a token that is bound to every scope ({EVERY_SCOPE})")
         require(self.token, right)
         return self._memory
+
+    def told(self, detail: str | None, outline: str) -> str | None:
+        """`detail`, which may name a place on the server, for an administrator; else `outline`."""
+        if detail is None or "admin" in self.rights:
+            return detail
+        return f"{outline}; a token with the right 'admin' is told more"
 
     def __repr__(self) -> str:
         return f"Caller({self.name!r})"

@@ -91,7 +91,7 @@ class TextlessFormatter(logging.Formatter):
         if record.name == log.name:
             message = record.getMessage()
         else:
-            said = record.msg if record.name.startswith("uvicorn") else "said something"
+            said = record.msg if record.name.startswith("uvicorn") else "message withheld"
             message = f"{record.name}: {str(said).strip()} at {record.filename}:{record.lineno}"
         if record.exc_info and record.exc_info[1]:
             message += f" {without_text(record.exc_info[1])}"
@@ -100,6 +100,8 @@ class TextlessFormatter(logging.Formatter):
 
 def without_text(error: BaseException) -> str:
     """An exception's type and place."""
+    if isinstance(error, StorageError) and isinstance(error.__cause__, StorageError):
+        return without_text(error.__cause__)  # which a token's bounds kept from its holder
     if isinstance(error, StorageError):  # the database's own words come in brackets
         return str(error).partition(" (")[0]
     frames = traceback.extract_tb(error.__traceback__)[-3:]

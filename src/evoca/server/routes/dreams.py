@@ -16,7 +16,7 @@ from evoca.server.routing import InScope, Name, Routes
 route = Routes("dreams")
 
 
-class Application(Body):
+class DreamChoice(Body):
     id: Annotated[str | None, Field(description="Refuse unless it is still this dream.")] = None
     only: list[str] | None = None
     skip: list[str] | None = None
@@ -45,17 +45,17 @@ class DreamReport:
         return cls(*(getattr(dream, field.name) for field in fields(cls)))
 
 
-_WHOLE = Application()
+_WHOLE = DreamChoice()
 
 
-@route("POST", "/dreams/preview", "read")
+@route("POST", "/dreams/preview", "read", "write")
 def preview_dream(within: InScope) -> DreamReport:
-    """What a dream would propose now. No memory is changed."""
+    """What a dream would propose now. No memory is changed, but a model may be called."""
     return DreamReport.of(within.dream())
 
 
 @route("POST", "/dreams", "read", "write")
-def apply_dream(within: InScope, body: Application = _WHOLE) -> DreamReport:
+def apply_dream(within: InScope, body: DreamChoice = _WHOLE) -> DreamReport:
     """Dream, and apply all the proposals or `only` some. It needs user trust."""
     dream = within.dream()
     if body.id not in (None, dream.id):

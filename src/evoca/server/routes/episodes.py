@@ -1,5 +1,6 @@
 """Remember, recall and build a context."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Query
@@ -8,7 +9,7 @@ from pydantic import Field
 from evoca import Context, Hit, Receipt, Reflection, VectorStatus
 from evoca.server.bodies import Body, When, Written
 from evoca.server.paging import MAX_LIMIT, Page
-from evoca.server.routing import InScope, Reader, Routes, Writer
+from evoca.server.routing import InScope, Reader, Routes, Who, Writer
 from evoca.server.schemas import TrustName
 
 route = Routes("memory")
@@ -20,7 +21,7 @@ class NewEpisode(Written):
     metadata: dict[str, Any] | None = None
 
 
-class Search(Body):
+class RecallQuery(Body):
     query: str
     limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 10
     min_trust: TrustName = "agent"
@@ -29,16 +30,19 @@ class Search(Body):
     until: When | None = None
 
 
-class ContextWanted(Body):
+class ContextQuery(Body):
     query: str | None = None
     budget: int = 2000
     untrusted_share: float = 0.0
-    projections: tuple[str, ...] = Field((), strict=False)
+    projections: tuple[str, ...] = Field(default=(), strict=False)
 
 
 class NewReflection(Written):
     task: str
     lesson: str
+
+
+_MOST_RECENT = ContextQuery()
 
 
 @route("POST", "/remember", "write")
@@ -48,19 +52,19 @@ def remember(handle: Writer, body: NewEpisode) -> Receipt:
 
 
 @route("POST", "/recall", "read")
-def recall(handle: Reader, body: Search) -> Page[Hit]:
+def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
     """The `limit` records that best match a query, best first."""
     return Page(handle.recall(**body.keywords()))
 
 
 @route("POST", "/context", "read")
-def context(handle: Reader, body: ContextWanted) -> Context:
+def build_context(handle: Reader, body: ContextQuery = _MOST_RECENT) -> Context:
     """Cited text for a prompt, within a budget of tokens."""
     return handle.context(**body.keywords())
 
 
 @route("POST", "/reflections", "write")
-def reflect(handle: Writer, body: NewReflection) -> Receipt:
+def add_reflection(handle: Writer, body: NewReflection) -> Receipt:
     """Keep a lesson for the next attempt at a task."""
     return handle.reflect(**body.keywords())
 
@@ -74,19 +78,21 @@ def list_reflections(
 
 
 @route("GET", "/vectors", "read")
-def vector_status(within: InScope) -> VectorStatus:
+def get_vector_status(within: InScope, caller: Who) -> VectorStatus:
     """What is embedded, and what is pending."""
-    return within.vectors.status()
+    status = within.vectors.status()
+    # The embedder's last error may name its folder, or quote another scope's text.
+    return replace(status, error=caller.told(status.error, "the embedder failed"))
 
 
 @route("POST", "/vectors/catch-up", "write")
-def catch_up_vectors(within: InScope) -> VectorStatus:
+def catch_up_vectors(within: InScope, caller: Who) -> VectorStatus:
     """Embed what is pending now, rather than at the next read."""
     within.vectors.catch_up()
-    return within.vectors.status()
+    return get_vector_status(within, caller)
 
 
 @route("POST", "/vectors/reindex", "admin")
-def reindex(within: InScope) -> VectorStatus:
+def reindex_vectors(within: InScope) -> VectorStatus:
     """Replace the scope's vectors with those of the server's embedder."""
     return within.vectors.reindex()

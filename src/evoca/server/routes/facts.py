@@ -1,10 +1,12 @@
 """Facts, their predicates and their entities."""
 
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from evoca import Dispute, Entity, Fact, Literal, Predicate, Receipt
+from evoca import Dispute, Entity, Fact, Literal, Receipt
 from evoca.server.bodies import NO_MORE, Body, When, Written
 from evoca.server.paging import Page, Paged
 from evoca.server.routing import Name, Reader, Routes, Writer
@@ -35,25 +37,34 @@ class NewFact(Written):
     until: When | None = None
 
 
-class Ending(Written):
+class FactEnd(Written):
     at: When | None = None
 
 
-class Correction(Written):
+class FactCorrection(Written):
     object: Value
 
 
-class Definition(Written):
+class PredicateDefinition(Written):
     many: bool
     stale_after: Annotated[float | None, Field(description="In days.")] = None
 
 
-class Merger(Written):
+class EntityMerge(Written):
     name: str
     into: str
 
 
-_NOW = Ending()
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    """How a predicate's facts behave. `stale_after` is in days, as it is when one is defined."""
+
+    name: str
+    many: bool
+    stale_after: float | None
+
+
+_NOW = FactEnd()
 
 
 @route("GET", "/facts", "read")
@@ -76,7 +87,7 @@ def add_fact(handle: Writer, body: NewFact) -> Receipt:
 
 
 @route("GET", "/facts/history", "read")
-def fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
+def get_fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
     """Every value that the subject has had, oldest first."""
     return page.of(handle.facts.history(subject, predicate))
 
@@ -94,13 +105,13 @@ def list_stale_facts(handle: Reader, page: Paged) -> Page[Fact]:
 
 
 @route("POST", "/facts/{id}/end", "write")
-def end_fact(handle: Writer, id: Name, body: Ending = _NOW) -> Receipt:
+def end_fact(handle: Writer, id: Name, body: FactEnd = _NOW) -> Receipt:
     """Say that a fact stopped being true."""
     return handle.facts.end(id, **body.keywords())
 
 
 @route("POST", "/facts/{id}/correct", "write")
-def correct_fact(handle: Writer, id: Name, body: Correction) -> Receipt:
+def correct_fact(handle: Writer, id: Name, body: FactCorrection) -> Receipt:
     """Say that a fact's value was another all along."""
     return handle.facts.correct(id, **body.keywords())
 
@@ -113,12 +124,18 @@ def retract_fact(handle: Writer, id: Name, body: Written = NO_MORE) -> Receipt:
 
 @route("GET", "/predicates", "read")
 def list_predicates(handle: Reader, page: Paged) -> Page[Predicate]:
-    """The defined predicates. `stale_after` is in seconds here."""
-    return page.of(handle.facts.predicates())
+    """The defined predicates."""
+    day = timedelta(days=1)
+    return page.of(
+        [
+            Predicate(p.name, p.many, None if p.stale_after is None else p.stale_after / day)
+            for p in handle.facts.predicates()
+        ]
+    )
 
 
 @route("PUT", "/predicates/{name}", "write")
-def define_predicate(handle: Writer, name: Name, body: Definition) -> Receipt:
+def define_predicate(handle: Writer, name: Name, body: PredicateDefinition) -> Receipt:
     """Say whether a predicate holds many values at a time."""
     return handle.facts.define(name, **body.keywords())
 
@@ -130,7 +147,7 @@ def list_entities(handle: Reader, page: Paged) -> Page[Entity]:
 
 
 @route("POST", "/merges", "write")
-def merge_entities(handle: Writer, body: Merger) -> Receipt:
+def merge_entities(handle: Writer, body: EntityMerge) -> Receipt:
     """Make `name` an alias of the entity `into`."""
     return handle.facts.merge(**body.keywords())
 
