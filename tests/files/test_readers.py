@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from evoca import InvalidInput
-from evoca.files.front_matter import read_markdown, split_markdown
+from evoca.files.front_matter import split_markdown
 from evoca.files.intents import parse_intents
+from tests.files.vault import read_markdown
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 NOTE = Path("note.md")

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from evoca import Conflict, InvalidInput, Literal, Memory
-from evoca.files.front_matter import read_markdown
-from tests.files.vault import ROOT, Vault, furnish
+from tests.files.vault import ROOT, Vault, furnish, read_markdown
 from tests.operations import World
 from tests.support import PAGE
 

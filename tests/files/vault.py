@@ -1,6 +1,8 @@
 """A synced folder, as its owner handles it."""
 
 from evoca import Source
+from evoca.files.front_matter import split_markdown
+from evoca.text.files import read_text
 
 ROOT = Source.operator("root")
 
@@ -63,3 +65,7 @@ def furnish(scope):
 
 def statuses(synced):
     return [receipt.status for receipts in synced.receipts.values() for receipt in receipts]
+
+
+def read_markdown(path):
+    return split_markdown(read_text(path), path)

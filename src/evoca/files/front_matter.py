@@ -11,7 +11,6 @@ from evoca.clock import to_time
 from evoca.errors import InvalidInput
 from evoca.limits import brief
 from evoca.text.dates import DateOrder, parse_date
-from evoca.text.files import read_text
 
 DATE_KEYS = ("date", "at", "created", "created_at", "created_on", "timestamp", "fecha")
 """The keys under which people date a note, the likeliest first."""
@@ -63,11 +62,6 @@ class Markdown:
         found = re.search(rf"^\W*{re.escape(key)}\W*:", self.head, re.M)
         line = self.head.count("\n", 0, found.end() if found else 0) + 1
         return InvalidInput(f"{self.path}:{line}: {cause}")
-
-
-def read_markdown(path: Path) -> Markdown:
-    """The file at `path`, in any encoding. Raises `InvalidInput`, naming file, line and cause."""
-    return split_markdown(read_text(path), path)
 
 
 def split_markdown(text: str, path: Path) -> Markdown:

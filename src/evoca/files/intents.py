@@ -16,7 +16,6 @@ from evoca.gate.writes import Write
 from evoca.kinds.intents.writes import MAX_THEN, intention
 from evoca.limits import brief, check_content, check_metadata
 from evoca.text.dates import DateOrder, parse_date
-from evoca.text.files import read_text
 from evoca.trust import Source
 
 # Each field, then its other names.
@@ -92,13 +91,8 @@ class IntentEntry:
         return replace(write, metadata=self.metadata)
 
 
-def read_intents(path: Path, order: DateOrder | None = None) -> list[IntentEntry]:
-    """Each intent in the file. Raises `InvalidInput`, naming the file, the place and the cause."""
-    return parse_intents(read_text(path), path, order)
-
-
 def parse_intents(text: str, path: Path, order: DateOrder | None = None) -> list[IntentEntry]:
-    """As `read_intents`, for the text of `path`."""
+    """Each intent in the text of `path`. Raises `InvalidInput`, naming the place and the cause."""
     entries, problems = [], []
     for number, given in enumerate(listed_in(text, path), 1):
         place = f"{path}: intent {number}"
