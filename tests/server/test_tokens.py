@@ -44,7 +44,8 @@ def test_token_ends_when_it_expires_or_another_process_revokes_it(memory, target
 
 
 def test_erased_scope_leaves_its_tokens_and_a_pattern_stays(memory, target):
-    issued = Tokens(memory).create("bot", scopes=["zorblat", "bo", "team-*"])
+    issued = Tokens(memory).create("bot", scopes=["zorblat", "unwritten", "bo", "team-*"])
+    assert memory.scope("unwritten").erase().records == 0
     for name in ("zorblat", "team-*"):
         memory.scope(name).remember("Hello")
         memory.scope(name).erase()

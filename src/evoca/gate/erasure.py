@@ -10,6 +10,7 @@ from evoca.gate.lineage import descendants
 from evoca.gate.register import Register
 from evoca.ledger.events import Ref
 from evoca.ledger.transaction import Transaction
+from evoca.storage.columns import to_column
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,11 @@ def forget(access: Access, id: str) -> Erasure:
 def erase(access: Access) -> Erasure:
     """Erase every record of the scope, and its name."""
     with access.read() as snapshot:
-        exists, readers = snapshot.head.seq > 0, sharing.readers(snapshot)
+        # A token may name a scope that was never written to.
+        exists = snapshot.head.seq > 0 or snapshot.sql.value(
+            "SELECT 1 FROM token_scopes WHERE name = ? LIMIT 1", to_column(access.scope)
+        )
+        readers = sharing.readers(snapshot)
         gone = [snapshot.ref(event.id) for event in snapshot.events()] if readers else []
     # The copies go first: once the name has gone, an interrupted call could not be repeated.
     count = _erase_copies(access, readers, gone)
