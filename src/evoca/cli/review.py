@@ -51,7 +51,7 @@ def show(id: str, as_json: bool) -> None:
     parts = {
         f"{held.kind.capitalize()} from {held.source}, {held.at.date()}": held.text,
         "Held because": held.reason,
-        "Approving it": held.change or "It only adds.",
+        "Approving it": held.change or "It takes effect, with operator trust.",
         "Lineage": str(scope.explain(id)),
     }
     # Indented, so that no line of the text can pose as one of these headings.

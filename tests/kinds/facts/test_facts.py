@@ -299,3 +299,12 @@ def test_change_needs_a_fact_that_is_in_effect(scope):
     assert scope.facts.retract(fact.id, key="once").status == "duplicate"
     with pytest.raises(Conflict, match="retracted"):
         scope.facts.correct(fact.id, "coffee")
+
+
+def test_reviewer_is_told_that_a_merge_or_a_definition_can_end_facts(scope):
+    agent = scope.session().facts
+    agent.merge("Ann", "Ana")
+    agent.define("speaks", many=False)
+    agent.define("lives_in", many=True)
+    merge, single, many = (held.change for held in scope.review.pending())
+    assert "end each other" in merge and "end its earlier" in single and "hold again" in many

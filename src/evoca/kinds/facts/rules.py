@@ -14,6 +14,7 @@ from evoca.kinds.facts import labels, spans
 from evoca.kinds.facts.names import entity_key, predicate_key
 from evoca.kinds.facts.vocabulary import OPPOSITES, Predicate, aliases_from, changed, vocabulary_of
 from evoca.kinds.facts.writes import DEFINED, MERGED
+from evoca.ledger.snapshot import Snapshot
 from evoca.ledger.transaction import Transaction
 from evoca.storage.database import marks
 from evoca.trust import Trust
@@ -62,6 +63,14 @@ class Definitions(Kind):
         stale = f", stale after {days:g} days" if days else ""
         return f"{record.data['predicate']} holds {holds}{stale}"
 
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        rule = predicate_of(record)
+        if vocabulary_of(snapshot).predicate(rule.name).many == rule.many:
+            return "It sets when this predicate's facts go stale."
+        if rule.many:
+            return "Values that a later one had ended will hold again."
+        return "Each subject's latest value will end its earlier ones."
+
 
 class Merges(Kind):
     """An alias is the merge of a name that has no facts of its own."""
@@ -109,6 +118,9 @@ class Merges(Kind):
 
     def describe(self, record: Record) -> str:
         return f"{record.data['name']} is another name of {record.data['into']}"
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        return "The facts of both names become one entity's, and can then end each other."
 
 
 def predicate_of(record: Record) -> Predicate:
