@@ -128,7 +128,7 @@ def routes():
         for method, operation in methods.items():
             route = f"{method.upper()} {path}"
             given = [p["name"] for p in operation.get("parameters", ()) if p["in"] == "query"]
-            yield route
+            yield from (route, f"{route} is {operation['operationId']}")
             yield from (f"{route} ?{name}" for name in given)
             yield from (f"{route} <{name}" for name in fields_in(operation.get("requestBody", {})))
             yield from (f"{route} >{n}" for n in fields_in(operation["responses"].get("200", {})))
