@@ -25,6 +25,7 @@ _SPELT = {
     for key in (
         *("type", "text", "content", "title", "id", "name", "input", "tool_use_id", "is_error"),
         *("function", "arguments", "annotations", "citations"),
+        *("call_id", "output", "namespace", "server_label"),
     )
 }
 

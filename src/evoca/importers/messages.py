@@ -19,8 +19,8 @@ from evoca.importers.fields import (
     first,
     listed,
     name_of,
+    plain,
     respelt,
-    text_of,
     time_of,
     word_of,
 )
@@ -29,12 +29,19 @@ from evoca.importers.items import Entry, Item, Options, Problem, Skip
 from evoca.importers.records import Record, read_records
 from evoca.importers.threads import EMPTY, MEDIA, REASONING, UNKNOWN_PART, UNREAD, WEB
 from evoca.importers.transcript import turns_of
+from evoca.kinds.turns import Turn
 from evoca.limits import brief
+from evoca.messages.items import is_item
+from evoca.messages.parts import TEXT_PARTS
+from evoca.messages.reading import read_item
 from evoca.text.dates import DateOrder
 from evoca.trust import Source
 
-_CALLS = ("function_call", "custom_tool_call")
 _KEPT = ("role", "name", "speaker", "toolcallid", "source", "metadata")
+_RESULT_PARTS = (
+    *TEXT_PARTS, "image", "image_url", "input_image", "file", "input_file", "document",
+    "search_result",
+)  # fmt: skip
 _TIMES = ("at", "timestamp", "time", "date", "createdat", "created")
 
 
@@ -48,8 +55,7 @@ def is_conversation(value: object) -> bool:
 
 def is_response_item(fields: Fields) -> bool:
     """Whether a record is an item of the Responses API that is not a message."""
-    type = word_of(fields.get("type"))
-    return "role" not in fields and type.endswith(("_call", "_call_output", "reasoning"))
+    return "role" not in fields and is_item({"type": word_of(fields.get("type"))})
 
 
 def read_messages(document: Document, options: Options) -> Iterator[Item]:
@@ -145,8 +151,8 @@ def _message(value: object, order: DateOrder | None) -> Iterator[Item | Source]:
         yield from _said(fields, order)
     elif type == "reasoning":
         yield Skip(REASONING)
-    elif type.endswith(("_call", "_call_output")):
-        yield from turns_of(_as_message(fields, type) | {"at": first(fields, *_TIMES)}, order)
+    elif is_response_item(fields) and (turn := _turn_of_item(value)):
+        yield Entry(turn, None, time_of(first(fields, *_TIMES), order))
     elif type in ("", "message"):
         raise InvalidInput('the message has no "role"')
     else:
@@ -154,7 +160,11 @@ def _message(value: object, order: DateOrder | None) -> Iterator[Item | Source]:
 
 
 def _said(fields: Fields, order: DateOrder | None) -> Iterator[Item | Source]:
-    content = respelt(first(fields, "content", "text", "refusal"))
+    is_result = word_of(fields["role"]) in ("tool", "function")
+    content = first(fields, "content", "text", "parts", "refusal")
+    if isinstance(content, list) and not is_result:
+        content = list(map(_with_result, content))
+    content = _result(content) if is_result else respelt(content)
     calls = respelt(listed(fields.get("toolcalls")))
     if legacy := fields_of(fields.get("functioncall")):
         calls.append({"id": "call", **legacy})
@@ -164,7 +174,7 @@ def _said(fields: Fields, order: DateOrder | None) -> Iterator[Item | Source]:
             yield WEB
     for _ in listed(fields.get("attachments")):
         yield from (Skip(MEDIA), Source.document("attachment"))
-    if not (content or calls or word_of(fields["role"]) in ("tool", "function")):
+    if not (content or calls or is_result):
         yield Skip(EMPTY)
         return
     # Other fields are dropped, since metadata is shown with its turn, at that turn's trust.
@@ -174,15 +184,26 @@ def _said(fields: Fields, order: DateOrder | None) -> Iterator[Item | Source]:
     yield from turns_of(line, order)
 
 
-def _as_message(item: Fields, type: str) -> dict[str, object]:
-    id = name_of(first(item, "callid", "id")) or "call"
-    if type in _CALLS:
-        call = {"id": id, "name": item.get("name"), "arguments": first(item, "arguments", "input")}
-        return {"role": "assistant", "tool_calls": [call]}
-    output = first(item, "output", "outputs", "results", "action")
-    text = text_of(output) or (json.dumps(output, ensure_ascii=False) if output else "")
-    if type.removesuffix("_output") in _CALLS:
-        return {"role": "tool", "content": text, "tool_call_id": id}
-    # A tool that the provider ran itself, whose name is not the name of one of the host's.
-    name = type.removesuffix("_output").removesuffix("_call") or "tool"
-    return {"role": "tool", "content": text, "source": f"tool:{name}"}
+def _turn_of_item(value: dict[str, object]) -> Turn | None:
+    """A call or a result, read as in a live session. Other items have no text to make a turn of."""
+    item = respelt(value)
+    if "output" in item and item["type"] in ("function_call_output", "custom_tool_call_output"):
+        item["output"] = _result(item["output"])
+    turn = read_item(item).turn
+    # The API would refuse the item back, since its id ties it to reasoning that is left out.
+    return replace(turn, item=None, imported=True) if turn.role == "tool" or turn.calls else None
+
+
+def _with_result(part: object) -> object:
+    if not isinstance(part, dict) or word_of(fields_of(part).get("type")) != "tool_result":
+        return part
+    return {key: _result(item) if plain(key) == "content" else item for key, item in part.items()}
+
+
+def _result(content: object) -> object:
+    """A log often holds the value that a tool returned, and not the JSON that was sent."""
+    parts = listed(content)
+    types = (word_of(fields_of(part).get("type")) for part in parts if not isinstance(part, str))
+    if all(type in _RESULT_PARTS for type in types):
+        return respelt(parts if isinstance(content, dict) else content)
+    return json.dumps(content, ensure_ascii=False)
