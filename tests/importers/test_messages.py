@@ -89,3 +89,23 @@ def test_message_with_parts_does_not_pass_for_an_empty_one(scope, take):
     [problem] = take("chat.json", [typed, {"role": "model", "parts": [{"text": "Yes?"}]}]).problems
     assert "item 2: each part of a message needs a type" in problem
     assert said(scope) == {"Hi": "user"}
+
+
+@pytest.mark.parametrize(
+    "logged",
+    [
+        lambda asked, reply: {"messages": asked, "choices": [{"message": reply}]},
+        lambda asked, reply: {"messages": asked, "response": reply["content"]},
+        lambda asked, reply: {"request": {"messages": asked}, "response": reply},
+        lambda asked, reply: {"request": {"input": asked}, "response": {"output": [reply]}},
+        lambda asked, reply: {
+            "body": {"messages": asked},
+            "response": {"choices": [{"message": reply}]},
+        },
+    ],
+)
+def test_log_gives_the_responses_too(scope, take, logged):
+    chat = openai([*CHAT[:2], ("user", "Two"), ("assistant", "A good start")])
+    assert take("log.jsonl", [logged(chat[:n], chat[n]) for n in (1, 3)]).stored == 4
+    assert list(said(scope).values()) == ["user", "agent", "user", "agent"]
+    assert len(scope.sessions()) == 1

@@ -47,7 +47,7 @@ _TIMES = ("at", "timestamp", "time", "date", "createdat", "created")
 
 def is_conversation(value: object) -> bool:
     """Whether a record holds messages, and is not itself one."""
-    fields = fields_of(value)
+    fields = _exchange(value)
     is_exchange = "type" not in fields and ("input" in fields or "output" in fields)
     holds_some = isinstance(fields.get("messages"), list | dict) or is_exchange
     return isinstance(value, list) or (holds_some and "role" not in fields)
@@ -92,13 +92,14 @@ def _bare(records: Iterable[Record | Problem], order: DateOrder | None) -> Itera
 
 
 def _conversation(value: object, order: DateOrder | None) -> list[Item]:
-    fields = fields_of(value) if isinstance(value, dict) else {"messages": value}
+    fields = _exchange(value) if isinstance(value, dict) else {"messages": value}
     messages: list[object] = []
     if system := first(fields, "system", "instructions"):
         messages.append({"role": "system", "content": system})
     for key, role in (("messages", "user"), ("input", "user"), ("output", "assistant")):
         given = listed(fields.get(key))
         messages += [{"role": role, "content": m} if isinstance(m, str) else m for m in given]
+    messages += _replies(fields)
     found: list[Item | Source] = []
     for number, message in enumerate(messages, 1):
         try:
@@ -108,6 +109,26 @@ def _conversation(value: object, order: DateOrder | None) -> list[Item]:
     name = name_of(first(fields, "session", "sessionid", "conversationid"))
     items = list(_in_session(found, name, time_of(first(fields, *_TIMES), order)))
     return items or [Skip("an empty conversation")]
+
+
+def _exchange(value: object) -> Fields:
+    """A record's fields, with those of the request that a log or a batch file wraps."""
+    fields = fields_of(value)
+    request = fields_of(first(fields, "request", "body", "params"))
+    return fields if "messages" in fields else request | fields
+
+
+def _replies(fields: Fields) -> list[object]:
+    """What a log holds of the response: a completion's first choice, a message, or items."""
+    given = fields.get("response")
+    if isinstance(given, str):
+        return [{"role": "assistant", "content": given}]
+    response = fields_of(given)
+    if "role" in response:
+        return [given]
+    choices = listed((fields | response).get("choices"))
+    chosen = [message for choice in choices[:1] if (message := fields_of(choice).get("message"))]
+    return chosen or listed(response.get("output"))
 
 
 def _in_session(found: Iterable[Item | Source], name: str, at: datetime | None) -> Iterator[Item]:
