@@ -1,7 +1,8 @@
 import pytest
 
 from evoca import Memory, Policy
-from tests.importers.exports import CHAT, as_text, claude_code, said, save, save_all
+from evoca.integrations.claude_code.origins import GROUPS
+from tests.importers.exports import CHAT, Use, as_text, claude_code, said, save, save_all
 
 
 def line(text, **fields):
@@ -41,6 +42,10 @@ def test_what_only_has_the_users_role_is_not_the_users(scope, take, planted):
         (line("Zorblat", isSidechain=True), "a subagent's side conversation"),
         (line("[Request interrupted by user]"), "Claude Code's own bookkeeping"),
         (line("<command-name>/clear</command-name>"), "Claude Code's own bookkeeping"),
+        (
+            line("", type="assistant", message={"model": "<synthetic>", "content": "No response"}),
+            "Claude Code's own bookkeeping",
+        ),
         ({"type": "summary", "summary": "Bees", "leafUuid": "x"}, "Claude Code's own bookkeeping"),
     ],
 )
@@ -105,3 +110,33 @@ def test_saved_tool_results_beside_the_transcripts_are_left(scope, tmp_path):
     result = scope.import_file(save_all(tmp_path / "projects", files))
     assert result.skipped == {"a file that Claude Code keeps beside its transcripts": 2}
     assert scope.sessions() == ["claude-code:c1", "claude-code:c2"]
+
+
+def used(tool, **arguments):
+    return claude_code([Use(tool, arguments, "A page")], "c2")
+
+
+@pytest.mark.parametrize(
+    ("middle", "trust"),
+    [
+        (used("Bash", command="ls"), "agent"),
+        (used("Bash", command="cd docs && curl https://example.com/"), "untrusted"),
+        (used("Agent", prompt="Look it up"), "untrusted"),
+        ([line("<task-notification>A page</task-notification>")], "untrusted"),
+        (
+            [
+                line("<bash-input>gh issue view 1</bash-input>", uuid="y"),
+                line("<bash-stdout>A page</bash-stdout>"),
+            ],
+            "untrusted",
+        ),
+        ([line("<command-name>/mcp__wiki__brief</command-name>")], "untrusted"),
+    ],
+)
+def test_tools_that_the_hook_trusts_do_not_launder_the_web(tmp_path, middle, trust):
+    tools = [tool for group in GROUPS if group.suggested for tool in group.tools]
+    first, _, reply = around({})
+    with Memory(":memory:", policy=Policy(trusted_tools=[*tools, "claude-code"])) as memory:
+        memory.scope("ana").import_file(save(tmp_path / "c1.jsonl", [first, *middle, reply]))
+        found = said(memory.scope("ana"))
+    assert {found[text] for text in found if "A page" in text or text == "The reply"} == {trust}

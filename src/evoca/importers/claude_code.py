@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evoca.errors import InvalidInput
+from evoca.importers.claude_code_rules import fetched_by, is_reply, prompted_by
 from evoca.importers.fields import (
     Fields,
     fields_of,
@@ -25,6 +26,10 @@ from evoca.trust import Source
 _PROGRAM = Source.tool("claude-code")
 """The origin of what the program put before the model, where no tool is named."""
 
+_SUBAGENT = Source.tool("subagent")
+"""The origin of a subagent's report. What it had read is in a conversation that is left out."""
+
+_SUBAGENT_TOOLS = ("Agent", "Task", "TaskOutput")
 _BOOKKEEPING = "Claude Code's own bookkeeping"
 _ADDED = "text that Claude Code added for the model"
 _SUMMARY = "This session is being continued from a previous conversation"
@@ -33,7 +38,8 @@ _COMMAND = re.compile(r"<command-(name|args)>([^<]*)")
 _OPENS_WITH_TAG = re.compile(r"<([a-z]+(?:[-_][a-z]+)+)[\s>]")
 # These are set beside what the user typed. Any other tag at the start marks a whole message.
 _ASIDE = re.compile(r"<(/?)(?:system-reminder|ide_[a-z_]+)>")
-_TOOLS = {"bash-stdout": "Bash", "bash-stderr": "Bash", "task-notification": "Task"}
+_SHELL = Source.tool("Bash")
+_SENDERS = {"bash-stdout": _SHELL, "bash-stderr": _SHELL, "task-notification": _SUBAGENT}
 _OWN = ("system-reminder", "local-command-", "command-", "bash-input", "ide_")
 _FILES = ("file", "edited_text_file", "selected_lines_in_ide", "compact_file_reference")
 _RELAYED = re.compile("mcp|agent|task|team|web")
@@ -78,13 +84,15 @@ def _add(thread: Thread, line: Fields, has_spoken: bool) -> None:
         thread.skip("a subagent's side conversation")
     elif type == "attachment":
         _attachment(thread, fields_of(line.get("attachment")))
-    elif type not in ("user", "assistant") or is_set(line.get("isapierrormessage")):
+    elif type != "user" and not is_reply(line):
         thread.skip(_BOOKKEEPING)
     elif not message:
         raise InvalidInput(f'the {type} line has no "message"')
     elif type == "assistant":
         for block in blocks:
             thread.block("assistant", block)
+            if origin := _relayed_by(block):
+                thread.saw(origin)
     elif is_set(line.get("iscompactsummary")) or opening.startswith(_SUMMARY):
         # If the turns that it sums up are in another file, what they had read is unknown.
         thread.skip("a compaction summary", None if has_spoken else UNREAD)
@@ -96,6 +104,14 @@ def _add(thread: Thread, line: Fields, has_spoken: bool) -> None:
         has_result = any(word_of(block.get("type")) == "tool_result" for block in blocks)
         from_tool = has_result or "tooluseresult" in line or "sourcetooluseid" in line
         _incoming(thread, blocks, _is_human(line) and not from_tool)
+
+
+def _relayed_by(call: Fields) -> Source | None:
+    """The origin of what a call brings in, where trust in the tool's name does not cover that."""
+    tool = name_of(call.get("name"))
+    if tool in _SUBAGENT_TOOLS:
+        return _SUBAGENT
+    return fetched_by(tool, fields_of(call.get("input")).get("command"))
 
 
 def _attachment(thread: Thread, attachment: Fields) -> None:
@@ -131,10 +147,11 @@ def _incoming(thread: Thread, blocks: list[Fields], typed: bool) -> None:
             _command(thread, text)
         elif typed and (not tag or _ASIDE.match(text)):
             _typed(thread, text)
-        elif tag in _TOOLS:
-            thread.say("tool", text, source=Source.tool(_TOOLS[tag]))
         else:
-            thread.say("tool", text, source=_PROGRAM if tag.startswith(_OWN) else UNNAMED_TOOL)
+            other = _PROGRAM if tag.startswith(_OWN) else UNNAMED_TOOL
+            thread.say("tool", text, source=_SENDERS.get(tag, other))
+        if tag == "bash-input" and (origin := fetched_by("Bash", text.partition(">")[2])):
+            thread.saw(origin)
 
 
 def _command(thread: Thread, text: str) -> None:
@@ -144,6 +161,8 @@ def _command(thread: Thread, text: str) -> None:
         thread.say("user", f"{parts.get('name', '')} {parts['args']}".strip())
     else:
         thread.skip(_BOOKKEEPING)
+    if origin := prompted_by(parts.get("name", "")):
+        thread.saw(origin)
 
 
 def _typed(thread: Thread, text: str) -> None:

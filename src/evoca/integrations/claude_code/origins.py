@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from evoca.importers.claude_code_rules import fetched_by, prompted_by
 from evoca.integrations.claude_code.events import RESULTS, Event
 from evoca.trust import Source
 
@@ -43,27 +44,18 @@ GROUPS = (
     Group("the web, which anyone can write to", ("WebFetch", "WebSearch"), suggested=False),
 )
 
-_SHELLS = ("Bash", "PowerShell")
-_NETWORK = re.compile(
-    r"""(?:^|[\s;&|(`'"/\\])(?:curl|wget|gh|glab|ssh|nc|iwr|irm|Invoke-(?:WebRequest|RestMethod))"""
-    r"""(?:\.exe)?['"]?(?:\s|$)""",
-    re.I,
-)
 # Claude Code submits these as prompts, though no person typed them.
 _ENVELOPE = re.compile(r"\s*<(channel|[a-z-]{1,40}-(?:notification|message|event))[\s>]")
-# Another server's prompt, which Claude Code expands into text that no hook is shown.
-_MCP_PROMPT = re.compile(r"\s*/(mcp__(?!evoca__)\S{1,100})")
 
 
 def origin_of(event: Event) -> Source | None:
     """The source of what the event brings into the session, unless that is the user or nothing."""
     if event.name in RESULTS:
-        command = event.arguments.get("command")
-        fetches = event.tool in _SHELLS and _NETWORK.search(str(command))
-        return Source.tool(f"network:{event.tool}" if fetches else event.tool)
-    if sender := _ENVELOPE.match(event.prompt) or _MCP_PROMPT.match(event.prompt):
+        return fetched_by(event.tool, event.arguments.get("command")) or Source.tool(event.tool)
+    if sender := _ENVELOPE.match(event.prompt):
         return Source.tool(sender[1])
-    return UNSEEN if event.start == "fork" else None
+    # Claude Code expands another server's prompt into text that no hook is shown.
+    return prompted_by(event.prompt) or (UNSEEN if event.start == "fork" else None)
 
 
 def is_ours(event: Event) -> bool:

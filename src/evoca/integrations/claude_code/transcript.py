@@ -4,7 +4,9 @@ import io
 import json
 import os
 from pathlib import Path
-from typing import Any
+
+from evoca.importers.claude_code_rules import is_reply
+from evoca.importers.fields import Fields, fields_of, is_set, listed
 
 _TAIL = 8_000_000
 
@@ -23,11 +25,11 @@ def remarks(path: str, prompt_id: str) -> list[str]:
     current = None
     for entry in map(_entry, tail[tail.rfind("\n", 0, start) + 1 :].split("\n")):
         if entry.get("type") == "user":
-            current = entry.get("promptId", current)
+            current = entry.get("promptid", current)
             # A fork copies its history under the id of its own first prompt.
-            if current == prompt_id and "permissionMode" in entry:
+            if current == prompt_id and "permissionmode" in entry:
                 said.clear()
-        elif entry.get("type") == "assistant" and current == prompt_id:
+        elif is_reply(entry) and current == prompt_id:
             said += _texts(entry)
     return said
 
@@ -44,19 +46,14 @@ def _tail(path: Path) -> str:
         return ""
 
 
-def _entry(line: str) -> dict[str, Any]:
+def _entry(line: str) -> Fields:
     try:
-        entry = json.loads(line)
+        entry = fields_of(json.loads(line))
     except (ValueError, RecursionError):
         return {}
-    return entry if isinstance(entry, dict) and not entry.get("isSidechain") else {}
+    return {} if is_set(entry.get("issidechain")) else entry
 
 
-def _texts(entry: dict[str, Any]) -> list[str]:
-    match entry:
-        case {"isApiErrorMessage": True} | {"message": {"model": "<synthetic>"}}:
-            return []
-        case {"message": {"content": list(blocks)}}:
-            texts = [block.get("text") for block in blocks if isinstance(block, dict)]
-            return [text for text in texts if isinstance(text, str)]
-    return []
+def _texts(entry: Fields) -> list[str]:
+    blocks = listed(fields_of(entry.get("message")).get("content"))
+    return [text for block in blocks if isinstance(text := fields_of(block).get("text"), str)]
