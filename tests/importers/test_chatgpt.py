@@ -106,3 +106,19 @@ def test_uploads_are_not_notes_even_beside_an_empty_or_broken_export(
     with pytest.raises(InvalidInput):
         scope.import_file(save_all(tmp_path / "x", {FILE: conversations, "a.md": "Pay Zorblat"}))
     assert scope.log() == []
+
+
+def test_reasoning_that_is_filed_as_a_tool_taints_nothing(scope, take):
+    thought = chatgpt_message("tool", "**Counting hives**", name="a8km123")
+    assert take(FILE, chatgpt([CHAT[0], thought, CHAT[1]])).skipped["the model's reasoning"] == 1
+    assert said(scope) == {CHAT[0][1]: "user", CHAT[1][1]: "agent"}
+
+
+def test_reply_reads_as_it_did_on_the_screen(scope, take):
+    def reply(text, type):
+        return chatgpt_message("assistant", text, metadata={"content_references": [{"type": type}]})
+
+    named = reply('Read \ue200entity\ue202["book","Dune",0]\ue201.', "entity")
+    cited = reply("\ue203It rained.\ue204 \ue200cite\ue202turn0news3\ue201", "grouped_webpages")
+    take(FILE, chatgpt([named, cited]))
+    assert said(scope) == {"Read Dune.": "agent", "It rained.": "untrusted"}

@@ -1,5 +1,6 @@
 """Read a ChatGPT export: each conversation is a tree, of which one branch is on the screen."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -36,7 +37,13 @@ from evoca.trust import Source
 _HIDDEN = "a hidden message"
 _SPOKEN = ("text", "multimodal_text", "code")
 # A search may leave no message of its own, only these on the reply.
-_SEARCHED = ("citations", "contentreferences", "searchresultgroups", "searchqueries", "safeurls")
+_SEARCHED = ("citations", "searchresultgroups", "searchqueries", "safeurls")
+_THINKER = "a8km123"
+"""The tool under whose name the reasoning of some models is filed."""
+
+# The app draws a citation or a widget in the place of these. Only an entity's name is prose.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
+_WIDGET = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue203\ue204\ue206]")
 
 
 def read_chatgpt(document: Document, options: Options) -> Iterator[Item]:
@@ -99,16 +106,16 @@ def _add(thread: Thread, id: str, message: Fields) -> None:
 
     for file in listed(metadata.get("attachments")):
         thread.attach(file)
-    if any(map(metadata.get, _SEARCHED)):
+    if _has_searched(metadata):
         thread.saw(WEB)
-    if role not in ("user", "assistant", "system"):
+    if type in ("thoughts", "reasoning_recap") or (role, author.get("name")) == ("tool", _THINKER):
+        thread.skip(REASONING)
+    elif role not in ("user", "assistant", "system"):
         url = text_of(content.get("url"))
         tool = Source.tool(name_of(author.get("name")) or "tool")
         thread.say("tool", text, source=Source.parse(url[:2000]) if _is_url(url) else tool)
     elif type in ("user_editable_context", "model_editable_context"):
         thread.skip("custom instructions or saved memories, repeated in each conversation")
-    elif type in ("thoughts", "reasoning_recap"):
-        thread.skip(REASONING)
     elif type not in _SPOKEN:
         thread.skip(UNKNOWN_PART, Source.document(type or "part"))
     elif role == "assistant" and recipient.lower() not in ("", "all"):
@@ -121,7 +128,18 @@ def _add(thread: Thread, id: str, message: Fields) -> None:
             for part in listed(content.get("parts")):
                 if isinstance(part, dict) and "text" not in fields_of(part):
                     thread.skip(MEDIA)
-        thread.say(check_role(role), text)
+        thread.say(check_role(role), _as_shown(text) if role == "assistant" else text)
+
+
+def _has_searched(metadata: Fields) -> bool:
+    """An entity is only a name that the app makes a link of."""
+    references = map(fields_of, listed(metadata.get("contentreferences")))
+    cites = any(word_of(each.get("type")) != "entity" for each in references)
+    return cites or any(map(metadata.get, _SEARCHED))
+
+
+def _as_shown(reply: str) -> str:
+    return _WIDGET.sub("", _ENTITY.sub(r"\1", reply))
 
 
 def _text(content: Fields) -> str:
