@@ -1,3 +1,4 @@
+import zipfile
 from datetime import timedelta
 
 import pytest
@@ -122,3 +123,24 @@ def test_reply_reads_as_it_did_on_the_screen(scope, take):
     cited = reply("\ue203It rained.\ue204 \ue200cite\ue202turn0news3\ue201", "grouped_webpages")
     take(FILE, chatgpt([named, cited]))
     assert said(scope) == {"Read Dune.": "agent", "It rained.": "untrusted"}
+
+
+def test_privacy_portals_archive_of_archives_is_read(scope, tmp_path):
+    (tmp_path / "unzipped").mkdir()
+    inner = save_all(tmp_path / "unzipped/Conversations__a-chatgpt-0001.zip", {FILE: chatgpt(CHAT)})
+    outer = save_all(tmp_path / "portal.zip", {"Files/upload.md": "Zorblat"})
+    with zipfile.ZipFile(outer, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(inner, f"User Online Activity/{inner.name}")
+    result = scope.import_file(outer)
+    assert (result.kinds, result.skipped["a file that came with the export"]) == ({"turn": 6}, 1)
+    with pytest.raises(InvalidInput, match="1: an archive, which is read only if you name it"):
+        scope.import_file(inner.parent)
+
+
+def test_inner_archive_is_checked_as_the_outer_is(scope, tmp_path):
+    bomb = save_all(tmp_path / "bomb.zip", {FILE: " " * 50_000_000}).read_bytes()
+    for content, cause in ((bomb, "would unpack"), (bomb[:99], "damaged")):
+        with zipfile.ZipFile(outer := tmp_path / "portal.zip", "w") as archive:
+            archive.writestr("Conversations__a.zip", content)
+        with pytest.raises(InvalidInput, match=f"__a.zip.*{cause}"):
+            scope.import_file(outer)

@@ -13,13 +13,14 @@ from typing import TypeAlias
 from evoca.errors import InvalidInput
 from evoca.importers.detection import JSON, MARKDOWN, OPENCLAW_MEMORY, detect
 from evoca.importers.formats import FORMATS
-from evoca.importers.inputs import Document
+from evoca.importers.inputs import IN_EXPORT, Document
 from evoca.importers.items import Problem, Skip
 
 _CONVERSATIONS = re.compile(r"conversations.*\.json", re.I)
 _ALIKE = ({"transcript", "messages"}, {"notes", "openclaw"})
 _UNKNOWN = Skip("a file in no format that is read")
-_IN_EXPORT = Skip("a file that came with the export")
+_IN_EXPORT = Skip(IN_EXPORT)
+_ARCHIVE = Skip("an archive, which is read only if you name it")
 _IN_PROJECT = Skip("a file that Claude Code keeps beside its transcripts")
 _IN_WORKSPACE = Skip("a file of the workspace that is not its memory")
 _IN_SKILL = Skip("a file beside a SKILL.md")
@@ -100,7 +101,7 @@ class _Layout:
                 return _IN_PROJECT
             if len(inner.parts) > 1 and self._detect(document) != "claude-code":
                 return _IN_PROJECT
-        return self._detect(document)
+        return _ARCHIVE if document.suffix == ".zip" else self._detect(document)
 
     def _in_workspace(self, document: Document, inner: PurePosixPath) -> _Verdict:
         top = inner.parts[0].lower()

@@ -56,7 +56,9 @@ def import_file(
         if tally.problems:
             raise _nothing_imported(path, tally.problems)
         if not files:
-            raise InvalidInput(f"{path} holds no file in {format or 'any format that is read'}")
+            heading = f"{path} holds no file in {format or 'any format that is read'}"
+            left = (f"  skipped {count:,}: {why}" for why, count in tally.skipped.items())
+            raise InvalidInput("\n".join([heading, *left]))
     formats = list(dict.fromkeys(file.chosen.format for file in files))
     return tally.result(str(path), formats, dry_run)
 

@@ -1,11 +1,12 @@
 """Find the files in a folder or a zip archive. An archive is read in place, never extracted."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,9 @@ from typing import IO
 from evoca.errors import InvalidInput
 from evoca.text.files import read_pieces
 
+IN_EXPORT = "a file that came with the export"
+
+_INNER_EXPORT = re.compile(r"conversations__.*\.zip", re.I)
 _NOT_SEARCHED = ("node_modules", "__MACOSX", "__pycache__")
 # Exported JSON shrinks about tenfold, and a bomb a thousandfold.
 _MAX_RATIO = 200
@@ -76,12 +80,29 @@ def opened(path: Path) -> Iterator[Document | list[Document]]:
     if found is not None:
         yield found
         return
+    with ExitStack() as stack:
+        yield sorted(_unpacked(path, stack), key=lambda document: document.name)
+
+
+def _unpacked(path: Path, stack: ExitStack) -> Iterator[Document]:
+    """OpenAI's privacy portal puts the export in a second archive, beside bills and uploads."""
+    archive = _archive(path, lambda: path.open("rb"), stack)
+    members = dict(_in_archive(archive, path, path.stat().st_size))
+    inner = {m for m, document in members.items() if _INNER_EXPORT.fullmatch(document.name.name)}
+    for member, outer in members.items():
+        if member in inner:
+            export = _archive(outer.path, outer.open, stack)
+            for _, document in _in_archive(export, outer.path, member.compress_size):
+                yield replace(document, name=outer.name / document.name)
+        else:
+            yield replace(outer, unread=IN_EXPORT) if inner else outer
+
+
+def _archive(path: Path, open: Callable[[], IO[bytes]], stack: ExitStack) -> zipfile.ZipFile:
     try:
-        archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+        return stack.enter_context(zipfile.ZipFile(stack.enter_context(open())))
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError):
         raise InvalidInput(f"{path}: the archive is damaged or cut short; fetch it again") from None
-    with archive:
-        yield sorted(_in_archive(archive, path), key=lambda document: document.name)
 
 
 def _is_zip(path: Path) -> bool:
@@ -113,10 +134,12 @@ def _in_folder(root: Path) -> Iterator[Document]:
             yield _on_disk(path, PurePosixPath(path.relative_to(root).as_posix()), unread)
 
 
-def _in_archive(archive: zipfile.ZipFile, path: Path) -> Iterator[Document]:
+def _in_archive(
+    archive: zipfile.ZipFile, path: Path, packed: int
+) -> Iterator[tuple[zipfile.ZipInfo, Document]]:
     # A member never yields more than its declared size. The sum also catches members that overlap.
     size = sum(member.file_size for member in archive.infolist())
-    if size > _SMALL + _MAX_RATIO * path.stat().st_size:
+    if size > _SMALL + _MAX_RATIO * packed:
         raise InvalidInput(
             f"{path} would unpack to {size:,} bytes, over {_MAX_RATIO} times its size. "
             "If you trust it, unzip it and import the folder"
@@ -130,13 +153,14 @@ def _in_archive(archive: zipfile.ZipFile, path: Path) -> Iterator[Document]:
         # The other methods put no bound on what one read may unpack.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InvalidInput(f"{path} has an unusual compression; unzip it and import the folder")
-        yield Document(
+        document = Document(
             path.joinpath(*parts),
             PurePosixPath(*parts),
             partial(archive.open, member),
             _modified(member),
             zipped=True,
         )
+        yield member, document
 
 
 def _modified(member: zipfile.ZipInfo) -> datetime | None:

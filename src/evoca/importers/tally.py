@@ -18,7 +18,7 @@ class Tally:
         self.problems: list[str] = []
         self._untrusted = self._quarantined = self._redacted = 0
         self._kinds: Counter[str] = Counter()
-        self._skipped: Counter[str] = Counter()
+        self.skipped: Counter[str] = Counter()
 
     @property
     def stored(self) -> int:
@@ -37,9 +37,9 @@ class Tally:
     def left(self, item: Skip | Problem) -> None:
         """Count something that was left out."""
         if isinstance(item, Skip):
-            self._skipped[item.reason] += 1
+            self.skipped[item.reason] += 1
         else:
-            self._skipped["unreadable"] += 1
+            self.skipped["unreadable"] += 1
             self.name(item.message)
 
     def name(self, problem: str) -> None:
@@ -58,7 +58,7 @@ class Tally:
             self._untrusted,
             self._quarantined,
             self._redacted,
-            dict(self._skipped.most_common()),
+            dict(self.skipped.most_common()),
             self.problems,
             dry_run,
         )
