@@ -1,7 +1,7 @@
 import pytest
 
 from evoca import InvalidInput
-from tests.importers.exports import CHAT, claude, said
+from tests.importers.exports import CHAT, claude, said, save_all
 
 FILE = "conversations.json"
 
@@ -41,3 +41,13 @@ def test_teams_export_is_taken_for_one_member(scope, take):
         take(FILE, chats)
     assert take(FILE, chats, user="b2").skipped == {"another user's, or nobody's": 6}
     assert list(said(scope)) == ["I am Ben"]
+
+
+def test_what_claude_remembered_comes_in_as_the_agents(scope, tmp_path):
+    ana = {"conversations_memory": "Ana is a nurse.", "project_memories": {"p1": "Rent is 900."}}
+    ben = {"conversations_memory": "Ben is a pilot.", "account_uuid": "b2"}
+    files = {FILE: claude(CHAT[:1]), "memories.json": [ana | {"account_uuid": "a1"}, ben]}
+    export = save_all(tmp_path / "export.zip", files)
+    assert scope.import_file(export, user="a1").kinds == {"turn": 1, "episode": 2}
+    assert said(scope) == {CHAT[0][1]: "user", "Ana is a nurse.": "agent", "Rent is 900.": "agent"}
+    assert scope.import_file(export, user="a1").stored == 0

@@ -91,7 +91,7 @@ class _Layout:
         if self._format == "notes":
             return "notes" if document.suffix in (*MARKDOWN, ".txt") else _UNKNOWN
         if inner := _below(name, self._exports):
-            return self._detect(document) if _CONVERSATIONS.fullmatch(str(inner)) else _IN_EXPORT
+            return self._in_export(document, inner)
         if (inner := _below(name, self._skills)) and str(inner).lower() != "skill.md":
             return _IN_SKILL
         if inner := _below(name, self._workspaces):
@@ -102,6 +102,12 @@ class _Layout:
             if len(inner.parts) > 1 and self._detect(document) != "claude-code":
                 return _IN_PROJECT
         return _ARCHIVE if document.suffix == ".zip" else self._detect(document)
+
+    def _in_export(self, document: Document, inner: PurePosixPath) -> _Verdict:
+        if _CONVERSATIONS.fullmatch(str(inner)):
+            return self._detect(document)
+        is_memory = str(inner).lower() == "memories.json" and self._detect(document) == "claude"
+        return "claude" if is_memory else _IN_EXPORT
 
     def _in_workspace(self, document: Document, inner: PurePosixPath) -> _Verdict:
         top = inner.parts[0].lower()

@@ -1,6 +1,6 @@
 """Read a Claude export, in which a reply holds its own tool calls and their results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evoca.clock import to_micros
 from evoca.errors import InvalidInput
@@ -15,16 +15,47 @@ from evoca.importers.fields import (
     time_of,
 )
 from evoca.importers.inputs import Document
-from evoca.importers.items import Item, Options, Skip
-from evoca.importers.records import each_record
-from evoca.importers.threads import OTHER_BRANCH, Thread, branch
+from evoca.importers.items import Item, Options, Ready, Skip, imported_text
+from evoca.importers.records import Record, each_record
+from evoca.importers.sections import sections
+from evoca.importers.threads import OTHER_BRANCH, UNKNOWN_PART, Thread, branch
 from evoca.kinds.turns import Role, check_role
 from evoca.text.dates import DateOrder
+from evoca.trust import Source
+
+_WRITER = Source.agent("claude")
 
 
 def read_claude(document: Document, options: Options) -> Iterator[Item]:
-    """The turns of each conversation."""
-    return each_record(document, lambda record: _conversation(record.value, options.date_order))
+    """The turns of each conversation, or the episodes of what Claude remembered."""
+
+    def read(record: Record) -> Iterable[Item]:
+        if is_memory(fields := fields_of(record.value)):
+            return _remembered(fields, document, options)
+        return _conversation(record.value, options.date_order)
+
+    return each_record(document, read)
+
+
+def is_memory(fields: Fields) -> bool:
+    """Whether a record is an account's in `memories.json`."""
+    return "conversationsmemory" in fields or "projectmemories" in fields
+
+
+def _remembered(fields: Fields, document: Document, options: Options) -> Iterator[Item]:
+    user = name_of(fields.get("accountuuid")) or None
+    at = min(document.modified or options.now, options.now)
+    projects = fields.get("projectmemories")
+    texts = listed(fields.get("conversationsmemory"))
+    for text in (*texts, *(projects.values() if isinstance(projects, dict) else listed(projects))):
+        if not isinstance(text, str):
+            yield Skip(UNKNOWN_PART)
+            continue
+        for section in sections(text):
+            body = f"{' › '.join(section.headings)}\n\n{section.text}".strip()
+            key = f"claude:{digest(user, body)}"
+            yield Ready(imported_text(body, options.source or _WRITER, at, key, {}), user)
+    yield from [Skip(UNKNOWN_PART)] * len(listed(fields.get("memoryfiles")))
 
 
 def _conversation(value: object, order: DateOrder | None) -> list[Item]:

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from evoca.errors import InvalidInput
+from evoca.importers.claude import is_memory
 from evoca.importers.fields import Fields, fields_of, word_of
 from evoca.importers.inputs import Document
 from evoca.importers.items import Problem
@@ -70,7 +71,7 @@ def _of_json(document: Document, is_expected: bool) -> str | None:
 
 def _of_record(record: Record, fields: Fields) -> str | None:
     type = word_of(fields.get("type"))
-    if "chatmessages" in fields:
+    if "chatmessages" in fields or is_memory(fields):
         return "claude"
     if isinstance(fields.get("mapping"), dict) and "text" not in fields:
         return "chatgpt"
