@@ -184,3 +184,10 @@ def test_command_reports_what_it_took_and_left(evoca, tmp_path):
     piped = evoca("import", "-", "--format", "claude", "--json", input=json.dumps(claude(CHAT)))
     [result] = json.loads(piped.stdout)
     assert (result["path"], result["duplicates"]) == ("-", 6)
+
+
+def test_bad_path_does_not_keep_out_the_paths_after_it(evoca, tmp_path):
+    save_all(tmp_path, {"user.json": {"id": "u1"}, "tea.md": "Tea"})
+    done = evoca("import", "user.json", "tea.md", "absent.json", "--json", status=1)
+    assert [(each["path"], each["stored"]) for each in json.loads(done.stdout)] == [("tea.md", 1)]
+    assert "user.json" in done.stderr and "absent.json" in done.stderr

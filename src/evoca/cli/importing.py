@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from evoca import Imported, InvalidInput, Source
+from evoca import Imported, InvalidInput, PolicyError, Source
 from evoca.cli.options import data_options, open_scope, source_option
 from evoca.cli.output import note, plural, progress_bar, say, show_json
 from evoca.importers.formats import FORMATS
@@ -44,24 +44,30 @@ def import_(
     Each path is a file, a folder or a zip archive: a ChatGPT or Claude export, Claude Code's
     transcripts, Markdown notes, mem0's JSON and more. Give - for standard input.
     """
-    scope, results = open_scope("empty" if dry_run else "create"), []
+    scope, results, failures = open_scope("empty" if dry_run else "create"), [], []
     for given in paths:
-        with _rereadable(given) as path, progress_bar(given.name) as progress:
-            result = scope.import_file(
-                path,
-                format=format,
-                dry_run=dry_run,
-                source=source,
-                user=user,
-                date_order=date_order,
-                progress=progress,
-            )
+        try:
+            with _rereadable(given) as path, progress_bar(given.name) as progress:
+                result = scope.import_file(
+                    path,
+                    format=format,
+                    dry_run=dry_run,
+                    source=source,
+                    user=user,
+                    date_order=date_order,
+                    progress=progress,
+                )
+        except (InvalidInput, PolicyError) as error:
+            failures.append(str(error))
+            continue
         problems = [problem.replace(str(path), str(given)) for problem in result.problems]
         results.append(replace(result, path=str(given), problems=problems))
         if not as_json:
             _report(results[-1])
-    if as_json:
+    if as_json and results:
         show_json(results)
+    if failures:
+        raise InvalidInput("\n".join(failures))
 
 
 @contextmanager
