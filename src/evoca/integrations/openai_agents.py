@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from evoca.aio import AsyncSession, in_thread
-from evoca.errors import MissingExtra
+from evoca.errors import InvalidInput, MissingExtra
 from evoca.integrations.conversation import Conversation, Said
 from evoca.limits import check_count
 from evoca.messages.reading import read_item
@@ -42,6 +42,7 @@ class EvocaSession:
         """A copy of `agent` with up to `budget` tokens of context after its instructions.
 
         With `tools`, it has Evoca's too. Equip each agent that a handoff can reach, as well.
+        Raises `InvalidInput` if one of its own tools has the name of one of those.
         """
         check_count(budget, "budget")
 
@@ -51,6 +52,11 @@ class EvocaSession:
             return "\n\n".join(filter(None, (own, await in_thread(build))))
 
         added = self._tools() if tools else []
+        if shared := {tool.name for tool in added} & {tool.name for tool in agent.tools}:
+            raise InvalidInput(
+                "the agent already has a tool with the name of one of Evoca's "
+                f"({', '.join(sorted(shared))}); rename it, or pass tools=False"
+            )
         hooks = _Watcher(self._see, agent.hooks or AgentHooks())
         copy = agent.clone(instructions=instructions, tools=[*agent.tools, *added], hooks=hooks)
         return cast(A, copy)

@@ -189,3 +189,14 @@ def test_own_result_that_compaction_cut_does_not_taint(scope, chat):
     chat.compact(budget=300)
     assert "Cut to save room" in str(run(EvocaSession(chat)).first_call.input)
     assert not chat.tainted
+
+
+def test_agents_own_tool_is_not_shadowed_by_one_of_ours(scope):
+    @function_tool
+    def browse(url: str) -> str:
+        return "A page"
+
+    session, agent = EvocaSession(scope.session()), Agent("a", tools=[browse])
+    with pytest.raises(InvalidInput, match=r"\(browse\); rename it, or pass tools=False"):
+        session.equip(agent)
+    assert session.equip(agent, tools=False).tools == [browse]
