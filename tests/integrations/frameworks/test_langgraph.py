@@ -10,10 +10,12 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command, interrupt
 
 from evoca import AsyncMemory, InvalidInput, PolicyError, Source, Trust
 from evoca.integrations.langgraph import EvocaCallback, EvocaStore
@@ -213,3 +215,12 @@ def test_conversation_sent_whole_each_time_is_recorded_once(store, chat):
         messages = graph.invoke({"messages": [*messages, text]}, config)["messages"]
     assert [each["content"] for each in chat.window()] == [each.content for each in messages]
     assert chat.recall("Lyon")[0].trust == Trust.USER
+
+
+def test_message_that_comes_with_a_resume_is_recorded(scope):
+    graph = graph_of(lambda state: interrupt("Go on?"), None)
+    graph.checkpointer, chat = InMemorySaver(), scope.session()
+    config = {"callbacks": [EvocaCallback(chat)], "configurable": {"thread_id": "1"}}
+    graph.invoke({"messages": ["Book a table"]}, config)
+    graph.invoke(Command(resume={"messages": []}, update={"messages": ["For two"]}), config)
+    assert [turn["content"] for turn in chat.window()] == ["Book a table", "For two"]

@@ -11,6 +11,7 @@ from langchain_core.messages.utils import convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command
 
 from evoca.aio import AsyncSession
 from evoca.integrations.conversation import Conversation, Said
@@ -38,6 +39,7 @@ class EvocaCallback(BaseCallbackHandler):
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, parent_run_id: UUID | None = None, **_: Any
     ) -> None:
+        inputs = inputs.update if isinstance(inputs, Command) else inputs
         given = inputs.get("messages") if isinstance(inputs, Mapping) else None
         if parent_run_id is not None or not (given := given or getattr(inputs, "messages", None)):
             return
