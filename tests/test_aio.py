@@ -5,7 +5,7 @@ import inspect
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -181,6 +181,10 @@ def test_mistakes_are_named(scope, tmp_path):
     chat = Async(scope.session())
     with pytest.raises(TypeError, match="`tainted` must be awaited"):
         bool(chat.tainted)
+    with closing(Async(scope).session()) as forgotten:
+        with pytest.raises(AttributeError, match=r"`session` must be awaited before `\.add`"):
+            _ = forgotten.add
+        assert "must be awaited" in repr(forgotten)
     with pytest.raises(AttributeError, match="a Session has no attribute 'remembr'"):
         _ = chat.remembr
     with pytest.raises(StorageError):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Generator
 from contextvars import copy_context
 from enum import Enum
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from evoca.clock import Clock
 from evoca.errors import InvalidInput
@@ -94,6 +94,16 @@ class Call(Coroutine[Any, Any, T]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self._entered.__aexit__(*exception)
+
+    if not TYPE_CHECKING:  # a type checker must go on rejecting any other attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            raise AttributeError(f"`{self._name}` must be awaited before `.{name}` is used")
+
+    def __repr__(self) -> str:
+        return f"<`{self._name}`, which must be awaited>"
 
     def __bool__(self) -> bool:
         # Otherwise `if session.tainted:` would be true in silence.
