@@ -76,10 +76,21 @@ def test_reader_is_offered_no_writer_and_adds_nothing_to_the_ledger(scope, write
     assert scope.log() == before
 
 
-def test_tools_that_write_say_so(scope, writes):
+def test_tool_is_marked_read_only_exactly_when_it_writes_nothing(scope, writes):
+    calls = writes | {
+        "context": {},
+        "recall": {"query": "ferns"},
+        "read_record": {"id": scope.remember("The ferns are dry").id},
+        "browse": {},
+        "query_graph": {"sparql": "ASK {}"},
+        "read_skill": {},
+    }
     with in_process(scope.session()) as client:
-        tools = client.list_tools().tools
-    assert {tool.name for tool in tools if not tool.annotations.read_only_hint} == set(writes)
+        for tool in client.list_tools().tools:
+            assert tool.name in calls, f"give {tool.name} a call here, to see whether it writes"
+            before = written(scope)
+            assert not client.call_tool(tool.name, calls[tool.name]).is_error, tool.name
+            assert tool.annotations.read_only_hint == (written(scope) == before), tool.name
 
 
 def test_context_is_a_tool_a_resource_and_a_prompt(scope):
