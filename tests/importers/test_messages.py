@@ -81,6 +81,7 @@ def test_result_that_was_logged_as_a_value_is_kept_as_json(scope, take, value):
         ],
     )
     assert (result.stored, result.problems) == (4, [])
+    assert [entry.text for entry in scope.log()].count(json.dumps(value)) == 3
     assert said(scope) == {json.dumps(value): "untrusted", "Thanks": "user"}
 
 
