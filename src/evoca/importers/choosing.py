@@ -13,13 +13,14 @@ from typing import TypeAlias
 from evoca.errors import InvalidInput
 from evoca.importers.detection import JSON, MARKDOWN, OPENCLAW_MEMORY, detect
 from evoca.importers.formats import FORMATS
-from evoca.importers.inputs import Document
+from evoca.importers.inputs import IN_EXPORT, Document
 from evoca.importers.items import Problem, Skip
 
 _CONVERSATIONS = re.compile(r"conversations.*\.json", re.I)
 _ALIKE = ({"transcript", "messages"}, {"notes", "openclaw"})
 _UNKNOWN = Skip("a file in no format that is read")
-_IN_EXPORT = Skip("a file that came with the export")
+_IN_EXPORT = Skip(IN_EXPORT)
+_ARCHIVE = Skip("an archive, which is read only if you name it")
 _IN_PROJECT = Skip("a file that Claude Code keeps beside its transcripts")
 _IN_WORKSPACE = Skip("a file of the workspace that is not its memory")
 _IN_SKILL = Skip("a file beside a SKILL.md")
@@ -90,7 +91,7 @@ class _Layout:
         if self._format == "notes":
             return "notes" if document.suffix in (*MARKDOWN, ".txt") else _UNKNOWN
         if inner := _below(name, self._exports):
-            return self._detect(document) if _CONVERSATIONS.fullmatch(str(inner)) else _IN_EXPORT
+            return self._in_export(document, inner)
         if (inner := _below(name, self._skills)) and str(inner).lower() != "skill.md":
             return _IN_SKILL
         if inner := _below(name, self._workspaces):
@@ -100,7 +101,13 @@ class _Layout:
                 return _IN_PROJECT
             if len(inner.parts) > 1 and self._detect(document) != "claude-code":
                 return _IN_PROJECT
-        return self._detect(document)
+        return _ARCHIVE if document.suffix == ".zip" else self._detect(document)
+
+    def _in_export(self, document: Document, inner: PurePosixPath) -> _Verdict:
+        if _CONVERSATIONS.fullmatch(str(inner)):
+            return self._detect(document)
+        is_memory = str(inner).lower() == "memories.json" and self._detect(document) == "claude"
+        return "claude" if is_memory else _IN_EXPORT
 
     def _in_workspace(self, document: Document, inner: PurePosixPath) -> _Verdict:
         top = inner.parts[0].lower()
