@@ -54,14 +54,22 @@ def members(cls):
     }
 
 
+def _frameworks_own(cls):
+    """The fields that a class inherits from outside Evoca, which are not ours to keep."""
+    theirs = [base for base in getattr(cls, "__mro__", ()) if base.__module__[:5] != "evoca"]
+    return {name for base in theirs for name in getattr(base, "__dataclass_fields__", ())}
+
+
 def fields(cls):
     if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls) if field.name[0] != "_"]
+        names = (field.name for field in dataclasses.fields(cls))
+        return [name for name in names if name[0] != "_" and name not in _frameworks_own(cls)]
     return list(getattr(cls, "__members__", ()))
 
 
 def parameters(function):
-    return [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    hidden = {"self", *_frameworks_own(function)}
+    return [p for p in inspect.signature(function).parameters.values() if p.name not in hidden]
 
 
 def is_made_by_users(name):

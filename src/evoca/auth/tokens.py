@@ -1,5 +1,6 @@
 """Create, list and revoke tokens. The store keeps a hash of each secret, and never the secret."""
 
+import builtins
 import hashlib
 import secrets
 from collections.abc import Sequence
@@ -93,7 +94,7 @@ class Tokens:
             _insert(sql, issued)
         return issued
 
-    def list(self) -> list[Token]:
+    def list(self) -> builtins.list[Token]:
         """Every token that has not been revoked, oldest first."""
         with self._ledger.database.read() as sql:
             return _load(sql)
