@@ -216,11 +216,16 @@ class Search:
         """A `(seq, stem, frequency)` for each of the query's terms in each of these documents."""
         if not self.weights:
             return []
-        return self._snapshot.sql.rows(
+        sql = self._snapshot.sql
+        # Reading a few postings whole costs less than looking each document up in them.
+        is_small = sum(self._holders.values()) < 2 * len(seqs) * len(self.weights)
+        return sql.rows(
             f"""SELECT seq, term, frequency FROM postings WHERE scope = ?
-            AND term IN ({marks(self.weights)}) AND seq IN ({integers(seqs)}) ORDER BY term""",
+            AND term IN ({marks(self.weights)}) AND seq {"+ 0" * is_small} {sql.among}
+            ORDER BY term""",
             self._snapshot.scope,
             *self.weights,
+            sql.packed(seqs),
         )
 
     def _top(self, stems: list[str], where: str, limit: int) -> list[Match]:

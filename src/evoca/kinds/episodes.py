@@ -150,20 +150,18 @@ def surroundings(snapshot: Snapshot, seqs: Collection[int], shelves: Collection[
         AND n.seq {{}} t.seq AND n.shelf IN ({integers(shelves)})
         ORDER BY n.session {{}}, n.seq {{}} LIMIT 1 OFFSET {{}})"""
     before, after = ("<", "DESC", "DESC"), (">", "ASC", "ASC")
-    return snapshot.sql.rows(
-        f"""SELECT {near.format(*before, 1)}, {near.format(*before, 0)}, t.seq,
-        {near.format(*after, 0)}, {near.format(*after, 1)}
-        {_among(seqs)}""",
-        snapshot.scope,
-    )
+    columns = f"""{near.format(*before, 1)}, {near.format(*before, 0)}, t.seq,
+        {near.format(*after, 0)}, {near.format(*after, 1)}"""
+    return _turns(snapshot, columns, seqs)
 
 
 def voices(snapshot: Snapshot, seqs: Collection[int]) -> dict[int, Row]:
     """The session, role and speaker of each turn among `seqs`, as the table holds them."""
-    rows = snapshot.sql.rows(f"SELECT seq, session, role, speaker {_among(seqs)}", snapshot.scope)
-    return {row[0]: row[1:] for row in rows}
+    return {row[0]: row[1:] for row in _turns(snapshot, "seq, session, role, speaker", seqs)}
 
 
-def _among(seqs: Collection[int]) -> str:
+def _turns(snapshot: Snapshot, columns: str, seqs: Collection[int]) -> list[Row]:
+    sql = snapshot.sql
     # Without the ORDER BY, SQLite would pass over the index and scan all the scope's turns.
-    return f"FROM turns t WHERE t.scope = ? AND t.seq IN ({integers(seqs)}) ORDER BY t.seq"
+    statement = f"SELECT {columns} FROM turns t WHERE t.scope = ? AND t.seq {sql.among}"
+    return sql.rows(f"{statement} ORDER BY t.seq", snapshot.scope, sql.packed(seqs))

@@ -1,13 +1,13 @@
 """Gather a query's candidates: the best matches, the turns around them, and what each is like."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from evoca import index
 from evoca.kinds.episodes import surroundings, voices
 from evoca.ledger.snapshot import Snapshot
-from evoca.storage.database import integers
+from evoca.storage.database import Row
 
 SHORT_TURN = 40
 """The terms at which a turn leans half as much on its neighbours."""
@@ -45,8 +45,12 @@ def gather(
     wanted: index.Filter,
     seeds: Collection[int],
     others: Collection[int],
+    spoken: Mapping[int, Row],
 ) -> list[Entry]:
-    """The documents at `seeds`, two turns on either side of each, and `others`, oldest first."""
+    """The documents at `seeds`, two turns on either side of each, and `others`, oldest first.
+
+    `spoken` holds the voices that the caller has already read.
+    """
     seqs = {*seeds, *others}
     if not seqs:
         return []
@@ -54,10 +58,11 @@ def gather(
     seqs.update(seq for run in runs for seq in run if seq)
     rows = snapshot.sql.rows(
         f"""SELECT seq, at, length, traits, {wanted.condition("d")} FROM documents d
-        WHERE scope = ? AND seq IN ({integers(seqs)}) ORDER BY seq""",
+        WHERE scope = ? AND seq {snapshot.sql.among} ORDER BY seq""",
         snapshot.scope,
+        snapshot.sql.packed(seqs),
     )
-    spoken, entries = voices(snapshot, seqs), {}
+    spoken, entries = {**spoken, **voices(snapshot, seqs.difference(spoken))}, {}
     for seq, at, length, traits, passes in rows:
         session, role, speaker = spoken.get(seq, (None, None, None))
         shortness = 1 / (1 + (length / SHORT_TURN) ** 2)

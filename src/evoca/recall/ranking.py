@@ -82,12 +82,13 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
         since = max(period.start, wanted.since or period.start)
         then = replace(wanted, since=since, until=min(period.end, wanted.until or period.end))
         seeds += [match.seq for match in search.best(SEEDS // 2, then)]
-    speakers = {speaker for _, _, speaker in voices(snapshot, seeds).values() if speaker}
+    spoken = voices(snapshot, seeds)
+    speakers = {speaker for _, _, speaker in spoken.values() if speaker}
     named = named_speakers(search.terms, speakers)
     near = nearness(store, snapshot, named.left_out_of(text) if store.embedder else text, wanted)
     nearest = near.best(max(SEEDS // 2, limit)) if near else []
     seeds += nearest[: SEEDS // 2]
-    entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest])
+    entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest], spoken)
     closeness = near.of([entry.seq for entry in entries]) if near else {}
     query = Query(text, search, named, period, to_micros(snapshot.now), closeness)
     return Field(query, entries, signals(query, entries), is_whole)

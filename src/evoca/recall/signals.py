@@ -6,7 +6,6 @@ turns around it fades as they grow long: a short reply leans on its question, an
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 from evoca import index
@@ -68,9 +67,10 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
     asks, near, search = asking(query.text), query.nearness, query.search
     speakers, names = query.named.shares, query.named.terms
     points, totals = _keyword_points(search, entries)
-    topical = {entry: held.copy() for entry, held in points.items()}
-    for held, name in product(topical.values(), names.intersection(search.weights)):
-        held.pop(name, None)
+    topical = {
+        entry: held if names.isdisjoint(held) else {w: held[w] for w in held if w not in names}
+        for entry, held in points.items()
+    }
     sessions = _session_points(entries, topical, totals)
     whole = sum(search.weights[word] for word in dict.fromkeys(search.words.values())) or 1.0
     sought = DATED * asks.time | NUMBERED * asks.amount
@@ -78,10 +78,10 @@ def signals(query: Query, entries: Sequence[Entry]) -> list[Signals]:
     if query.period:
         start, end = to_micros(query.period.start), to_micros(query.period.end) + REPORTING_DELAY
 
-    def borrowed(entry: Entry, *others: Entry | None) -> float:
-        """What each of `others` adds to the entry's own match."""
+    def borrowed(entry: Entry, first: Entry, second: Entry | None = None) -> float:
+        """What one or two neighbours add to the entry's own match."""
         total = 0.0
-        for other in others:
+        for other in (first, second):
             if other and (lent := topical[other]):
                 own = points[entry]
                 for word, value in lent.items():
@@ -125,11 +125,15 @@ def _keyword_points(
     search: index.Search, entries: Sequence[Entry]
 ) -> tuple[dict[Entry, dict[str, float]], dict[Entry, float]]:
     """Each entry's BM25 score, by word and in all, as a share of the best entry's."""
-    points = {}
+    points: dict[Entry, dict[str, float]] = {}
+    totals = dict.fromkeys(entries, 0.0)
     for entry in entries:
-        damping = index.K1 * (1 - index.B + index.B * entry.length / search.mean_length)
-        points[entry] = {w: search.weights[w] * n / (n + damping) for w, n in entry.terms.items()}
-    totals = {entry: sum(held.values()) for entry, held in points.items()}
+        held = points[entry] = {}
+        if entry.terms:
+            damping = index.K1 * (1 - index.B + index.B * entry.length / search.mean_length)
+            for word, count in entry.terms.items():
+                held[word] = value = search.weights[word] * count / (count + damping)
+                totals[entry] += value
     best = max(totals.values(), default=0.0) or 1.0
     for held in points.values():
         for word in held:
@@ -150,8 +154,11 @@ def _session_points(
     best: dict[str | int, float] = {}
     for entry in entries:
         key = entry.session or entry.seq
-        held = together.setdefault(key, {})
-        best[key] = max(best.get(key, 0.0), totals[entry])
+        if key not in best:
+            together[key], best[key] = {}, 0.0
+        if totals[entry] > best[key]:
+            best[key] = totals[entry]
+        held = together[key]
         for word, value in points[entry].items():
             if value > held.get(word, 0.0):
                 held[word] = value

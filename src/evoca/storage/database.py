@@ -22,6 +22,12 @@ class Sql(ABC):
     now_micros: str
     """An expression for the database's own time, in microseconds since 1970."""
 
+    among: str
+    """Follows an integer column: it is in the one value that `packed` makes of a list.
+
+    The statement's text then stays the same from list to list, and so is compiled only once.
+    """
+
     def __init__(self) -> None:
         self._inserts: dict[str, list[Row]] = {}
 
@@ -67,6 +73,10 @@ class Sql(ABC):
     def _flush_for(self, statement: str) -> None:
         for table in [table for table in self._inserts if table in statement]:
             self._insert_many(table, self._inserts.pop(table))
+
+    @abstractmethod
+    def packed(self, values: Iterable[int]) -> str:
+        """The value that `among` takes."""
 
     @abstractmethod
     def define(self, statement: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
@@ -34,10 +34,14 @@ _SCHEMA_WORDS = {
 class _Transaction(Sql):
     for_update = " FOR UPDATE"
     now_micros = "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
+    among = "= ANY (ARRAY(SELECT unnest(CAST(? AS BIGINT[]))))"
 
     def __init__(self, connection: psycopg.Connection[Row]) -> None:
         super().__init__()
         self._cursor = connection.cursor()
+
+    def packed(self, values: Iterable[int]) -> str:
+        return f"{{{','.join(map(str, values))}}}"
 
     def define(self, statement: str) -> None:
         if self.value("SELECT current_schema()") is None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
@@ -28,10 +28,14 @@ _CAUSES = {
 class _Transaction(Sql):
     for_update = ""  # BEGIN IMMEDIATE has locked the whole file
     now_micros = "CAST((julianday('now') - 2440587.5) * 86400000000 AS BIGINT)"
+    among = "IN (SELECT value FROM json_each(?))"
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__()
         self._connection = connection
+
+    def packed(self, values: Iterable[int]) -> str:
+        return f"[{','.join(map(str, values))}]"
 
     def define(self, statement: str) -> None:
         self.run(statement.replace("SERIAL PRIMARY KEY", "INTEGER PRIMARY KEY"))

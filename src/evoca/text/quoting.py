@@ -10,9 +10,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
-_OUR_TAG = re.compile(
-    rf"[<＜](?={_GAP}/?{_GAP}(?:{'|'.join(_GAP.join(tag) for tag in get_args(Tag))}))", re.I
-)
+_OUR_TAG = rf"(?i)[<＜](?={_GAP}/?{_GAP}(?:{'|'.join(_GAP.join(tag) for tag in get_args(Tag))}))"
 _HEADING = re.compile(r"^[ \t]*+#+(?= )|#{2,}+(?= )", re.M)
 
 RECALLED = re.compile(
@@ -51,7 +49,9 @@ def one_line(text: str, limit: int = 80) -> str:
 
 def inert(text: str) -> str:
     """`text` unable to open or close one of our tags."""
-    return _OUR_TAG.sub("&lt;", printable(text))
+    text = printable(text)
+    # The pattern is slow to compile, and most texts hold no bracket.
+    return re.sub(_OUR_TAG, "&lt;", text) if "<" in text or "＜" in text else text
 
 
 def quoted(text: str) -> str:

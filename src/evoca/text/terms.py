@@ -31,12 +31,13 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:(?:\+\+|(?<=\b[a-z])#)(?![a-z0-9]))?")
-_WORD = re.compile(
+# Most runs of the command never need these two, so they are compiled at their first use.
+_WORD = (
     rf"[{_UNSPACED}]+"
     rf"|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:(?:\+\+|(?<=\b[a-z])#)(?![a-z0-9]))?"
     r"|[\u2600-\u27bf\U0001f300-\U0001faff]"
 )
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_RUN = f"[{_UNSPACED}]"
 
 
 def fold(text: str) -> str:
@@ -50,12 +51,12 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     """The folded words of `text`. A run of a script that has no spaces is one word."""
     folded = fold(text)
-    return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
+    return _ASCII_WORD.findall(folded) if folded.isascii() else re.findall(_WORD, folded)
 
 
 def is_unspaced(word: str) -> bool:
     """Whether `word` is a run of a script, such as Chinese, that does not mark where words end."""
-    return not word.isascii() and _UNSPACED_RUN.match(word) is not None
+    return not word.isascii() and re.match(_UNSPACED_RUN, word) is not None
 
 
 @lru_cache(maxsize=100_000)
