@@ -2,15 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from evoca.storage.database import Row
-
-Connection: TypeAlias = psycopg.Connection[Row]
 
 MAX_CONNECTIONS = 16
 WAIT_SECONDS = 10
@@ -26,6 +24,29 @@ DEFAULTS = {
 _PATIENCE = 1.0
 """How long a caller waits for a connection before it asks whether the server is there at all."""
 
+_KEPT_CURSORS = 16
+_KEPT_ROWS = 200
+
+
+class Connection(psycopg.Connection[Row]):
+    """A cursor that repeats its statement keeps its adapters, which cost more than a round trip."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._cursors: dict[bytes, psycopg.Cursor[Row]] = {}
+
+    def run(
+        self, statement: bytes, values: Sequence[Any] | None = None, *, prepare: bool | None = None
+    ) -> psycopg.Cursor[Row]:
+        """Execute `statement`, on the cursor that last did."""
+        cursor = self._cursors.pop(statement, None) or self.cursor()
+        cursor.execute(statement, values, prepare=prepare)
+        if cursor.rowcount <= _KEPT_ROWS:  # a cursor holds on to its rows
+            self._cursors[statement] = cursor
+            if len(self._cursors) > _KEPT_CURSORS:
+                del self._cursors[next(iter(self._cursors))]
+        return cursor
+
 
 class Pool:
     """While the server is down every caller fails at once, until one of them finds it up."""
@@ -35,6 +56,7 @@ class Pool:
     ) -> None:
         self._settings = dict(settings)
         self._pool: ConnectionPool[Connection] = ConnectionPool(
+            connection_class=Connection,
             kwargs=self._settings,
             min_size=1,
             max_size=MAX_CONNECTIONS,
@@ -47,12 +69,12 @@ class Pool:
         self._outage: str | None = None
         self._probing = threading.Lock()
 
-    def begin(self, statement: str) -> Connection:
+    def begin(self, statement: bytes) -> Connection:
         """Start a transaction, passing over the connections that a server restart has killed."""
         while True:
             connection = self._take()
             try:
-                connection.execute(statement.encode(), prepare=False)
+                connection.run(statement, prepare=False)
             except BaseException as error:
                 stale = connection.broken and isinstance(error, psycopg.OperationalError)
                 self.give_back(connection)

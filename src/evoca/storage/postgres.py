@@ -15,7 +15,7 @@ from psycopg_pool import PoolTimeout
 
 from evoca.errors import StorageError
 from evoca.storage.database import Database, Row, Sql, marks
-from evoca.storage.pool import DEFAULTS, Pool
+from evoca.storage.pool import DEFAULTS, Connection, Pool
 
 SCHEMA = "evoca"
 _FEW_ROWS = 2
@@ -36,9 +36,9 @@ class _Transaction(Sql):
     now_micros = "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
     among = "= ANY (ARRAY(SELECT unnest(CAST(? AS BIGINT[]))))"
 
-    def __init__(self, connection: psycopg.Connection[Row]) -> None:
+    def __init__(self, connection: Connection) -> None:
         super().__init__()
-        self._cursor = connection.cursor()
+        self._connection = connection
 
     def packed(self, values: Iterable[int]) -> str:
         return f"{{{','.join(map(str, values))}}}"
@@ -60,25 +60,21 @@ class _Transaction(Sql):
     def flush_and_run(self, statement: str, *values: object) -> None:
         # A small write has a row for each of several tables, and round trips are most of its cost.
         few = {table: rows for table, rows in self._inserts.items() if len(rows) <= _FEW_ROWS}
-        inserts = ", ".join(
-            f"{table}_new AS (INSERT INTO {table} VALUES "
-            f"{', '.join(f'({marks(row)})' for row in rows)})"
-            for table, rows in few.items()
-        )
+        inserts = _inserts(tuple((table, len(rows), len(rows[0])) for table, rows in few.items()))
         held = [value for table in few for row in self._inserts.pop(table) for value in row]
         super().flush_and_run(f"WITH {inserts} {statement}" if few else statement, *held, *values)
 
     def _fetch(self, statement: str, values: Row) -> list[Row]:
-        return self._cursor.execute(_native(statement), _plain(values)).fetchall()
+        return self._connection.run(_native(statement), _plain(values)).fetchall()
 
     def _execute(self, statement: str, values: Row) -> int:
-        return self._cursor.execute(_native(statement), _plain(values)).rowcount
+        return self._connection.run(_native(statement), _plain(values)).rowcount
 
     def _insert_many(self, table: str, rows: list[Row]) -> None:
         if len(rows) == 1:
             self._execute(f"INSERT INTO {table} VALUES ({marks(rows[0])})", rows[0])
             return
-        with self._cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+        with self._connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
             for row in rows:
                 copy.write_row(_plain(row))
 
@@ -138,7 +134,7 @@ class Postgres(Database):
             self._pools[os.getpid()] = Pool(self._settings, self._configure)
         return self._pools[os.getpid()]
 
-    def _configure(self, connection: psycopg.Connection[Row]) -> None:
+    def _configure(self, connection: Connection) -> None:
         connection.adapters.register_loader("numeric", _NumberLoader)
         if "search_path" not in self._settings.get("options", ""):
             connection.execute(f"SET search_path = {SCHEMA}")
@@ -148,7 +144,7 @@ class Postgres(Database):
     def _transaction(self, begin: str) -> Iterator[Sql]:
         pool = self._pool()
         with self._errors():
-            connection = pool.begin(begin)
+            connection = pool.begin(_native(begin))
             try:
                 sql = _Transaction(connection)
                 yield sql
@@ -192,6 +188,16 @@ def _native(statement: str) -> bytes:
     # subquery, the length is unknown to it.
     statement = _SEQ_LIST.sub(r"seq = ANY (ARRAY(SELECT unnest(ARRAY[\1]::BIGINT[])))", statement)
     return statement.replace("%", "%%").replace("?", "%s").encode()
+
+
+@lru_cache(maxsize=256)
+def _inserts(shapes: tuple[tuple[str, int, int], ...]) -> str:
+    """A WITH clause that adds, to each table, so many rows of so many columns."""
+    return ", ".join(
+        f"{table}_new AS (INSERT INTO {table} VALUES "
+        f"{', '.join([f'({marks(range(columns))})'] * rows)})"
+        for table, rows, columns in shapes
+    )
 
 
 def _plain(values: Row) -> list[Any]:
