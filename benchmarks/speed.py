@@ -84,7 +84,8 @@ def against_mem0(arguments: argparse.Namespace, scratch: Path) -> None:
             scope.session(turn["session"]).add(turn["text"], **fields)
 
         write = seconds(lambda: [*map(add, turns)]) / len(turns)
-        [recall] = mean_times([scope.recall], [question.text for question in queries])
+        # Ten passes take as long as mem0's one, so a burst of noise weighs alike on both.
+        [recall] = mean_times([scope.recall], [question.text for question in queries] * 10)
         corpus = write_corpus(arguments.folder, 10_000, scratch / "corpus.jsonl")
         bulk = seconds(lambda: memory.scope("bulk").import_file(corpus)) / 10_000
     report("recall", recall, theirs["recall"], "mem0")

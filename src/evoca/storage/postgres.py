@@ -39,6 +39,8 @@ class _Transaction(Sql):
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self._connection = connection
+        self._last: tuple[bytes, list[Any]] | None = None
+        """A statement that waits to travel with the commit."""
 
     def packed(self, values: Iterable[int]) -> str:
         return f"{{{','.join(map(str, values))}}}"
@@ -62,18 +64,39 @@ class _Transaction(Sql):
         few = {table: rows for table, rows in self._inserts.items() if len(rows) <= _FEW_ROWS}
         inserts = _inserts(tuple((table, len(rows), len(rows[0])) for table, rows in few.items()))
         held = [value for table in few for row in self._inserts.pop(table) for value in row]
-        super().flush_and_run(f"WITH {inserts} {statement}" if few else statement, *held, *values)
+        self.flush()
+        self._send_last()
+        whole = f"WITH {inserts} {statement}" if few else statement
+        self._last = _native(whole), _plain((*held, *values))
+
+    def commit(self) -> None:
+        """Send all that waits, and commit."""
+        self.flush()
+        if self._last is None:
+            self._connection.commit()
+            return
+        with self._connection.pipeline():
+            self._send_last()
+            self._connection.run(b"COMMIT")
+
+    def _send_last(self) -> None:
+        if last := self._last:
+            self._last = None
+            self._connection.run(*last)
 
     def _fetch(self, statement: str, values: Row) -> list[Row]:
+        self._send_last()
         return self._connection.run(_native(statement), _plain(values)).fetchall()
 
     def _execute(self, statement: str, values: Row) -> int:
+        self._send_last()
         return self._connection.run(_native(statement), _plain(values)).rowcount
 
     def _insert_many(self, table: str, rows: list[Row]) -> None:
         if len(rows) == 1:
             self._execute(f"INSERT INTO {table} VALUES ({marks(rows[0])})", rows[0])
             return
+        self._send_last()
         with self._connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
             for row in rows:
                 copy.write_row(_plain(row))
@@ -148,8 +171,7 @@ class Postgres(Database):
             try:
                 sql = _Transaction(connection)
                 yield sql
-                sql.flush()
-                connection.commit()
+                sql.commit()
             except BaseException:
                 if not connection.closed:
                     connection.rollback()
