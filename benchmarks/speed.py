@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from itertools import count, islice
 from pathlib import Path
@@ -129,24 +130,29 @@ def against_fts(arguments: argparse.Namespace, scratch: Path) -> None:
         print(f"{(scratch / 'store.db').stat().st_size / len(rows):.0f} bytes a turn")
 
 
+def timed_import(corpus: Path, target: str | Path, scope: str) -> float:
+    """Seconds for an import. It is a process, so that it has a peak memory of its own."""
+    command = [sys.executable, "-m", "evoca", "--db", target, "--scope", scope, "import", corpus]
+    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("the import failed")
+    taken = time.perf_counter() - start
+    print(f"import {int(corpus.name):,} turns: {taken:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+    return taken
+
+
 def growth(arguments: argparse.Namespace, scratch: Path) -> None:
-    """With --db, give --alone-db too. The two imports are processes, for their peak memory."""
+    """With --db, give --alone-db too."""
     size, crowded = arguments.turns or 1_000_000, arguments.db or str(scratch / "crowded.db")
-    times = []
-    for turns, target in (
-        (size // 10, crowded if arguments.db else scratch / "tenth.db"),
-        (size, crowded),
-    ):
-        corpus = write_corpus(arguments.folder, turns, scratch / "corpus.jsonl")
-        command = ["-m", "evoca", "--db", target, "--scope", str(turns), "import", corpus]
-        start, process = time.perf_counter(), subprocess.Popen([sys.executable, *command])
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit("the import failed")
-        times.append(time.perf_counter() - start)
-        cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-        print(f"import {turns:,} turns: {times[-1]:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB")
-    print(f"ten times the input: {times[1] / times[0]:.1f} times as long")
+    tenth, whole = (write_corpus(arguments.folder, n, scratch / f"{n}") for n in (size // 10, size))
+    # A machine's speed drifts, so the small import is repeated for as long as the large one runs.
+    with ThreadPoolExecutor() as pool:
+        long, short = pool.submit(timed_import, whole, crowded, "whole"), []
+        while not long.done():
+            name = f"tenth-{len(short)}"
+            short.append(timed_import(tenth, arguments.db or scratch / f"{name}.db", name))
+    print(f"ten times the input: {long.result() / mean(short):.1f} times as long")
 
     corpus = write_corpus(arguments.folder, 1_000, scratch / "corpus.jsonl")
     with Memory(crowded) as large, Memory(arguments.alone_db or scratch / "alone.db") as alone:
