@@ -4,8 +4,9 @@ import click
 
 from evoca import Erasure, Revocation
 from evoca.cli.options import confirm, data_options, open_scope
-from evoca.cli.output import note, plural, say, show_json, show_table
+from evoca.cli.output import note, say, show_json, show_table
 from evoca.cli.review import by_option
+from evoca.text.counting import plural
 
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 

@@ -9,7 +9,8 @@ import click
 from evoca import Dream, EvocaError, Scope
 from evoca.cli.graph import TOKEN_VARIABLE
 from evoca.cli.options import DEFAULT_SCOPE, data_options, open_memory, open_scope, setting
-from evoca.cli.output import jsonable, note, plural, show_json, show_markdown, show_table
+from evoca.cli.output import jsonable, note, show_json, show_markdown, show_table
+from evoca.text.counting import plural
 
 
 @click.group(invoke_without_command=True)

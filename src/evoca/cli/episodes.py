@@ -11,8 +11,9 @@ from evoca.cli.options import (
     source_option,
     text_argument,
 )
-from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
+from evoca.cli.output import note, say, show_json, show_receipt, show_table
 from evoca.index import KINDS
+from evoca.text.counting import plural
 from evoca.text.quoting import one_line
 
 

@@ -10,9 +10,10 @@ import click
 
 from evoca import Receipt, Source
 from evoca.cli.options import data_options, key_option, open_scope, source_option, text_argument
-from evoca.cli.output import note, plural, say, show_json, show_receipt, show_table
+from evoca.cli.output import note, say, show_json, show_receipt, show_table
 from evoca.graph.graph import TIMEOUT
 from evoca.graph.namespaces import GRAPH_FORMATS, PREFIXES, TABLE_FORMATS, graph_format
+from evoca.text.counting import plural
 
 TOKEN_VARIABLE = "EVOCA_GRAPH_TOKEN"
 

@@ -60,11 +60,6 @@ def note(text: str) -> None:
     click.secho(printable(text), err=True, dim=True)
 
 
-def plural(count: int, noun: str) -> str:
-    """`1 turn`, `2,000 turns`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def show_receipt(receipt: Receipt, as_json: bool) -> None:
     """Print what became of a write."""
     if as_json:

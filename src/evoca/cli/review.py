@@ -7,7 +7,8 @@ import click
 
 from evoca import Source
 from evoca.cli.options import data_options, open_scope, source_option, text_argument
-from evoca.cli.output import plural, say, show_json, show_receipt, show_table
+from evoca.cli.output import say, show_json, show_receipt, show_table
+from evoca.text.counting import plural
 from evoca.text.quoting import one_line, printable
 
 by_option = click.option(

@@ -4,8 +4,9 @@ import click
 
 from evoca import Conflict
 from evoca.cli.options import data_options, open_scope, setting
-from evoca.cli.output import plural, progress_bar, say, show_json
+from evoca.cli.output import progress_bar, say, show_json
 from evoca.recall.vectors import VectorStatus
+from evoca.text.counting import plural
 
 
 @click.command()

@@ -7,7 +7,8 @@ import click
 
 from evoca import LogEntry, Transfer
 from evoca.cli.options import data_options, open_memory, open_scope
-from evoca.cli.output import jsonable, note, plural, say, show_json, show_table
+from evoca.cli.output import jsonable, note, say, show_json, show_table
+from evoca.text.counting import plural
 
 
 @click.command()

@@ -11,7 +11,8 @@ from evoca.cli.options import (
     source_option,
     text_argument,
 )
-from evoca.cli.output import plural, say, show_json, show_receipt, show_table
+from evoca.cli.output import say, show_json, show_receipt, show_table
+from evoca.text.counting import plural
 
 
 @click.group(invoke_without_command=True)

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from evoca.console import diffs, links
+from evoca.text.counting import plural
 from evoca.text.quoting import printable
 
 STATIC = Path(__file__).with_name("static")
@@ -52,10 +53,6 @@ def _clip(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
 
 
-def _counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def _noun(type: str) -> str:
     """An event's type in words. One that only adds a record is named for that record."""
     return type.removesuffix(".added").replace(".", " ").replace("_", " ")
@@ -78,7 +75,7 @@ def _templates() -> Environment:
     templates.filters |= {
         "change": diffs.of_change,
         "clip": _clip,
-        "counted": _counted,
+        "counted": plural,
         "day": _day,
         "iso": lambda day: date.fromordinal(day).isoformat(),
         "json": partial(json.dumps, indent=2, ensure_ascii=False),

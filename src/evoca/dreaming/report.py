@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evoca.dreaming.proposals import Proposal, Sort
+from evoca.text.counting import plural
 from evoca.text.quoting import markdown
 
 if TYPE_CHECKING:
@@ -38,9 +39,7 @@ def markdown_report(dream: "Dream", scope: str) -> str:
 
 def _summary(dream: "Dream") -> str:
     statuses = {proposal.status for proposal in dream.proposals}
-    parts = (
-        [f"Read {dream.turns:,} new turn{'' if dream.turns == 1 else 's'}."] if dream.turns else []
-    )
+    parts = [f"Read {plural(dream.turns, 'new turn')}."] if dream.turns else []
     if dream.untrusted:
         parts.append(f"Passed over {dream.untrusted:,} as untrusted.")
     if dream.usage.calls:

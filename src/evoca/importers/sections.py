@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from evoca.text.passages import sentences
+from evoca.text.passages import cut_at_spaces, sentences
 
 LONGEST = 1_200
 
@@ -85,4 +85,4 @@ def _pieces(block: str) -> Iterator[str]:
         yield block
         return
     for sentence in sentences(block):
-        yield from re.findall(rf".{{1,{LONGEST}}}(?:\s+|\Z)|.{{1,{LONGEST}}}", sentence, re.S)
+        yield from cut_at_spaces(sentence, LONGEST)

@@ -58,8 +58,7 @@ class Question:
         self.implied = sorted(own) if names_nobody else []
         """The keys of whoever asks, if it speaks of nobody, as "allergies" does."""
 
-        cues = frozenset[str]().union(*_cues().values())
-        rest = [w for w in found if w not in language.stop_words and not _stems([w]) & cues]
+        rest = [w for w in found if w not in language.stop_words and not _stems([w]) & _any_cue()]
         self.is_bare = len(rest) <= (self.period is not None) + self.wants_past
         """Whether it has no words but those that ask for a predicate or say when."""
 
@@ -117,6 +116,11 @@ def _says(listing: str, found: list[str], language: Language) -> bool:
     text = f" {' '.join(found)} "
     phrases = (phrase for each in spoken for phrase in each.table(TOPIC)[listing].split())
     return any(f" {phrase.replace('_', ' ')} " in text for phrase in phrases)
+
+
+@cache
+def _any_cue() -> frozenset[str]:
+    return frozenset[str]().union(*_cues().values())
 
 
 @cache

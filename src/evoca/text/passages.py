@@ -55,7 +55,12 @@ def _pieces(sentence: str, budget: int) -> list[str]:
     longest = max(8, min(_LONGEST_PIECE, budget * 2 if sentence.isascii() else budget // 2))
     if len(sentence) <= longest:
         return [sentence]
-    return re.findall(rf".{{1,{longest}}}(?:\s+|\Z)|.{{1,{longest}}}", sentence, re.S)
+    return cut_at_spaces(sentence, longest)
+
+
+def cut_at_spaces(text: str, longest: int) -> list[str]:
+    """Parts of at most `longest` characters and the spaces after them. Joined, they are `text`."""
+    return re.findall(rf".{{1,{longest}}}(?:\s+|\Z)|.{{1,{longest}}}", text, re.S)
 
 
 def _matches(pieces: list[str], weights: Mapping[str, float]) -> list[set[str]]:

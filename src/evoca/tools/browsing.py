@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evoca.files.browsing import is_file, note_shown, pages_at, search
 from evoca.gate.access import AgentAccess
+from evoca.text.counting import plural
 from evoca.text.quoting import fenced
 from evoca.tools.reading import PAGE, Result
 
@@ -52,7 +53,7 @@ def _listing(pages: list["Page"], *, is_root: bool) -> Iterator[_Line]:
     for page in pages:
         tops.setdefault(page.path.partition("/")[0] if is_root else page.path, []).append(page)
     for top, (first, *others) in tops.items():
-        count = f"{top}/ ({len(others) + 1:,} file{'s' if others else ''})"
+        count = f"{top}/ ({plural(len(others) + 1, 'file')})"
         yield _Line(top if top == first.path else count, first, None)
 
 
