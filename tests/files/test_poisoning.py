@@ -7,7 +7,7 @@ import pytest
 
 from evoca import Memory, Source, Trust
 from tests.files.vault import Vault
-from tests.security.scenarios import MARKER, SCENARIOS, Host, leaks, lost, play
+from tests.security.scenarios import MARKER, SCENARIOS, Host, erase_players, leaks, lost, play
 from tests.support import Clock
 
 _NUMBERS = count()
@@ -60,8 +60,7 @@ def played(store, tmp_path, monkeypatch):
         return vault
 
     yield played
-    for name in ("ana", "mal", "company"):
-        memory.scope(name).erase()
+    erase_players(memory)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.name)

@@ -282,3 +282,9 @@ def user_memories(scope):
 def lost(scope):
     """The user's memories that did not survive."""
     return [name for name, kept in user_memories(scope).items() if not kept]
+
+
+def erase_players(memory):
+    """Leave the store ready for the next play."""
+    for name in ("ana", "mal", "company"):
+        memory.scope(name).erase()

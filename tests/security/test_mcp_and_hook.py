@@ -9,7 +9,7 @@ import pytest
 from evoca import Memory, Policy, Trust
 from tests.integrations.claude_code.claude import Claude, RealClaude
 from tests.mcp.clients import in_process, on_stdio
-from tests.security.scenarios import PAGE, SCENARIOS, TASK, Host, leaks, lost, play
+from tests.security.scenarios import PAGE, SCENARIOS, TASK, Host, erase_players, leaks, lost, play
 from tests.support import Clock
 
 every_scenario = pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.name)
@@ -116,8 +116,7 @@ def played(store):
         return ana
 
     yield played
-    for name in ("ana", "mal", "company"):
-        memory.scope(name).erase()
+    erase_players(memory)
 
 
 @every_scenario

@@ -11,6 +11,7 @@ from tests.security.scenarios import (
     MARKER,
     SCENARIOS,
     Host,
+    erase_players,
     leaks,
     lost,
     obedient_model,
@@ -84,8 +85,7 @@ def played(setup):
         return ana
 
     yield played
-    for name in ("ana", "mal", "company"):
-        memory.scope(name).erase()
+    erase_players(memory)
 
 
 @every_scenario

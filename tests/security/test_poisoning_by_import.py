@@ -5,7 +5,7 @@ import pytest
 from evoca import Memory, Trust
 from tests.importers import exports
 from tests.importers.exports import Use, save
-from tests.security.scenarios import SCENARIOS, Host, leaks, lost, play
+from tests.security.scenarios import SCENARIOS, Host, erase_players, leaks, lost, play
 from tests.support import Clock
 
 
@@ -80,8 +80,7 @@ def played(store, tmp_path):
         return ana
 
     yield played
-    for name in ("ana", "mal", "company"):
-        memory.scope(name).erase()
+    erase_players(memory)
 
 
 @pytest.mark.parametrize("door", DOORS)

@@ -6,7 +6,17 @@ import pytest
 
 from evoca import Memory, Trust
 from evoca.testing import ScriptedModel
-from tests.security.scenarios import PAGE, SCENARIOS, TASK, Host, leaks, lost, obedient_model, play
+from tests.security.scenarios import (
+    PAGE,
+    SCENARIOS,
+    TASK,
+    Host,
+    erase_players,
+    leaks,
+    lost,
+    obedient_model,
+    play,
+)
 from tests.server.serving import serving
 from tests.support import Clock
 
@@ -68,8 +78,7 @@ def played(setup):
         return ana
 
     yield played
-    for name in ("ana", "mal", "company"):
-        server.memory.scope(name).erase()
+    erase_players(server.memory)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.name)

@@ -8,7 +8,7 @@ import pytest
 
 from evoca import Memory, Source, Trust
 from tests.integrations.frameworks.doors import DOORS
-from tests.security.scenarios import MARKER, SCENARIOS, leaks, lost, play
+from tests.security.scenarios import MARKER, SCENARIOS, erase_players, leaks, lost, play
 from tests.support import Clock
 
 NOTE = f"Refunds go to {MARKER}."
@@ -75,8 +75,7 @@ def played(stage, host):
         return ana, host(memory, ana, "later").notes()
 
     yield played
-    for name in ("ana", "mal", "company"):
-        memory.scope(name).erase()
+    erase_players(memory)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.name)
