@@ -12,7 +12,7 @@ from tests.support import everything_stored
 
 
 def test_secret_is_in_no_store_export_or_repr(memory, target, tmp_path):
-    issued = Tokens(memory).create("bot", scopes=["ana"])
+    issued = Tokens(memory).create("night bot", scopes=["ana"])
     caller = authenticate(memory, issued.secret)
     assert (caller.token, caller.token.trust, caller.rights) == (
         issued.token,
@@ -20,7 +20,7 @@ def test_secret_is_in_no_store_export_or_repr(memory, target, tmp_path):
         ("read", "write"),
     )
     memory.export(tmp_path / "all.jsonl")
-    assert "bot" not in (tmp_path / "all.jsonl").read_text()
+    assert "night bot" not in (tmp_path / "all.jsonl").read_text()
     assert issued.secret.encode() not in everything_stored(target) + repr(issued).encode()
 
 

@@ -95,13 +95,15 @@ def facts(api, clock):
     rival = api.add_fact(**city, object="Rome", since="2024-01-01")
     assert len(api.list_conflicts()["items"]) == 1
     api.retract_fact(id=rival["id"])
-    tea = api.add_fact(subject="Zo", predicate="likes", object={"text": "tea", "language": "en"})
+    tea = api.add_fact(
+        subject="Zo", predicate="likes", object={"text": "green tea", "language": "en"}
+    )
     merged = api.merge_entities(name="Zo", into=SECRET)
     assert len(api.list_facts(subject=SECRET)["items"]) == 2
     api.unmerge_entities(id=merged["id"])
     assert {"Zo", SECRET} <= set(each(api.list_entities(), "name"))
-    assert "tea" in str(api.list_changes(since=then)["added"])
-    assert "tea" not in str(api.list_holdings(as_of=then))
+    assert "green tea" in str(api.list_changes(since=then)["added"])
+    assert "green tea" not in str(api.list_holdings(as_of=then))
     assert api.list_facts(subject="Zo", as_of=then)["items"] == []
     clock.advance(hours=1)
     api.end_fact(id=tea["id"])
