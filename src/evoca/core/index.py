@@ -35,6 +35,8 @@ COMMON_SHARE = 0.05
 """A term is common when more documents hold it than both of these allow."""
 
 _SCALE = 1_000_000
+_UNSEEN_DOCUMENTS = 100
+"""Added to a scope's size for `Search.shares`: five records cannot show that a word is common."""
 
 
 def partition(kind: str, trust: Trust) -> int:
@@ -181,6 +183,9 @@ class Search:
         self.words: dict[str, str] = {}
         """For each such stem, one stem that stands for the query's word in every language."""
 
+        self.shares: dict[str, float] = {}
+        """Each word's share of the query, by rarity. Words that nothing holds have the rest."""
+
         self._weigh()
 
     def best(self, limit: int, wanted: Filter | None = None) -> list[ScoredSeq]:
@@ -221,6 +226,13 @@ class Search:
             sql.packed(seqs),
         )
 
+    def held_shares(self, seqs: Collection[int]) -> dict[int, float]:
+        """By `seq`, the share of the query that each document holds, from 0 to 1."""
+        shares = dict.fromkeys(seqs, 0.0)
+        for seq, word in dict.fromkeys((r[0], self.words[r[1]]) for r in self.frequencies(seqs)):
+            shares[seq] += self.shares[word]
+        return shares
+
     def _top(self, stems: list[str], limit: int, where: str, *values: object) -> list[ScoredSeq]:
         if not stems:
             return []
@@ -253,11 +265,19 @@ class Search:
             statement = f"""SELECT term, count(*) FROM postings
                 WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term"""
             counts.update(self._snapshot.sql.rows(statement, self._snapshot.scope, *stems))
-        counted = ((sum(counts.get(stem, 0) for stem in term), term) for term in terms)
+        counted = [(sum(counts.get(stem, 0) for stem in term), term) for term in terms]
+        size = self._size + _UNSEEN_DOCUMENTS
+        whole = sum(_rarity(n, size) for n, _ in counted)
         for n, term in sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]:
             held = [stem for stem in term if stem in counts]
-            self.weights |= dict.fromkeys(held, math.log(1 + (self._size - n + 0.5) / (n + 0.5)))
+            self.weights |= dict.fromkeys(held, _rarity(n, self._size))
             self.words |= dict.fromkeys(held, held[0])
+            self.shares[held[0]] = _rarity(n, size) / whole
+
+
+def _rarity(holders: int, size: int) -> float:
+    """The inverse document frequency of a word that `holders` of `size` documents hold."""
+    return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
 
 
 def _resize(tx: Transaction, partition: int, size: int, length: int) -> None:

@@ -1,6 +1,5 @@
 """Read, search and change the entries in which a framework keeps its own data."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -152,17 +151,12 @@ def _scores(
     wanted = index.Filter(partitions, exclude=entries.other_versions(snapshot, heads))
     search = index.Search(snapshot, query, wanted)
     keywords = {match.seq: match.score for match in search.best(len(heads))}
-    words = {word: search.weights[word] for word in search.words.values()}
-    # A word that no item holds is missing from each, and counts as much as the rarest.
-    whole = sum(words.values()) + (len(search.terms) - len(words)) * max(words.values(), default=1)
-    held: defaultdict[int, set[str]] = defaultdict(set)
-    for seq, stem, _ in search.frequencies(keywords):
-        held[seq].add(search.words[stem])
+    shares = search.held_shares(keywords)
     near = nearness(store, snapshot, query, wanted)
     cosines = near.cosines() if near else {}
 
     def score(seq: int) -> Relevance:
-        share = sum(words[word] for word in held[seq]) / (whole or 1)
+        share = shares.get(seq, 0.0)
         relevance = share + (1 - share) * max(cosines.get(seq, 0.0), 0)
         return Relevance(min(round(relevance, 6), 1.0), keywords.get(seq, 0.0))
 

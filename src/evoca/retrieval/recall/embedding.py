@@ -136,6 +136,16 @@ class Nearness:
         """By `seq`, each document's cosine with the query."""
         return dict(zip(self._seqs.tolist(), self._cosines.tolist(), strict=True))
 
+    def relevance(self, seqs: Sequence[int]) -> dict[int, float]:
+        """By `seq`: 1 for the query's very meaning, down to 0 for the scope's average cosine.
+
+        The nearest document is left out of the average, so that a scope of one can be relevant.
+        """
+        if not len(self._seqs):
+            return {}
+        floor = round(float(self._cosines.sum() - self._cosines.max()) / len(self._seqs), 6)
+        return self._scaled(seqs, floor, 1.0)
+
     def of(self, seqs: Sequence[int]) -> dict[int, float]:
         """By `seq`: 1 for the scope's nearest document, down to 0 for its average one.
 
@@ -144,9 +154,11 @@ class Nearness:
         if not len(self._seqs):
             return {}
         mean = round(float(self._cosines.mean()), 6)
-        spread = max(float(self._cosines.max()) - mean, 0.01)
+        return self._scaled(seqs, mean, float(self._cosines.max()))
+
+    def _scaled(self, seqs: Sequence[int], low: float, high: float) -> dict[int, float]:
         asked = np.isin(self._seqs, seqs)
-        shares = np.maximum((self._cosines[asked] - mean) / spread, 0)
+        shares = ((self._cosines[asked] - low) / max(high - low, 0.01)).clip(0, 1)
         return dict(zip(self._seqs[asked].tolist(), shares.tolist(), strict=True))
 
 
@@ -198,11 +210,17 @@ class Embedding:
         if not matrix:
             return None
         text, ask = printable(query[:MAX_CHARACTERS]), getattr(embedder, "embed_query", None)
-        try:
-            [vector] = self._call(lambda: [ask(text)] if ask else embedder.embed([text]), 1)
-        except _Failed:
+        # Several sections of one context ask, and its query is embedded once.
+        asked = snapshot.memo.setdefault(Nearness, {})
+        if text not in asked:
+            asked[text] = None
+            with suppress(_Failed):
+                [asked[text]] = self._call(
+                    lambda: [ask(text)] if ask else embedder.embed([text]), 1
+                )
+        if asked[text] is None or not self._is_same_model(embedder, snapshot):
             return None
-        return Nearness(matrix, vector, wanted) if self._is_same_model(embedder, snapshot) else None
+        return Nearness(matrix, asked[text], wanted)
 
     def catch_up(
         self, embedder: Embedder, access: Access, lowest: Trust

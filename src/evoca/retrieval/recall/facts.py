@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from evoca.base.clock import to_micros
 from evoca.base.trust import Trust
@@ -59,6 +60,14 @@ class FoundFact:
         return f"{fact} ({'; '.join(notes)})"
 
 
+class _Match(NamedTuple):
+    """A fact that holds a word of the query."""
+
+    span: Span
+    share_of_best: float
+    share_of_query: float
+
+
 def find_facts(
     snapshot: Snapshot,
     query: str,
@@ -78,8 +87,11 @@ def find_facts(
     search = index.Search(snapshot, query, index.Filter(index.partitions(["fact"], lowest)))
     matches = search.best(limit + _FAN_OUT)
     supported = tables.supported_by(snapshot, [match.seq for match in matches])
+    held = search.held_shares(supported)
     matched = [
-        (supported[m.seq], m.score / matches[0].score) for m in matches if m.seq in supported
+        _Match(supported[m.seq], m.score / matches[0].score, held[m.seq])
+        for m in matches
+        if m.seq in supported
     ]
 
     scored = _Walk(snapshot, question, lowest, now, now + 1).run(matched)
@@ -176,31 +188,30 @@ class _Walk:
         self._asked = question.cued
         self._scores: dict[int, tuple[Span, float]] = {}
 
-    def run(self, matched: Sequence[tuple[Span, float]]) -> list[tuple[Span, float]]:
+    def run(self, matches: Sequence[_Match]) -> list[tuple[Span, float]]:
         """Each fact that is reached, with its relevance from 0 to 1."""
         question = self._question
-        matched = [
-            (s, share) for s, share in matched if not s.outranked and s.trust >= self._lowest
-        ]
-        worded = [s.predicate for s, _ in matched if question.asks_for(s.predicate)]
+        matches = [m for m in matches if not m.span.outranked and m.span.trust >= self._lowest]
+        matched = [match.span for match in matches]
+        worded = [s.predicate for s in matched if question.asks_for(s.predicate)]
         self._asked = list(dict.fromkeys([*question.cued, *worded]))
-        names = tables.find_labels(self._snapshot, keys_of(span for span, _ in matched))
-        ends = {key for span, _ in matched for key in (span.subject, span.object)}
+        names = tables.find_labels(self._snapshot, keys_of(matched))
+        ends = {key for span in matched for key in (span.subject, span.object)}
         mentioned = {
             key
             for key in ends.difference(question.named)
             if question.mentions(in_words(value_of(key, names)))
         }
         # "Mia" stands for Mia Rojas, unless the question names some entity in full.
-        partly = [s.subject for s, _ in matched if s.subject in mentioned and not question.named]
+        partly = [s.subject for s in matched if s.subject in mentioned and not question.named]
         # "Ana" also stands for the `user` whose name that is.
         used = question.named or mentioned
-        partly += [s.subject for s, _ in matched if s.predicate == "name" and s.object in used]
+        partly += [s.subject for s in matched if s.predicate == "name" and s.object in used]
         seeds = list(dict.fromkeys([*question.named, *partly[:_PARTIAL_NAMES], *question.selves]))
         first = [(span, seed) for seed in seeds for span in self._around(seed)]
         for span, seed in first:
             self._offer(span, self._first_hop(span, seed, seeds))
-        self._take_keyword_matches(matched, mentioned, anchored=bool(first or question.named))
+        self._take_keyword_matches(matches, mentioned, anchored=bool(first or question.named))
         if not seeds and self._asked:
             self._take_implied()
 
@@ -259,14 +270,14 @@ class _Walk:
                     self._offer(span, score if question.is_bare else score / 2)
 
     def _take_keyword_matches(
-        self, matched: Sequence[tuple[Span, float]], mentioned: set[str], *, anchored: bool
+        self, matches: Sequence[_Match], mentioned: set[str], *, anchored: bool
     ) -> None:
-        for span, share in matched:
+        for span, share, held in matches:
             by_name = not mentioned.isdisjoint((span.subject, span.object))
             # Bob's city matches "where does Ana live" by its predicate alone.
             if span.until > self._start and span.since < self._end and (by_name or not anchored):
                 asked = self._question.asks_for(span.predicate) == 1
-                self._offer(span, share * (0.75 if asked and by_name else 0.55))
+                self._offer(span, share * (0.75 if asked and by_name else min(0.55, held)))
 
     def _around(self, entity: str) -> list[Span]:
         """The newest facts that mention an entity: those asked for, and then any."""

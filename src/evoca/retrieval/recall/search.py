@@ -22,7 +22,15 @@ from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.language.questions import without_terms
 from evoca.language.times import find_period
 from evoca.retrieval.recall.facts import ANSWERS, FoundFact, find_facts
-from evoca.retrieval.recall.signals import PoolEntry, Query, Signals, find_speakers, gather, signals
+from evoca.retrieval.recall.signals import (
+    PoolEntry,
+    Query,
+    Signals,
+    find_speakers,
+    gather,
+    relevance,
+    signals,
+)
 from evoca.retrieval.recall.vectors import Vectors, nearness
 
 SEEDS = 30
@@ -98,6 +106,8 @@ class Ranking:
         self._ordered = order(self._pool, self._weights)
         self.search = self._pool.query.search
         self.records = records.load(snapshot, [entry.seq for entry, _ in self._ordered[:limit]])
+        self.relevance = {e.seq: relevance(self._pool.query, e) for e, _ in self._ordered[:limit]}
+        """By `seq`, how far each of `records` bears on the query. See `Hit.relevance`."""
 
     def count(self) -> int:
         """How many records hold a term of the query, or were reached by a neighbour or meaning."""
@@ -124,6 +134,7 @@ class Ranking:
                 record.data.get("role"),
                 record.data.get("speaker"),
                 _explain(self._pool.signals[entry], self._weights, score),
+                self.relevance[record.seq],
             )
 
 
@@ -146,8 +157,9 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
     nearest = near.best(max(SEEDS // 2, limit)) if near else []
     seeds += nearest[: SEEDS // 2]
     entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest], spoken)
-    closeness = near.of([entry.seq for entry in entries]) if near else {}
-    query = Query(text, search, named, period, to_micros(snapshot.now), closeness)
+    seqs = [entry.seq for entry in entries]
+    closeness, likeness = (near.of(seqs), near.relevance(seqs)) if near else ({}, {})
+    query = Query(text, search, named, period, to_micros(snapshot.now), closeness, likeness)
     return Pool(query, signals(query, entries), is_whole)
 
 
@@ -208,6 +220,12 @@ class Hit:
     speaker: str | None = None
     explanation: dict[str, float] = field(default_factory=dict)
     """The points that each signal gave, largest first. They add up to `score`."""
+
+    relevance: float = 0.0
+    """How far it bears on the query, from 0 to 1. Unlike `score`, it compares across queries.
+
+    If no hit reaches 0.35, the scope probably holds nothing on the subject.
+    """
 
     def __repr__(self) -> str:
         return (
@@ -286,6 +304,7 @@ def _fact_hit(found: FoundFact, score: float) -> Hit:
         dict(record.metadata),
         record.session,
         explanation={"fact": score},
+        relevance=round(found.relevance, 4),
     )
 
 

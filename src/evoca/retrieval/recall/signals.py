@@ -18,6 +18,9 @@ from evoca.language.questions import DATED, NUMBERED, PERSONAL, QUESTION, asking
 from evoca.language.schedules import Period
 from evoca.language.terms import Term, text_terms
 
+RELEVANT = 0.35
+"""The relevance that a real question's best hit seldom lacks, and an idle one's seldom has."""
+
 SHORT_TURN = 40
 """The terms at which a turn leans half as much on its neighbours."""
 
@@ -103,6 +106,9 @@ class Query:
     now: int
     nearness: Mapping[int, float]
     """By `seq`, how close in meaning each candidate is. Empty with no embedder."""
+
+    likeness: Mapping[int, float]
+    """The same on a scale that does not depend on the nearest, for `relevance`."""
 
 
 def find_speakers(query: Sequence[Term], speakers: Iterable[str]) -> NamedSpeakers:
@@ -215,6 +221,24 @@ def signals(query: Query, entries: Sequence[PoolEntry]) -> dict[PoolEntry, Signa
             1 / (1 + max(query.now - entry.at, 0) / AGE_MIDPOINT),  # recent
         )
     return judged
+
+
+def relevance(query: Query, entry: PoolEntry) -> float:
+    """How far `entry` bears on the query, from 0 to 1, whatever else was found.
+
+    It is the share of the query that it and the turn before it hold, or half that of a neighbour.
+    """
+
+    def held(turn: PoolEntry) -> float:
+        words = turn.terms.keys() | (turn.before.terms.keys() if turn.before else ())
+        share = sum(map(query.search.shares.__getitem__, sorted(words)))
+        if turn.speaker in query.named.shares and not words <= query.named.terms:
+            share += RELEVANT * (1 - share)  # a name is in every other turn, and so weighs little
+        return max(share, query.likeness.get(turn.seq, 0.0))
+
+    after = entry.after
+    around = [held(turn) / 2 for turn in (entry.before, after, after and after.after) if turn]
+    return min(round(max([held(entry), *around]), 4), 1.0)
 
 
 def _keyword_points(
