@@ -143,3 +143,19 @@ def test_text_said_on_many_days_is_shown_once_with_its_dates(scope):
     assert "2026-06-09 (user, also on 2026-06-03, 2026-06-04) The export is failing" in context.text
     assert context.text.count("broke yesterday") == 3
     assert (len(context.items), context.omitted) == (4, 2)
+
+
+@pytest.mark.parametrize("budget", [250, 400, 2000])
+def test_standing_part_is_the_same_whatever_the_prompt_or_is_due(scope, budget):
+    scope.blocks.set("human", "Ana likes short answers. " * 40)
+    scope.remember("The boiler code is 4471")
+    first = scope.context("zebras", budget=budget)
+    assert (first.text, first.recalled) == (first.standing, "")
+
+    scope.intents.add("Call Bob", at="2020-01-01")
+    session = scope.session()
+    session.add("What is the boiler code?")
+    for context in (scope.context(budget=budget), session.context("boiler", budget=budget)):
+        assert context.standing == first.standing and "Call Bob" in context.recalled
+        assert context.text == f"{context.standing}\n{context.recalled}"
+        assert context.tokens == estimate_tokens(context.text) <= budget

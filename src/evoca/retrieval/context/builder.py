@@ -12,7 +12,7 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
 from evoca.retrieval.context import sections
-from evoca.retrieval.context.packing import Item, Section, pack
+from evoca.retrieval.context.packing import Item, Section, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
 
@@ -34,6 +34,16 @@ class Context:
 
     trust: Trust
     """The lowest trust among the items."""
+
+    standing: str = ""
+    """The first part of `text`. It is the same for every prompt, so a provider can cache it."""
+
+    recalled: str = ""
+    """The rest of `text`, which belongs to this prompt. It is empty if nothing bears on it."""
+
+    def __post_init__(self) -> None:
+        if not self.standing and not self.recalled:  # as in a run's journal from an older release
+            object.__setattr__(self, "recalled", self.text)
 
     def __str__(self) -> str:
         return self.text
@@ -91,9 +101,21 @@ def build_context(
             hidden.append(index.partition("episode", Trust.UNTRUSTED))
         withheld = index.count(snapshot, index.Filter(hidden, exclude=in_window), query)
 
-    packed = pack(by_priority, budget, access.store.count_tokens, notice)
-    items = [line.item for line in packed.lines]
-    also_shown = [replace(line.item, id=id) for line in packed.lines for id in line.rests_on]
+    count = access.store.count_tokens
+    standing, recalled = pack_parts(by_priority, budget, count, notice)
+    lines = [*standing.lines, *recalled.lines]
+    items = [line.item for line in lines]
+    also_shown = [replace(line.item, id=id) for line in lines for id in line.rests_on]
     access.record_exposure([*items, *also_shown])
-    trust = min((item.trust for item in items), default=Trust.OPERATOR)
-    return Context(packed.text, packed.tokens, items, due, packed.omitted, withheld, trust)
+    text = joined(standing, recalled)
+    return Context(
+        text,
+        tokens=count(text) if standing.text else recalled.tokens,
+        items=items,
+        intents=due,
+        omitted=standing.omitted + recalled.omitted,
+        withheld=withheld,
+        trust=min((item.trust for item in items), default=Trust.OPERATOR),
+        standing=standing.text,
+        recalled=recalled.text,
+    )

@@ -21,6 +21,9 @@ CLOSING = "</memory>"
 _SHORTEST_PASSAGE = 16
 """The fewest tokens to which an item is cut."""
 
+_KEPT_FOR_RECALL = 120
+"""The fewest tokens that the standing part leaves for due intents, whether or not any is due."""
+
 _MISSES = 3
 """When this many candidates do not fit even when cut, the room is taken to be used up."""
 
@@ -84,6 +87,15 @@ class Section:
     untrusted: bool = False
     """Whether it is fenced, and held to its share even when there is room."""
 
+    standing: bool = False
+    """Whether it is in the part that every prompt shares. It must depend on the budget alone."""
+
+    capped: bool = False
+    """Whether it is held to its share even when there is room."""
+
+    overflow: Callable[[int], str] | None = None
+    """Given how many of its records did not fit, a sentence that says so in place of the usual."""
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -104,21 +116,58 @@ class Packed:
     omitted: int
 
 
-def pack(sections: Sequence[Section], budget: int, count: TokenCounter, notice: str) -> Packed:
-    """The text of as many candidates as fit in `budget` tokens, which is never exceeded.
+def pack_parts(
+    sections: Sequence[Section], budget: int, count: TokenCounter, notice: str
+) -> tuple[Packed, Packed]:
+    """The standing part and the recalled part, which `joined` are at most `budget` tokens.
 
-    `sections` come in order of priority. Each first takes its share, and then each in turn takes
-    what room is left. A `notice` goes before them all.
+    The standing part is packed first, so that nothing about one prompt can change it. In a
+    budget too small for two parts there is none, and every section goes by its priority.
     """
-    drafts = [_Draft(section, count) for section in sections if section.candidates]
-    offered = sum(len(section.candidates) + section.beyond for section in sections)
-    room = budget - count(f"{OPENING}\n{notice}\n{_footer(offered)}\n{CLOSING}")
+    room = budget - max(budget // 10, _KEPT_FOR_RECALL)
+    standing = pack([each for each in sections if each.standing], budget, count, "", room)
+    if not standing.text:
+        return Packed("", 0, [], 0), pack(sections, budget, count, notice)
+    rest = [each for each in sections if not each.standing]
+    room = budget - count(f"{standing.text}\n")
+    while True:
+        recalled = pack(rest, budget, count, notice, room)
+        excess = count(joined(standing, recalled)) - budget
+        if excess <= 0 or not recalled.text:
+            return standing, recalled
+        room = recalled.tokens - 1
+
+
+def joined(*parts: Packed) -> str:
+    """The text of the parts, one after another."""
+    return "\n".join(part.text for part in parts if part.text)
+
+
+def pack(
+    sections: Sequence[Section],
+    budget: int,
+    count: TokenCounter,
+    notice: str,
+    ceiling: int | None = None,
+) -> Packed:
+    """The text of as many candidates as fit in `ceiling` tokens, which is never exceeded.
+
+    `sections` come in order of priority. Each first takes its share of `budget`, and then each in
+    turn takes what room is left. A `notice` goes before them all. The ceiling is by default the
+    budget.
+    """
+    ceiling = budget if ceiling is None else ceiling
+    drafts = [
+        _Draft(section, count) for section in sections if section.candidates or section.beyond
+    ]
+    offered = sum(draft.omitted for draft in drafts)
+    room = ceiling - count("\n".join([OPENING, notice, _footer(drafts), CLOSING]))
     for draft in drafts:
         room -= draft.fill(min(room, int(budget * draft.section.share)), cut=False)
         if draft.section.urgent and not draft.lines:
             room -= draft.fill(room, cut=False, most=1)
     for draft in drafts:
-        if not draft.section.untrusted:
+        if not draft.section.untrusted and not draft.section.capped:
             room -= draft.widen(room)
             room -= draft.fill(room, cut=True)
 
@@ -126,12 +175,11 @@ def pack(sections: Sequence[Section], budget: int, count: TokenCounter, notice: 
     shown = sorted(drafts, key=lambda draft: draft.section.untrusted)
     while (filled := [draft for draft in drafts if draft.lines]) or notice:
         lines = [line for draft in shown for line in draft.lines]
-        omitted = offered - len(lines)
-        parts = [OPENING, notice, *(draft.text() for draft in shown), _footer(omitted), CLOSING]
+        parts = [OPENING, notice, *(draft.text() for draft in shown), _footer(drafts), CLOSING]
         text = "\n".join(filter(None, parts))
         # A caller's tokenizer need not count the whole as the sum of its lines.
-        if (tokens := count(text)) <= budget:
-            return Packed(text, tokens, lines, omitted)
+        if (tokens := count(text)) <= ceiling:
+            return Packed(text, tokens, lines, offered - len(lines))
         if not filled:
             break
         filled[-1].lines.pop()
@@ -148,6 +196,10 @@ class _Draft:
         self._waiting = deque(section.candidates)
         self._shortened: tuple[Candidate, int] | None = None
         """The last line's candidate and cost, if it was cut to fit."""
+
+    @property
+    def omitted(self) -> int:
+        return len(self.section.candidates) + self.section.beyond - len(self.lines)
 
     def text(self) -> str:
         body = "\n".join(line.text for line in self.lines)
@@ -220,5 +272,8 @@ def _citation(candidate: Candidate, shown: str) -> str:
     return f"- [{item.id}] {item.at.date()} ({source}{', ' if remark else ''}{remark})"
 
 
-def _footer(omitted: int) -> str:
-    return f"({omitted} more did not fit.)" if omitted else ""
+def _footer(drafts: list[_Draft]) -> str:
+    """What did not fit: in a section's own words if it has any, and the rest as one number."""
+    own = [d.section.overflow(d.omitted) for d in drafts if d.section.overflow and d.omitted]
+    rest = sum(draft.omitted for draft in drafts if not draft.section.overflow)
+    return "\n".join(f"({line})" for line in own + [f"{rest} more did not fit."] * bool(rest))

@@ -71,7 +71,7 @@ def core_blocks(request: Request) -> Section:
         Item(block.id, "block", f"{block.name}: {block.text}", block.at, block.source, block.trust)
         for block in all_blocks(request.snapshot)
     ]
-    return Section("Core memory", [Candidate(item) for item in items])
+    return Section("Core memory", [Candidate(item) for item in items], standing=True)
 
 
 def last_note(request: Request) -> Section:
