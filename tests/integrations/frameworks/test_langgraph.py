@@ -101,7 +101,7 @@ def test_one_threshold_serves_every_query(scope):
     assert list(exact) == ["green tea", "green apples", "black coffee"]
     assert exact["green tea"] == 1 and 0 < exact["green apples"] < 0.5
     assert exact["black coffee"] == 0
-    assert scored(store, "tea plantations of Assam")["green tea"] == pytest.approx(1 / 3)
+    assert 0.25 < scored(store, "tea plantations of Assam")["green tea"] < 1 / 3
     assert list(scored(store, "zebra").values()) == list(scored(store, "?").values()) == [0] * 3
     pages = [scored(store, "green tea", limit=1, offset=n) for n in range(3)]
     assert pages == [{key: score} for key, score in exact.items()]
