@@ -39,6 +39,7 @@ from evoca.kinds.facts.queries import Dispute, Entity, Fact
 from evoca.kinds.facts.timeline import Predicate
 from evoca.kinds.facts.values import Literal
 from evoca.kinds.intents.states import Intent
+from evoca.kinds.profile import Statement
 from evoca.kinds.reflections import Reflection
 from evoca.kinds.skills.folders import SkillExport, SkillImport
 from evoca.kinds.skills.versions import Skill
@@ -125,6 +126,7 @@ __all__ = [
     "SkillExport",
     "SkillImport",
     "Source",
+    "Statement",
     "StepFailed",
     "StorageError",
     "Synced",

@@ -25,6 +25,7 @@ from evoca.exchange.files.syncing import SyncedFiles
 from evoca.kinds.blocks import Blocks
 from evoca.kinds.facts.facts import Facts
 from evoca.kinds.intents.intents import Intents
+from evoca.kinds.profile import Profile
 from evoca.kinds.skills.skills import Skills
 from evoca.retrieval.graph.graph import Graph
 from evoca.retrieval.recall.vectors import Vectors
@@ -52,6 +53,15 @@ class AsyncBlocks(Async[Blocks]):
     get = _method(Blocks.get)
     history = _method(Blocks.history)
     list = _method(Blocks.list)
+
+
+class AsyncProfile(Async[Profile]):
+    add = _method(Profile.add)
+    update = _method(Profile.update)
+    end = _method(Profile.end)
+    get = _method(Profile.get)
+    history = _method(Profile.history)
+    list = _method(Profile.list)
 
 
 class AsyncSkills(Async[Skills]):
@@ -171,6 +181,7 @@ class AsyncDream(Async[Dream]):
 
 class AsyncHandle(Async[T]):
     blocks: AsyncBlocks
+    profile: AsyncProfile
     skills: AsyncSkills
     intents: AsyncIntents
     facts: AsyncFacts

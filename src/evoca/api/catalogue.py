@@ -8,6 +8,7 @@ from evoca.kinds.episodes import Episodes, Notes
 from evoca.kinds.facts.kinds import Claims, Definitions, Merges
 from evoca.kinds.intents.firing import Comparisons
 from evoca.kinds.intents.intents import IntentMarks, IntentNotices, IntentStates
+from evoca.kinds.profile import Statements
 from evoca.kinds.reflections import Outcomes, Reflections
 from evoca.kinds.skills.tables import Versions, Withdrawals
 from evoca.runs.journal import Journals
@@ -30,6 +31,7 @@ def all_kinds() -> list[Kind]:
         Dreams(),
         Owners(),
         Folders(),
+        Statements(),
         Reflections(),
         Versions(),
         Withdrawals(),

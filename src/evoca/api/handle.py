@@ -14,6 +14,7 @@ from evoca.kinds.blocks import Blocks
 from evoca.kinds.episodes import episode_write
 from evoca.kinds.facts.facts import Facts
 from evoca.kinds.intents.intents import Intents
+from evoca.kinds.profile import Profile
 from evoca.kinds.reflections import Reflection, lessons_for, reflection_write
 from evoca.kinds.skills.skills import Skills
 from evoca.retrieval.context.builder import Context, build_context
@@ -30,6 +31,7 @@ class Handle:
     def __init__(self, access: Access) -> None:
         self._access = access
         self.blocks = Blocks(access)
+        self.profile = Profile(access)
         self.skills = Skills(access)
         self.intents = Intents(access)
         self.facts = Facts(access)

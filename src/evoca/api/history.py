@@ -48,8 +48,9 @@ class Past(Handle):
     """A scope as it was, with its clock stopped. It is a copy in memory: writes to it are lost."""
 
     def holdings(self) -> list[Holding]:
-        """All that was in effect: blocks, facts, skills, open intents, entries and texts."""
+        """All that was in effect: blocks, statements, facts, skills, open intents and texts."""
         held = [Holding(b.id, "block", f"{b.name}: {b.text}") for b in self.blocks.list()]
+        held += [Holding(s.id, "statement", s.text) for s in self.profile.list()]
         held += [Holding(fact.id, "fact", str(fact)) for fact in self.facts.get()]
         held += [
             Holding(s.id, "skill", f"{s.name}, version {s.version}") for s in self.skills.list()

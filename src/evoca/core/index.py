@@ -19,7 +19,7 @@ from evoca.language.lexicon import detect
 from evoca.language.questions import traits_of
 from evoca.language.terms import query_terms, search_words, terms_of, text_terms
 
-KINDS = ("episode", "fact", "reflection", "note", "skill", "entry")
+KINDS = ("episode", "fact", "reflection", "note", "skill", "entry", "statement")
 """What can be searched. A kind's place here is stored, so add new ones at the end."""
 
 HELD = -1

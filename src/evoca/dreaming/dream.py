@@ -36,7 +36,7 @@ def has_news(snapshot: Snapshot, through: int) -> bool:
 
 
 def scopes_with_news(ledger: Ledger) -> list[str]:
-    """The scopes with new input, with turns that a model left unread, or with a fact gone stale."""
+    """The scopes with new input, with turns that a dream left unread, or with a fact gone stale."""
     now = to_micros(ledger.now())
     with ledger.database.read() as sql:
         names = sql.column(
@@ -45,7 +45,7 @@ def scopes_with_news(ledger: Ledger) -> list[str]:
                     SELECT through, seq FROM dreams WHERE scope = s.id AND through > 0
                     ORDER BY through DESC, seq DESC LIMIT 1)
             WHERE s.name <> '' AND (
-                d.unread > 0 OR s.head - coalesce(d.through, 0) > {_MOST_PASSED_OVER}
+                d.unfinished = 1 OR s.head - coalesce(d.through, 0) > {_MOST_PASSED_OVER}
                 OR EXISTS (
                     SELECT 1 FROM events e WHERE e.scope = s.id AND e.seq > coalesce(d.through, 0)
                     AND e.type IN ({marks(INPUTS)}))
@@ -71,6 +71,7 @@ MOST_LISTED = 200
 """How many proposals of each kind a report lists. `Dream.proposals` has them all."""
 
 _HEADINGS: dict[ProposalKind, str] = {
+    "statement": "Profile",
     "fact": "Facts",
     "merge": "Duplicates to merge",
     "intent": "Commitments",

@@ -16,6 +16,7 @@ from evoca.core.gate.access import Access
 from evoca.core.gate.records import Record
 from evoca.core.gate.register import APPROVED
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.storage.database import batches
 from evoca.dreaming import proposals
 from evoca.dreaming.dream import Dream, Usage, has_news
 from evoca.dreaming.entities import find_merges, recurring, week_in_topics
@@ -24,6 +25,7 @@ from evoca.dreaming.intents import IntentFinder
 from evoca.dreaming.proposals import Evidence, Proposal, ProposalKind, ProposedWrite
 from evoca.dreaming.reader import Reader
 from evoca.dreaming.skills import find_skills
+from evoca.dreaming.statements import StatementFinder
 from evoca.kinds import bookkeeping
 from evoca.kinds.bookkeeping import DREAM_APPLIED, DreamPosition, Reading
 from evoca.kinds.episodes import Episodes, is_speech
@@ -34,6 +36,7 @@ from evoca.language.tasks import task_key
 _PAGE = 500
 _TURNS_FOR_NAMES = 2_000
 _PROPOSAL_KINDS: dict[str, ProposalKind] = {
+    "statement": "statement",
     "fact": "fact",
     "entity": "merge",
     "intent": "intent",
@@ -45,7 +48,7 @@ def dream(access: Access) -> Dream:
     """What the records since the last applied dream support. No memory is changed."""
     with access.read() as snapshot:
         mark, through = bookkeeping.last_dream_position(snapshot), snapshot.head.seq
-        is_due = has_news(snapshot, mark.through)
+        is_due = has_news(snapshot, mark.through) or not mark.profiled
     scan = _TurnScan(access, mark, through)
     with access.read() as snapshot:
         merges, skills = find_merges(snapshot, scan.named), find_skills(snapshot, scan.task_keys)
@@ -93,6 +96,7 @@ class _TurnScan:
     def __init__(self, access: Access, mark: DreamPosition, through: int) -> None:
         self._access, self._mark, self._through = access, mark, through
         self._facts, self._intents = FactFinder(), IntentFinder()
+        self._statements = StatementFinder()
         self.reader = Reader(access)
         self.proposed: list[ProposedWrite] = []
         self.turns = self.untrusted = 0
@@ -104,8 +108,18 @@ class _TurnScan:
         self.named: dict[str, Record] = {}
         """Each entity of a new fact, with the record that names it."""
 
+        if not mark.profiled:
+            self._read_the_past()
         for page in self._pages():
             self._scan_page(page)
+
+    def _read_the_past(self) -> None:
+        """Take statements from the turns that an earlier release dreamt over."""
+        for seqs in batches(range(1, self._mark.through + 1), _PAGE):
+            with self._access.read() as snapshot:
+                for record in records.load(snapshot, seqs):
+                    if record.live:
+                        self.proposed += self._statements.find(snapshot, record, Reading())
 
     def _pages(self) -> Iterator[list[Record]]:
         """Turns that were left unread come first; one that was approved late, at its approval."""
@@ -147,6 +161,7 @@ class _TurnScan:
                 self.proposed += self._intents.find(snapshot, turn, reading)
                 if turn.seq in stating:
                     self.spoken.append(turn)
+                    self.proposed += self._statements.find(snapshot, turn, reading)
                     for fact in self._facts.find(snapshot, turn, reading):
                         self.proposed.append(fact)
                         self._note_entities(fact.write.data, turn)

@@ -1,6 +1,6 @@
 """What a dream proposes, and how its proposals pass the gate and are taken back again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, TypeAlias
@@ -23,7 +23,9 @@ _LATER_RECORDS = 2_000
 _REFUSALS = (Conflict, InvalidInput, NotFound, PolicyError)
 
 
-ProposalKind: TypeAlias = Literal["fact", "merge", "intent", "skill", "conflict", "stale"]
+ProposalKind: TypeAlias = Literal[
+    "statement", "fact", "merge", "intent", "skill", "conflict", "stale"
+]
 Status: TypeAlias = Literal[
     "proposed", "to confirm", "stored", "quarantined", "skipped", "failed", "undone"
 ]
@@ -101,17 +103,24 @@ def group_into_proposals(snapshot: Snapshot, proposed: Iterable[ProposedWrite]) 
     return [_proposal(next(iter(group)), list(group.values())) for group in groups.values()]
 
 
-def apply_proposals(access: Access, dream: str, chosen: Sequence[Proposal]) -> Iterator[Proposal]:
-    """Each proposal with its new status. One that the gate refuses does not stop the others."""
+def apply_proposals(
+    access: Access, dream: str | None, chosen: Sequence[Proposal]
+) -> list[Proposal]:
+    """Each proposal with its new status. One that the gate refuses does not stop the others.
+
+    A session that closes applies proposals too, with no `dream` that could be undone.
+    """
+    applied = []
     for batch in batches(chosen, _BATCH):
         try:
-            yield from _commit(access, dream, batch)
+            applied += _commit(access, dream, batch)
         except _REFUSALS:
             for proposal in batch:
                 try:
-                    yield from _commit(access, dream, [proposal])
+                    applied += _commit(access, dream, [proposal])
                 except _REFUSALS as error:
-                    yield replace(proposal, status="failed", reason=str(error))
+                    applied.append(replace(proposal, status="failed", reason=str(error)))
+    return applied
 
 
 def undo(access: Access, dream: str) -> bool:
@@ -148,14 +157,15 @@ def _proposal(id: str, group: list[ProposedWrite]) -> Proposal:
     return Proposal(id, group[0].kind, group[0].text, evidence, _writes=writes)
 
 
-def _commit(access: Access, dream: str, batch: Sequence[Proposal]) -> list[Proposal]:
+def _commit(access: Access, dream: str | None, batch: Sequence[Proposal]) -> list[Proposal]:
     gate = access.store.gate
     with access.transaction() as tx:
         cited = [id for each in batch for write in each._writes for id in write.derived_from]
         if gone := [record.id for record in records.find(tx, cited) if not record.live]:
             raise Conflict(f"its evidence {gone[0]} has been withdrawn")
         receipts = [gate.submit(tx, proposal._writes) for proposal in batch]
-        if new := [r.id for each in receipts for r in each if r.status != "duplicate"]:
+        new = [r.id for each in receipts for r in each if r.status != "duplicate"]
+        if new and dream:
             gate.submit(tx, [dream_batch_write(dream, new)])
             for intent in records.find(tx, new):
                 if intent.type == ADDED and intent.live:

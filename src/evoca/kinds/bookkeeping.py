@@ -265,6 +265,9 @@ class DreamPosition:
     unread: Sequence[int] = ()
     """Turns up to `through` that a model failed to read."""
 
+    profiled: bool = True
+    """Whether the turns up to `through` were read for statements. Not every release did so."""
+
 
 class Dreams(Kind):
     """How far each applied dream read, and the ids of what it wrote.
@@ -273,20 +276,21 @@ class Dreams(Kind):
     """
 
     name = "dreams"
-    version = 2
+    version = 3
     types = (DREAM_APPLIED,)
     policy_class = None
     schema = (
         """CREATE TABLE dreams (
             scope INTEGER NOT NULL, through BIGINT NOT NULL, seq BIGINT NOT NULL, id TEXT NOT NULL,
-            at BIGINT NOT NULL, unread INTEGER NOT NULL,
+            at BIGINT NOT NULL, unfinished SMALLINT NOT NULL,
             PRIMARY KEY (scope, through, seq)) WITHOUT ROWID""",
     )
 
     def add(self, tx: Transaction, record: Record) -> None:
         data, at = record.data, to_micros(record.recorded_at)
-        through, unread = data.get("through", 0), len(data.get("unread", ()))
-        tx.sql.insert("dreams", (tx.scope, through, record.seq, data["dream"], at, unread))
+        unfinished = int(bool(data.get("unread")) or "profiled" not in data)
+        row = (tx.scope, data.get("through", 0), record.seq, data["dream"], at, unfinished)
+        tx.sql.insert("dreams", row)
 
     def describe(self, record: Record) -> str:
         return f"dream {record.data['dream']} wrote {len(record.data['ids'])} records"
@@ -299,7 +303,7 @@ def dream_batch_write(dream: str, ids: Sequence[str]) -> Write:
 
 def dream_finish_write(dream: str, through: int, unread: Sequence[int]) -> Write:
     """The write after which later dreams read only what follows `through`."""
-    data = {"dream": dream, "ids": [], "through": through, "unread": list(unread)}
+    data = {"dream": dream, "ids": [], "through": through, "unread": list(unread), "profiled": True}
     return Write(DREAM_APPLIED, data, DREAMER, key=dream)
 
 
@@ -308,8 +312,8 @@ def last_dream_position(snapshot: Snapshot) -> DreamPosition:
     latest = """SELECT seq FROM dreams WHERE scope = ? AND through > 0
         ORDER BY through DESC, seq DESC LIMIT 1"""
     for record in select_records(snapshot, latest):
-        data = record.data
-        return DreamPosition(record.seq, record.recorded_at, data["through"], data["unread"])
+        data, at = record.data, record.recorded_at
+        return DreamPosition(record.seq, at, data["through"], data["unread"], "profiled" in data)
     return DreamPosition()
 
 

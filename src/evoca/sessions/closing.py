@@ -1,4 +1,4 @@
-"""Write a session's closing notes: a short cited extract for each trust level."""
+"""Close a session: take its statements, and write a short cited note for each trust level."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,9 @@ from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
 from evoca.core.ledger.transaction import Snapshot
+from evoca.dreaming import proposals
 from evoca.dreaming.reader import Reader
+from evoca.dreaming.statements import StatementFinder
 from evoca.kinds.bookkeeping import Reading, recorded_readings
 from evoca.kinds.episodes import NOTE_WRITTEN, is_speech, notes_of, turn_seqs
 from evoca.language import mentions
@@ -26,11 +28,10 @@ _RECENT_TURNS = 50
 
 def close(access: AgentAccess, note: str | None) -> None:
     """Bring the session's notes up to date. `note`, the agent's own, stands for its trust level."""
-    readings: Mapping[int, Reading] = {}
-    if access.store.model:
-        with access.read() as snapshot:
-            turns = _turns_to_note(snapshot, access.session, notes_of(snapshot, access.session))
-        readings = Reader(access).read_or_warn(turns)
+    with access.read() as snapshot:
+        turns = _turns_to_note(snapshot, access.session, notes_of(snapshot, access.session))
+    readings = Reader(access).read_or_warn(turns)
+    _take_statements(access, turns, readings)
     # Most closings of a session that was only read change nothing, and need no lock.
     with access.read() as snapshot:
         changes, head = _changes(access, snapshot, note, readings), snapshot.head
@@ -39,6 +40,21 @@ def close(access: AgentAccess, note: str | None) -> None:
             if (tx.head.uid, tx.head.seq) != (head.uid, head.seq):
                 changes = _changes(access, tx, note, readings)
             access.store.gate.submit(tx, changes)
+
+
+def _take_statements(
+    access: AgentAccess, turns: Sequence[Record], readings: Mapping[int, Reading]
+) -> None:
+    """What the policy refuses must not stop a closing. The next dream reports it."""
+    finder = StatementFinder()
+    with access.read() as snapshot:
+        found = [
+            proposed
+            for turn in turns
+            for proposed in finder.find(snapshot, turn, readings.get(turn.seq, Reading()))
+        ]
+        chosen = proposals.group_into_proposals(snapshot, found)
+    proposals.apply_proposals(access, None, chosen)
 
 
 def _changes(

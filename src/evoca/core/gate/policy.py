@@ -21,8 +21,9 @@ from evoca.core.ledger.transaction import Transaction, View
 from evoca.core.storage.database import Sql, to_json
 
 PolicyClass = Literal[
-    "episode", "fact", "intent", "block", "skill", "reflection", "note", "outcome", "entry"
-]
+    "episode", "fact", "intent", "block", "skill", "reflection", "note", "outcome", "entry",
+    "statement",
+]  # fmt: skip
 KINDS: tuple[PolicyClass, ...] = get_args(PolicyClass)
 
 _RATE = re.compile(r"(\d{1,9})\s*(?:/|per |an? )\s*(second|minute|hour|day)", re.I)

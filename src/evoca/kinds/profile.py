@@ -1,0 +1,411 @@
+"""The profile: standing statements in their speaker's own words, and the agent's findings.
+
+Each saying of a statement is a record. The sayings share a `root`, the id of the first, so that one
+can be undone or erased and the rest still hold. The most trusted, and of those the first, stands
+for them all. A statement holds until a live record ends or replaces its root.
+"""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from types import MappingProxyType
+from typing import Any, get_args
+
+from evoca.base.clock import from_micros, to_micros
+from evoca.base.errors import Conflict, InvalidInput, NotFound
+from evoca.base.limits import brief, check_content, check_metadata, check_name, check_text
+from evoca.base.text import changed_lines
+from evoca.base.trust import Source, Trust
+from evoca.core.gate import records
+from evoca.core.gate.access import Access
+from evoca.core.gate.kind import Kind, select_records
+from evoca.core.gate.listing import Listing
+from evoca.core.gate.records import Receipt, Record, Write
+from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.storage.database import Row, batches, marks, to_column
+from evoca.language.statements import Category
+from evoca.language.terms import search_words
+
+ADDED = "statement.added"
+ENDED = "statement.ended"
+
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+ALWAYS_SHOWN: tuple[Category, ...] = ("constraint", "rule")
+MAX_STATEMENT = 2_000
+DELIBERATE = 100
+"""The importance of a statement that someone added on purpose. A quoted one has at most this."""
+
+_OF_ONE_MESSAGE = re.compile(
+    r"(?i)^((message|msg|turn|event|request|session)_?)?(uu)?id$|(time|stamp|date|_at|^ts)$"
+)
+"""Metadata fields that differ from one message to the next, and so say nothing of whose it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """Something that was said once, and holds until it is changed."""
+
+    id: str
+    text: str
+    category: Category
+    speaker: str | None
+    since: datetime
+    until: datetime | None
+    """When it ended or was replaced; `None` while it holds."""
+
+    source: Source
+    trust: Trust
+    evidence: tuple[str, ...]
+    """The ids of the turns that said it, oldest first. One that was added directly cites itself."""
+
+    metadata: dict[str, Any] = field(default_factory=dict)
+    replaced_by: str | None = None
+    """The id of the statement that took its place."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        ended = f", until {self.until.date()}" if self.until else ""
+        return f"Statement({self.id}, {self.category}, {brief(self.text)}{ended})"
+
+
+class Profile:
+    """A scope's standing statements. A call that takes an id raises `NotFound` if it is unknown."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def add(
+        self,
+        text: str,
+        *,
+        category: str,
+        speaker: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Keep a rule, constraint, preference, detail or finding. A repeat only confirms it.
+
+        Only a user or an operator makes a rule: the agent's is held for review.
+        """
+        write = statement_write(text, check_category(category), speaker=speaker)
+        return self._access.submit(
+            replace(write, source=source, key=key, metadata=check_metadata(metadata))
+        )
+
+    def update(
+        self,
+        id: str,
+        text: str,
+        *,
+        category: str | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Replace a statement with a new version, whose id the receipt gives.
+
+        It keeps the category and the metadata unless they are given. It needs the statement's
+        trust, or is held. Raises `Conflict` if the statement has ended.
+        """
+        data = {"text": _check_statement(text), "replaces": check_text(id, "id")}
+        if category is not None:
+            data["category"] = check_category(category)
+        write = Write(ADDED, data, source, key, metadata=check_metadata(metadata))
+        return self._access.submit(write)
+
+    def end(self, id: str, *, source: Source | None = None, key: str | None = None) -> Receipt:
+        """End a statement, which stays in the history. Raises `Conflict` if it has ended."""
+        return self._access.submit(replace(end_write(id), source=source, key=key))
+
+    def get(self, id: str) -> Statement:
+        """A statement, whether or not it still holds."""
+        with self._access.read() as snapshot:
+            [found] = statements_of(snapshot, [_require(snapshot, id)])
+        self._access.record_exposure([found])
+        return found
+
+    def history(self, id: str) -> Sequence[Statement]:
+        """A statement with those that it replaced and those that replaced it, oldest first."""
+        with self._access.read() as snapshot:
+            roots = _linked(snapshot, root_of(_require(snapshot, id)))
+            found = statements_of(snapshot, leaders(snapshot, roots))
+        self._access.record_exposure(found)
+        return found
+
+    def list(self, *, category: str | None = None) -> Sequence[Statement]:
+        """The statements that hold, oldest first."""
+        with self._access.read() as snapshot:
+            found = statement_listing(snapshot, category).all()
+        self._access.record_exposure(found)
+        return found
+
+
+class Statements(Kind):
+    """A statement steers every later session, so an untrusted one is quarantined."""
+
+    name = "statements"
+    types = (ADDED, ENDED)
+    policy_class = "statement"
+    editable = MappingProxyType({ADDED: "text"})
+    schema = (
+        # `leads` marks the saying that stands for its statement, as `holds` does until that ends.
+        """CREATE TABLE statements (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, turn TEXT,
+            wording TEXT NOT NULL, category TEXT NOT NULL, importance SMALLINT NOT NULL,
+            at BIGINT NOT NULL, trust SMALLINT NOT NULL, leads SMALLINT NOT NULL,
+            holds SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+        "CREATE INDEX statements_by_root ON statements (root, scope)",
+        "CREATE INDEX statements_by_turn ON statements (turn, scope)",
+        "CREATE INDEX statements_by_wording ON statements (wording, scope)",
+        "CREATE INDEX statements_by_rank ON statements (category, holds, scope, importance, at)",
+        """CREATE TABLE statement_ends (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, successor TEXT,
+            at BIGINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+        "CREATE INDEX statement_ends_by_root ON statement_ends (root, scope)",
+        "CREATE INDEX statement_ends_by_successor ON statement_ends (successor, scope)",
+    )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        """Name the statement that the write ends, replaces or repeats, by its root."""
+        data = dict(write.data)
+        if write.type == ENDED:
+            old = _require(tx, data["id"]) if write.extracted else _holding(tx, data["id"])
+            return replace(write, data=data | {"id": root_of(old)}, changes=(old.id,))
+        if "replaces" in data:
+            return _new_version(write, _holding(tx, data["replaces"]))
+        if write.extracted and "repeats" in data:
+            return write
+        data.pop("repeats", None)
+        if same := same_wording(tx, data["text"], data.get("speaker"), write.metadata):
+            if same.data["category"] != data["category"] and not write.extracted:
+                return _new_version(write, same)
+            data["repeats"] = root_of(same)
+        return replace(write, data=data)
+
+    def objection(self, tx: Transaction, write: Write, trust: Trust) -> str | None:
+        if write.data.get("category") == "rule" and trust < Trust.USER:
+            return "only a user's or an operator's own words make a rule"
+        return None
+
+    def add(self, tx: Transaction, record: Record) -> None:
+        data, at = record.data, to_micros(record.at)
+        if record.type == ENDED:
+            tx.sql.insert("statement_ends", (tx.scope, record.seq, data["id"], data.get("by"), at))
+        else:
+            cited = record.lineage.derived_from
+            names = (root_of(record), cited[-1].id if cited else None, _wording(record))
+            rank = (data["category"], data["importance"], at, int(record.trust))
+            tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1))
+            if "replaces" in data:
+                row = (tx.scope, record.seq, data["replaces"], root_of(record), at)
+                tx.sql.insert("statement_ends", row)
+        _settle(tx, record)
+
+    def remove(self, tx: Transaction, record: Record) -> None:
+        super().remove(tx, record)
+        _settle(tx, record)
+
+    def erased_with(self, tx: Transaction, record: Record) -> list[str]:
+        """Its other sayings, and the earlier wordings that it was edited from."""
+        ids: list[str] = []
+        root = root_of(record) if record.type == ADDED else None
+        while root and (sayings := _sayings(tx, [root])):
+            ids += [saying.id for saying in sayings]
+            root = next((s.data["replaces"] for s in sayings if "replaces" in s.data), None)
+        return ids
+
+    def describe(self, record: Record) -> str:
+        if record.type == ENDED:
+            return f"end the statement {record.data['id']}"
+        return str(record.data["text"])
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        category = record.data.get("category")
+        lines = [f"As a {category}, it is in every context."] if category in ALWAYS_SHOWN else []
+        for old in leaders(snapshot, [record.data.get("replaces", "")]):
+            lines += changed_lines(old.data["text"], record.data["text"])
+        return "\n".join(lines)
+
+    def indexed_as(self, record: Record) -> tuple[str, str] | None:
+        return ("statement", record.data["text"]) if record.type == ADDED else None
+
+
+def check_category(value: object) -> Category:
+    """The category that `value` names. Raises `InvalidInput`."""
+    for category in CATEGORIES:
+        if isinstance(value, str) and value.strip().lower() == category:
+            return category
+    raise InvalidInput(f"category is one of {', '.join(CATEGORIES)}, not {brief(value)}")
+
+
+def statement_write(
+    text: str, category: Category, *, speaker: str | None = None, importance: int = DELIBERATE
+) -> Write:
+    """The write that adds a statement."""
+    data = {"text": _check_statement(text), "category": category, "importance": importance}
+    if speaker is not None:
+        data["speaker"] = check_name(speaker, "speaker")
+    return Write(ADDED, data)
+
+
+def end_write(id: str, *, by: str | None = None) -> Write:
+    """The write that ends a statement. `by` is the root of the one that takes its place."""
+    return Write(ENDED, {"id": check_text(id, "id")} | ({"by": by} if by else {}))
+
+
+def root_of(saying: Record) -> str:
+    """The id that all the sayings of a statement share."""
+    return str(saying.data.get("repeats", saying.id))
+
+
+def leaders(snapshot: Snapshot, roots: Collection[str]) -> list[Record]:
+    """The saying that stands for each of these statements, oldest first."""
+    return _sayings(snapshot, roots, "AND leads = 1")
+
+
+def statements_of(snapshot: Snapshot, leading: Sequence[Record]) -> list[Statement]:
+    """The statement that each of these sayings stands for."""
+    roots = [root_of(record) for record in leading]
+    sayings: dict[str, list[Record]] = {}
+    for saying in _sayings(snapshot, roots):
+        sayings.setdefault(root_of(saying), []).append(saying)
+    # Of several endings the first counts, so it is put in last.
+    ends = {root: end for root, *end in sorted(_ends(snapshot, roots), key=lambda row: -row[1])}
+    successors = leaders(snapshot, [successor for _, successor in ends.values() if successor])
+    ids = {root_of(record): record.id for record in successors}
+    found = []
+    for record, root in zip(leading, roots, strict=True):
+        data, (until, successor) = record.data, ends.get(root, (None, None))
+        found.append(
+            Statement(
+                record.id,
+                data["text"],
+                data["category"],
+                data.get("speaker"),
+                sayings[root][0].at,
+                None if until is None else from_micros(until),
+                record.source,
+                record.trust,
+                tuple(dict.fromkeys(id for each in sayings[root] for id in _cited(each))),
+                dict(record.metadata),
+                ids.get(successor or ""),
+            )
+        )
+    return found
+
+
+def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listing[Statement]:
+    """The statements that hold, oldest first."""
+
+    def load(keys: list[Row]) -> list[Statement]:
+        return statements_of(snapshot, records.load(snapshot, [seq for _, seq in keys]))
+
+    chosen = CATEGORIES if category is None else (check_category(category),)
+    holding = f"holds = 1 AND category IN ({marks(chosen)})"
+    return Listing(snapshot, "statements", holding, chosen, {"at": int, "seq": int}, load)
+
+
+def same_wording(
+    snapshot: Snapshot, text: str, speaker: str | None, metadata: Mapping[str, Any]
+) -> Record | None:
+    """The statement that holds with these words from this speaker, whatever their punctuation."""
+    statement = """SELECT seq FROM statements WHERE scope = ? AND holds = 1 AND root IN (
+        SELECT root FROM statements WHERE wording = ? AND scope = ?) ORDER BY seq"""
+    found = select_records(snapshot, statement, _digest(text, speaker), snapshot.scope)
+    return next((record for record in found if same_owner(record.metadata, metadata)), None)
+
+
+def same_owner(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether no metadata field, such as a project's name, tells two sayings apart."""
+    shared = first.keys() & second.keys()
+    return all(first[name] == second[name] or _OF_ONE_MESSAGE.search(name) for name in shared)
+
+
+def _require(snapshot: Snapshot, id: str) -> Record:
+    """The saying that stands for the statement to which `id` belongs."""
+    named = [r for r in records.find(snapshot, [check_text(id, "id")]) if r.type == ADDED]
+    for record in leaders(snapshot, [root_of(named[0]) if named else to_column(id)]):
+        return record
+    state = f"; it is {named[0].standing}" if named else ""
+    raise NotFound(f"this scope has no statement with the id {brief(id)}{state}")
+
+
+def _holding(snapshot: Snapshot, id: str) -> Record:
+    record = _require(snapshot, id)
+    [statement] = statements_of(snapshot, [record])
+    if statement.until is not None:
+        fate = f"been replaced by {statement.replaced_by}" if statement.replaced_by else "ended"
+        raise Conflict(f"the statement {id} has {fate}")
+    return record
+
+
+def _new_version(write: Write, old: Record) -> Write:
+    kept = {name: value for name, value in old.data.items() if name != "repeats"}
+    data = {**kept, **write.data, "importance": DELIBERATE, "replaces": root_of(old)}
+    return replace(write, data=data, metadata=write.metadata or old.metadata, changes=(old.id,))
+
+
+def _settle(tx: Transaction, record: Record) -> None:
+    """Set `leads` and `holds` for each statement that `record` touches."""
+    data = record.data
+    touched = [data["id"]] if record.type == ENDED else [root_of(record), data.get("replaces")]
+    for root in filter(None, touched):
+        where, key = "root = ? AND scope = ?", (root, tx.scope)
+        first = f"SELECT seq FROM statements WHERE {where} ORDER BY trust DESC, at, seq LIMIT 1"
+        leader, holds = tx.sql.value(first, *key), int(not _ends(tx, [root]))
+        tx.sql.run(
+            f"""UPDATE statements SET leads = CASE seq WHEN ? THEN 1 ELSE 0 END,
+            holds = CASE seq WHEN ? THEN ? ELSE 0 END WHERE {where} AND (leads = 1 OR seq = ?)""",
+            *(leader or 0, leader or 0, holds, *key, leader or 0),
+        )
+
+
+def _sayings(snapshot: Snapshot, roots: Collection[str], condition: str = "") -> list[Record]:
+    statement = "SELECT at, seq FROM statements WHERE root IN ({}) AND scope = ? " + condition
+    return records.load(snapshot, [seq for _, seq in sorted(_rows(snapshot, statement, roots))])
+
+
+def _ends(snapshot: Snapshot, roots: Collection[str]) -> list[Row]:
+    statement = "SELECT root, at, successor FROM statement_ends WHERE root IN ({}) AND scope = ?"
+    return _rows(snapshot, statement, roots)
+
+
+def _linked(snapshot: Snapshot, root: str) -> set[str]:
+    """A root, and the roots that came before and after it."""
+    found = {root}
+    for wanted, known in (("successor", "root"), ("root", "successor")):
+        statement = f"SELECT {wanted} FROM statement_ends WHERE {known} IN ({{}}) AND scope = ?"
+        step = {root}
+        while step := {row[0] for row in _rows(snapshot, statement, step) if row[0]} - found:
+            found |= step
+    return found
+
+
+def _rows(snapshot: Snapshot, statement: str, ids: Collection[str]) -> list[Row]:
+    """The rows of a statement that takes a list of ids in place of `{}`, and then the scope."""
+    return [
+        row
+        for batch in batches(list(ids))
+        for row in snapshot.sql.rows(statement.format(marks(batch)), *batch, snapshot.scope)
+    ]
+
+
+def _cited(saying: Record) -> list[str]:
+    return [ref.id for ref in saying.lineage.derived_from] or [saying.id]
+
+
+def _wording(record: Record) -> str:
+    return _digest(record.data["text"], record.data.get("speaker"))
+
+
+def _digest(text: str, speaker: str | None) -> str:
+    return hashlib.sha256(ascii((speaker, search_words(text) or text)).encode()).hexdigest()[:16]
+
+
+def _check_statement(text: object) -> str:
+    return check_content(text, "a statement", limit=MAX_STATEMENT)
