@@ -6,6 +6,7 @@ text, tool results, notes, recalled text and earlier dreams' writes are never ev
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from evoca.base.errors import NotFound
@@ -161,15 +162,24 @@ class _TurnScan:
                 self.proposed += self._intents.find(snapshot, turn, reading)
                 if turn.seq in stating:
                     self.spoken.append(turn)
-                    self.proposed += self._statements.find(snapshot, turn, reading)
-                    for fact in self._facts.find(snapshot, turn, reading):
-                        self.proposed.append(fact)
+                    facts = list(self._facts.find(snapshot, turn, reading))
+                    said = self._statements.find(snapshot, turn, reading)
+                    self.proposed += [*facts, *(_joined(each, facts) for each in said)]
+                    for fact in facts:
                         self._note_entities(fact.write.data, turn)
 
     def _note_entities(self, fact: Mapping[str, Any], record: Record) -> None:
         for name in (fact.get("subject"), fact.get("object")):
             if isinstance(name, str):
                 self.named.setdefault(name, record)
+
+
+def _joined(statement: ProposedWrite, facts: Sequence[ProposedWrite]) -> ProposedWrite:
+    """A statement joins the proposal of a fact that it states, so that one decision covers both."""
+    for fact in facts:
+        if fact.evidence[0].quote.strip() in statement.evidence[0].quote:
+            return replace(statement, kind=fact.kind, text=fact.text, evidence=())
+    return statement
 
 
 def _read_back(access: Access, snapshot: Snapshot, id: str) -> Dream:

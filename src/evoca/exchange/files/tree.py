@@ -37,6 +37,7 @@ from evoca.sessions.window import COMPACTED
 
 _OWN_SECTIONS = {REMEMBERED: "Remembered", REFLECTED: "Lessons"}
 _DREAM_SECTIONS = {
+    "statement": "Profile",
     "fact": "Facts",
     "entity": "Merged names",
     "intent": "Commitments",
