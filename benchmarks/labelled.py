@@ -82,11 +82,20 @@ def parse_arguments(description: str) -> argparse.Namespace:
 
 
 @contextmanager
-def open_memory(arguments: argparse.Namespace) -> Iterator[Memory]:
-    """The store for a run. If `VECTOR_CACHE` names a folder, vectors are kept there."""
-    choice, cache = arguments.embedder, os.environ.get("VECTOR_CACHE")
+def embedder_for(choice: str | None) -> Iterator[object]:
+    """The embedder for a run, if any. If `VECTOR_CACHE` names a folder, vectors are kept there."""
+    cache = os.environ.get("VECTOR_CACHE")
     embedder = choice and (Remembering(choice, cache) if cache else load_embedder(choice))
-    with Memory(arguments.db, embedder=embedder) as memory:
-        yield memory
+    yield embedder
     if choice and cache:
         embedder.save()
+
+
+@contextmanager
+def open_memory(arguments: argparse.Namespace) -> Iterator[Memory]:
+    """The store for a run."""
+    with (
+        embedder_for(arguments.embedder) as embedder,
+        Memory(arguments.db, embedder=embedder) as memory,
+    ):
+        yield memory
