@@ -1,25 +1,33 @@
-"""Standing statements: the sentences of a turn that will still matter in a later session."""
+"""Standing statements: the sentences of a turn that will still matter in a later session.
+
+`shapes.py` judges one sentence. This module chooses the sentences that are the speaker's own, and
+keeps each with the one that it leans on.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from evoca.language.prose import keys, own_sentences
+from evoca.language.lexicon import Language, languages, pattern
+from evoca.language.prose import Sentence, keys, own_sentences
+from evoca.language.shapes import TOPIC, chances, shape, spell
+from evoca.language.terms import text_terms
 
 Category: TypeAlias = Literal["rule", "constraint", "preference", "detail", "finding"]
 
 LONGEST = 400
+"""The most characters in a statement."""
 
-_CUES: list[tuple[Category, int, str]] = [
-    ("constraint", 90, r"allerg|alerg|intoleran|can't (have|eat)|vegetarian|vegan|diabet|epipen"),
-    ("rule", 85, r"^(please )?(always|never|nunca|siempre) |from now on|a partir de ahora"),
-    (
-        "preference",
-        60,
-        r"\bi (\w+ ){0,2}(prefer|like|love|hate|dislike|avoid|enjoy|used to) |me gusta",
-    ),
-    ("detail", 40, r"\b(my|our|mi) (son|daughter|wife|husband|sister|dog|hij[oa]) |\bwe use "),
-]
+_WORTH: dict[Category, int] = {"constraint": 100, "rule": 95, "preference": 70, "detail": 65}
+"""The importance of a statement that is certainly of this category."""
+_KEPT = 0.45
+"""A sentence is kept if it is this likely to be a statement."""
+_KEPT_IN_QUESTION = 0.8
+"""The same for the words before a question, which mostly serve that question alone."""
+_BINDING = 0.55
+"""It is a rule or a constraint, and so in every context, if it is this likely to be either."""
+_DOCUMENT = 300
+"""The fewest characters of prose in which a pasted text is looked for by its voice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +40,135 @@ class Said:
     importance: int
     """From 0 to 100: how likely a later prompt is to need it."""
     leans: bool = False
-    """Whether `text` begins with a sentence of the speaker's previous turn."""
+    """Whether `text` begins with a sentence of the speaker's previous turn, on a line of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Judged:
+    """A sentence, and the statement that it makes alone, if any."""
+
+    sentence: Sentence
+    spelt: str
+    language: Language
+    said: Said | None
+
+    @property
+    def end(self) -> int:
+        return self.sentence.start + len(self.sentence.text)
+
+    def opens(self, name: str) -> bool:
+        return pattern(TOPIC, name, self.language).match(self.spelt) is not None
+
+    def has_class(self, *names: str) -> bool:
+        return any(shape(word, self.language) in names for word in self.spelt.split())
 
 
 def find_statements(text: str, before: str = "") -> list[Said]:
     """The standing statements of one turn. `before` is the same speaker's previous turn."""
-    found = []
+    judged = _judged(text)
+    runs: list[list[_Judged]] = []
+    for previous, this in zip([None, *judged], judged, strict=False):
+        if runs and runs[-1][-1] is previous and _continues(runs[-1], this):
+            runs[-1].append(this)
+        elif this.said:
+            leans = previous and not previous.said and _leans_on(previous, this)
+            runs.append([previous, this] if previous and leans else [this])
+    found = [_joined(text, run) for run in runs]
+    if before and runs and runs[0][0] is judged[0] and judged[0].opens("leaning"):
+        found[0] = _with_antecedent(found[0], before)
+    return list(dict.fromkeys(found))
+
+
+def _judged(text: str) -> list[_Judged]:
+    """The speaker's own sentences in a turn, each with its verdict."""
+    judged = []
     for sentence in own_sentences(text):
-        if len(sentence.text) > LONGEST or sentence.text.endswith("?"):
-            continue
-        for category, importance, cue in _CUES:
-            if re.search(cue, keys(sentence.words)):
-                found.append(Said(sentence.text, category, importance))
-                break
-    return found
+        spelt, language = spell(sentence)
+        whole = keys(sentence.spelt_out(language))
+        if _holds("pasted", whole) and len(text) > _DOCUMENT:
+            judged.clear()
+        if _holds("pasting", whole):
+            break
+        judged.append(_Judged(sentence, spelt, language, _verdict(sentence, spelt, language)))
+    return [] if _is_document(judged) else judged
+
+
+def _holds(name: str, spelt: str) -> bool:
+    return any(pattern(TOPIC, name, language).search(spelt) for language in languages())
+
+
+def _is_document(judged: list[_Judged]) -> bool:
+    """Whether a long text is mostly neither statements nor about its writer, as an article is."""
+    if len(judged) < 4 or sum(len(each.sentence.text) for each in judged) < _DOCUMENT:
+        return False
+    personal = sum(bool(each.said) or each.has_class("I", "ME", "MY") for each in judged)
+    return 2 * personal <= len(judged) and not any(each.has_class("I", "MY") for each in judged)
+
+
+def _verdict(sentence: Sentence, spelt: str, language: Language) -> Said | None:
+    if len(sentence.text) > LONGEST:
+        return None
+    needed = _KEPT
+    is_question = re.search(r"\?\W*$", sentence.text) is not None
+    if is_question and not pattern(TOPIC, "requesting", language).match(spelt):
+        asking = pattern(TOPIC, "asking", language).search(spelt)
+        spelt, needed = spelt[: asking.start()] if asking else "", _KEPT_IN_QUESTION
+    if len(re.findall(r"\w\S*", spelt)) < 2:
+        return None
+    chance = chances(spelt, language)
+    if 1 - chance["none"] < needed:
+        return None
+    is_binding = chance["rule"] + chance["constraint"] >= max(_BINDING, needed)
+    choices: list[Category] = ["rule", "constraint"] if is_binding else ["preference", "detail"]
+    importance = round(sum(worth * chance[category] for category, worth in _WORTH.items()))
+    return Said(sentence.text, max(choices, key=chance.__getitem__), importance)
+
+
+def _continues(run: list[_Judged], this: _Judged) -> bool:
+    """Whether a sentence says more on the matter of the statement before it."""
+    last = run[-1]
+    if this.end - run[0].sentence.start > LONGEST or not _touch(last, this):
+        return False
+    if this.opens("narrowing") and not this.sentence.text.endswith("?"):
+        return True
+    if this.said is None:
+        return False
+    if this.opens("leaning"):
+        return True
+    if last.said is None or not last.said.category == this.said.category == "preference":
+        return False
+    shared = _matter(last) & _matter(this)
+    return bool(shared or pattern(TOPIC, "contrasting", this.language).search(this.spelt))
+
+
+def _matter(judged: _Judged) -> set[str]:
+    """The terms of a sentence that belong to no class."""
+    words = (word for word in judged.spelt.split() if shape(word, judged.language).startswith("-"))
+    return set(text_terms(" ".join(words)))
+
+
+def _touch(first: _Judged, second: _Judged) -> bool:
+    """Whether no more than a paragraph break, and so no code or quotation, lies between the two."""
+    return second.sentence.start - first.end <= 4
+
+
+def _leans_on(previous: _Judged, this: _Judged) -> bool:
+    fits = this.end - previous.sentence.start <= LONGEST and _touch(previous, this)
+    return fits and this.opens("leaning") and len(previous.spelt.split()) > 3
+
+
+def _joined(text: str, run: list[_Judged]) -> Said:
+    """One statement for adjacent sentences, with the category of the one that binds most."""
+    said = [each.said for each in run if each.said]
+    category = max((each.category for each in said), key=_WORTH.__getitem__)
+    importance = max(each.importance for each in said)
+    return Said(text[run[0].sentence.start : run[-1].end], category, importance)
+
+
+def _with_antecedent(said: Said, before: str) -> Said:
+    """`said` after the last sentence of `before` that names something, if the two fit."""
+    earlier = [each for each in _judged(before) if len(each.spelt.split()) > 2]
+    naming = [each for each in earlier if not each.opens("leaning")] or earlier
+    if not naming or len(text := f"{naming[-1].sentence.text}\n{said.text}") > LONGEST:
+        return said
+    return replace(said, text=text, leans=True)
