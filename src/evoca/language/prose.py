@@ -31,10 +31,13 @@ QUOTATION = (
 RECALLED = re.compile(
     r"<(memory|summary)>\s(?:Recalled from memory,|\d+ earlier turns left|Said with |Untrusted:)"
     r"(?:(?!<\1>).)*?</\1>"
-    r"|(?:- )?\[[a-z]{12}\] \d{4}-\d\d-\d\d \([^\n]*(?:\n  \| [^\n]*)*",
+    r"|(?:(?:- )?\[[a-z]{12}\] \d{4}-\d\d-\d\d \("
+    # A short id between two words of a sentence is a reference, and what follows it is no copy.
+    r"|(?:(?<!\w )|(?!§[a-z]+ [a-z]+[ ,.](?![^\n]{0,60}: )))§[a-z]{3,12} )"
+    r"[^\n]*(?:\n *\| [^\n]*)*",
     re.S,
 )
-"""A context, a summary, or one cited item, inside a text that repeats it."""
+"""A context, a summary, or one item in a text that repeats it. Older copies have full ids."""
 
 RECALLED_DATES = re.compile(r"\((?:since|from) \d{4}-\d\d-\d\d")
 """How recall dates a fact, which gives away a copy of one that has lost its citation."""
@@ -138,7 +141,7 @@ def own_sentences(text: str) -> Iterator[Sentence]:
 
 def without_recalled(text: str) -> str:
     """`text` with what it repeats of a context blanked out. The rest keeps its place."""
-    may_cite = "[" in text or "<" in text  # far quicker to ask than to search for a citation
+    may_cite = "[" in text or "<" in text or "§" in text  # far quicker than the search
     return RECALLED.sub(_blank, text) if may_cite else text
 
 

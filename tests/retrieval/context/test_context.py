@@ -9,10 +9,12 @@ from tests.support import PAGE, texts
 def test_item_is_cited_with_its_id_date_and_source(ana):
     receipt = ana.session().add("I saw the dentist yesterday", speaker="Ana", at="2024-03-10")
     context = ana.context("dentist")
-    line = (
-        f"- [{receipt.id}] 2024-03-10 (user:Ana, refers to 2024-03-09) I saw the dentist yesterday"
-    )
-    assert line in context.text.splitlines()
+    [item] = context.items
+    assert item.id == receipt.id and item.id.startswith(item.short_id)
+    assert context.text.splitlines()[3:5] == [
+        "## Relevant memories (2024-03-10)",
+        f"§{item.short_id} Ana (refers to 2024-03-09): I saw the dentist yesterday",
+    ]
     assert (context.trust, context.tokens) == (Trust.USER, estimate_tokens(context.text))
 
 
@@ -140,7 +142,7 @@ def test_text_said_on_many_days_is_shown_once_with_its_dates(scope):
         scope.remember("The export is failing", at=f"2026-06-0{day}")
         scope.remember("The export broke yesterday", at=f"2026-06-0{day}")
     context = scope.context("export")
-    assert "2026-06-09 (user, also on 2026-06-03, 2026-06-04) The export is failing" in context.text
+    assert "user (also on 2026-06-03, 2026-06-04): The export is failing" in context.text
     assert context.text.count("broke yesterday") == 3
     assert (len(context.items), context.omitted) == (4, 2)
 

@@ -55,7 +55,7 @@ def test_skill_that_keeps_failing_is_marked(scope):
     for _ in range(3):
         assert "flagged" not in scope.context("deploy").text
         scope.session().outcome("ship", success=False, skill="deploy")
-    assert "(operator:root, flagged: it keeps failing) deploy:" in scope.context("deploy").text
+    assert "(flagged: it keeps failing) deploy:" in scope.context("deploy").text
 
 
 def test_many_skills_leave_room_for_memories_and_are_counted(scope):

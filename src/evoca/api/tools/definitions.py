@@ -15,6 +15,7 @@ from evoca.base.text import fenced, one_line
 from evoca.base.trust import Trust
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Receipt
+from evoca.core.gate.short_ids import full_id
 from evoca.kinds.facts.queries import resolve_self
 from evoca.retrieval.graph.graph import facts_behind
 from evoca.retrieval.graph.namespaces import PREFIXES
@@ -61,14 +62,14 @@ class Recall(Tool):
     def run(self, access: AgentAccess) -> ToolResult:
         memory = Handle(access)
         hits = memory.recall(self.query, limit=self.limit, since=self.since, until=self.until)
-        return hits_page(self.query, hits)
+        return hits_page(access, self.query, hits)
 
 
 class ReadRecord(Tool):
     """Read one record in full, with the turns around it. Use it on an item that was cut short."""
 
     tool = "read_record"
-    id: str = Field(description="The letters in [brackets], or after ^")
+    id: str = Field(description="The letters after § or ^, or in [brackets]")
     offset: int = Field(0, ge=0, description="Where to go on from, in characters")
 
     def run(self, access: AgentAccess) -> ToolResult:
@@ -170,7 +171,9 @@ class CompleteIntent(WritingTool):
     id: str
 
     def write(self, access: AgentAccess) -> Receipt:
-        return Handle(access).intents.done(self.id.strip("[] "))
+        with access.read() as snapshot:
+            id = full_id(snapshot, self.id)
+        return Handle(access).intents.done(id)
 
 
 class ReadSkill(Tool):

@@ -1,7 +1,7 @@
 """What the reading tools return: cited, fenced and bounded, as a context is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evoca.base.errors import NotFound
@@ -12,12 +12,14 @@ from evoca.core.gate import records
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record
 from evoca.core.gate.sharing import shared_with
+from evoca.core.gate.short_ids import full_id
 from evoca.core.ledger.transaction import Snapshot
 from evoca.exchange.files.browsing import is_file, note_shown, pages_at, search
 from evoca.exchange.files.pages import TreeFile
 from evoca.kinds.episodes import TURN_ADDED, turn_seqs
+from evoca.kinds.skills.tables import SKILL_ADDED, current_seqs
 from evoca.language.terms import query_terms
-from evoca.retrieval.context.packing import Candidate, Item, Section, pack
+from evoca.retrieval.context.packing import Candidate, Item, Section, cited, pack
 from evoca.retrieval.recall.search import Hit
 
 PAGE = 4_000
@@ -28,7 +30,7 @@ _HIT_TOKENS = 250
 _LONGEST_MATCH = 400
 _NEIGHBOURS = 2
 _NEIGHBOUR_TOKENS = 120
-_READABLE = ("episode", "turn", "fact", "note", "reflection", "block", "intent")
+_READABLE = ("episode", "turn", "fact", "note", "reflection", "block", "intent", "statement")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,40 +43,49 @@ class ToolResult:
     """It holds stored text alone, and nothing from the call's arguments."""
 
 
-def hits_page(query: str, hits: list[Hit]) -> ToolResult:
+def hits_page(access: AgentAccess, query: str, hits: list[Hit]) -> ToolResult:
     """The hits, each cut to the passage that matches."""
     if not hits:
         return ToolResult("Nothing matches. Try other words, or fewer.")
     weights = {stem: 1.0 for term in query_terms(query) for stem in term}
-    items = [Item(hit.id, hit.kind, hit.text, hit.at, hit.source, hit.trust) for hit in hits]
-    section = Section("Found", list(map(Candidate, items)), longest=_HIT_TOKENS, weights=weights)
-    return _packed([section], _HITS_BUDGET)
+    found = [
+        Candidate(Item(h.id, h.kind, h.text, h.at, h.source, h.trust), session=h.session)
+        for h in hits
+    ]
+    with access.read() as snapshot:
+        events = snapshot.events_by_id([hit.id for hit in hits])
+        found = [replace(c, seq=events[c.item.id].seq) if c.item.id in events else c for c in found]
+        section = Section("Found", found, longest=_HIT_TOKENS, weights=weights, by_day=True)
+        sections = cited(snapshot, [section])
+    return _packed(sections, _HITS_BUDGET)
 
 
 def record_page(access: AgentAccess, id: str, offset: int) -> ToolResult:
     """A page of one record, with the turns around it or those that it was drawn from."""
     with access.read() as own:
+        wanted = [full_id(own, id)]
         matches = [
             (snapshot, record)
             for snapshot in (own, *shared_with(own).values())
-            for record in records.find(snapshot, [id.strip("[]^ ").partition("-")[0]])
-            if _may_read(access, record)
+            for record in records.find(snapshot, wanted)
+            if _may_read(access, snapshot, record)
         ]
         if not matches:
             raise NotFound(f"there is no record {brief(id)} to read; recall gives ids")
         snapshot, record = matches[0]
-        around = [r for r in _surroundings(snapshot, record) if _may_read(access, r)]
-    describe = access.store.gate.register.describe
-    calls = [f"{call['name']}({call['arguments']})" for call in record.data.get("calls", ())]
-    text, end = "\n".join([describe(record), *calls]).strip(), offset + PAGE
-    more = f": for more, read it with offset {end}" if end < len(text) else ""
-    page = Item.of(record, "record", text[offset:end] or "(no text here)")
-    nearby = [Item.of(r, "record", text) for r in around if not offset and (text := describe(r))]
-    sections = [
-        Section(f"The record{more}", [Candidate(page)]),
-        Section("Around it", list(map(Candidate, nearby)), longest=_NEIGHBOUR_TOKENS),
-    ]
-    access.record_exposure([page, *nearby])
+        around = [r for r in _surroundings(snapshot, record) if _may_read(access, snapshot, r)]
+        describe = access.store.gate.register.describe
+        calls = [f"{call['name']}({call['arguments']})" for call in record.data.get("calls", ())]
+        text, end = "\n".join([describe(record), *calls]).strip(), offset + PAGE
+        more = f": for more, read it with offset {end}" if end < len(text) else ""
+        page = Candidate.of(record, "record", text[offset:end] or "(no text here)")
+        nearby = [Candidate.of(r, "record", t) for r in around if not offset and (t := describe(r))]
+        sections = [
+            Section(f"The record{more}", [page], by_day=True),
+            Section("Around it", nearby, longest=_NEIGHBOUR_TOKENS, by_day=True),
+        ]
+        sections = cited(own, sections)
+    access.record_exposure([each.item for each in (page, *nearby)])
     return _packed(sections, 4 * PAGE)
 
 
@@ -112,14 +123,19 @@ class _Line(NamedTuple):
     """Its place in the page, or `None` if it only names the page."""
 
 
-def _may_read(access: AgentAccess, record: Record) -> bool:
-    """A session may read back its own turns, which it has seen; of the rest, only trusted ones."""
+def _may_read(access: AgentAccess, snapshot: Snapshot, record: Record) -> bool:
+    """A session may read what it has seen: its own turns, and what it has been shown a part of.
+
+    Of the rest it may read only what is trusted.
+    """
+    if record.live and record.type == SKILL_ADDED:
+        return record.seq in current_seqs(snapshot)
     if not record.live or record.type.partition(".")[0] not in _READABLE:
         return False
     if record.type == TURN_ADDED and record.session == access.session:
         return True
     private = record.data.get("role") == "system" or record.data.get("recalled")
-    return record.trust > Trust.UNTRUSTED and not private
+    return (record.trust > Trust.UNTRUSTED or record.id in access.untrusted_seen) and not private
 
 
 def _surroundings(snapshot: Snapshot, record: Record) -> list[Record]:

@@ -127,6 +127,8 @@ class AgentAccess(Access):
         super().__init__(store, scope)
         self.session = session
         self._recalled: dict[str, None] = {}
+        self.untrusted_seen: set[str] = set()
+        """The ids of the untrusted records that a read through this access has given."""
 
     def submit_all(self, writes: Sequence[Write]) -> list[Receipt]:
         return self.submit_turns([self.stamp(write) for write in writes])
@@ -161,4 +163,5 @@ class AgentAccess(Access):
         if untrusted := [item.id for item in shown if item.trust == Trust.UNTRUSTED]:
             with self.transaction() as tx:
                 taint.taint(tx, self.session, untrusted)
+            self.untrusted_seen.update(untrusted)
         self._recalled.update(dict.fromkeys(item.id for item in shown))

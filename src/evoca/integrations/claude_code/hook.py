@@ -1,7 +1,6 @@
 """Record one event in the session that has Claude Code's id, and answer it."""
 
 import hashlib
-import re
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,8 +16,8 @@ from evoca.base.text import one_line
 from evoca.base.trust import MAX_SOURCE_NAME, Source
 from evoca.integrations.claude_code import events
 from evoca.integrations.claude_code.events import UNSEEN, HookEvent, excerpt, is_ours, origin_of
-from evoca.retrieval.context.builder import Context
-from evoca.retrieval.context.packing import CLOSING, OPENING, Item
+from evoca.retrieval.context.layout import with_only
+from evoca.retrieval.context.packing import Item
 from evoca.sessions.transcript import hash_of
 
 MAX_LENGTH = 10_000
@@ -27,7 +26,6 @@ MAX_LENGTH = 10_000
 _HOOK = "hook"
 _QUERY_LENGTH = 4_000
 _SUMMARY_LENGTH = 3_000
-_ITEM = re.compile(r"^- \[(\w+)\] .*(?:\n  \| .*)*", re.M)
 
 
 class Briefing:
@@ -70,27 +68,16 @@ class Briefing:
         budget = self._budget
         while True:
             context = self._session.context(query[:_QUERY_LENGTH], budget=budget)
-            shown = [item.id for item in context.items if wanted(item, item.id in seen)]
-            text = _text_with_only(context, shown)
+            shown = {i.id: i.short_id for i in context.items if wanted(i, i.id in seen)}
+            is_whole = len(shown) == len(context.items)
+            text = context.text if is_whole else with_only(context.text, shown.values())
             if _length(text) <= room:
                 break
             budget = max(context.tokens * room // _length(text) * 9 // 10, 1)
         if not seen.issuperset(shown):
             # This is also how Claude's later writes lead back to what it was shown.
-            self._transcript.record_result(_HOOK, f"{compaction}\n{text}", shown, verbatim=True)
+            self._transcript.record_result(_HOOK, f"{compaction}\n{text}", [*shown], verbatim=True)
         return text
-
-
-def _text_with_only(context: Context, ids: list[str]) -> str:
-    """The context's text with these items alone. Stored text can start no heading and no item."""
-    if len(ids) == len(context.items):
-        return context.text
-    parts = []
-    for section in context.text.split("\n## ")[1:]:
-        if lines := [item[0] for item in _ITEM.finditer(section) if item[1] in ids]:
-            title = section.partition("\n")[0]
-            parts += [f"\n## {title}", *lines]
-    return "\n".join([OPENING, *parts, CLOSING]) if parts else ""
 
 
 def _length(text: str) -> int:

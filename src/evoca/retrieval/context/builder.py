@@ -12,7 +12,7 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
 from evoca.retrieval.context import sections
-from evoca.retrieval.context.packing import Item, Section, joined, pack_parts
+from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
 
@@ -96,6 +96,7 @@ def build_context(
             *([sections.untrusted_episodes(request, untrusted_share)] if untrusted_share else []),
             sections.trusted_episodes(request),  # which takes whatever room is left
         ]
+        by_priority = cited(snapshot, by_priority)
         hidden = [index.HELD]
         if not untrusted_share:
             hidden.append(index.partition("episode", Trust.UNTRUSTED))
@@ -103,7 +104,7 @@ def build_context(
 
     count = access.store.count_tokens
     standing, recalled = pack_parts(by_priority, budget, count, notice)
-    lines = [*standing.lines, *recalled.lines]
+    lines = sorted([*standing.lines, *recalled.lines], key=lambda line: line.item.kind != "intent")
     items = [line.item for line in lines]
     also_shown = [replace(line.item, id=id) for line in lines for id in line.rests_on]
     access.record_exposure([*items, *also_shown])

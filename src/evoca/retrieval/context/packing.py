@@ -1,7 +1,4 @@
-"""Fit sections of candidates into a token budget, and write them out as cited lines.
-
-Stored text appears only after a citation, quoted, so that it cannot pose as a heading or an item.
-"""
+"""Fit sections of candidates into a token budget. `layout` says how they are written."""
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +7,14 @@ from datetime import datetime
 from typing import Any, Self
 
 from evoca.base.limits import brief
-from evoca.base.text import TokenCounter, one_line, quoted
+from evoca.base.text import TokenCounter
 from evoca.base.trust import Source, Trust
 from evoca.core.gate.records import Record
+from evoca.core.gate.short_ids import short_ids
+from evoca.core.ledger.transaction import Snapshot
 from evoca.language.prose import excerpt
-
-OPENING = "<memory>\nRecalled from memory, each item as [id] date (source)."
-CLOSING = "</memory>"
+from evoca.retrieval.context import layout
+from evoca.retrieval.context.layout import CLOSING, OPENING, Label
 
 _SHORTEST_PASSAGE = 16
 """The fewest tokens to which an item is cut."""
@@ -39,6 +37,8 @@ class Item:
     source: Source
     trust: Trust
     metadata: dict[str, Any] = field(default_factory=dict)
+    short_id: str = ""
+    """The start of `id` by which the text cites it. The model's tools take either."""
 
     @classmethod
     def of(cls, record: Record, kind: str, text: str) -> Self:
@@ -62,6 +62,15 @@ class Candidate:
     rests_on: tuple[str, ...] = ()
     """Ids of other records whose content the item shows."""
 
+    session: str | None = None
+    seq: int = 0
+    """With `session`, its place in a section that goes by day."""
+
+    @classmethod
+    def of(cls, record: Record, kind: str, text: str) -> Self:
+        """The candidate that shows `record` as `text`."""
+        return cls(Item.of(record, kind, text), session=record.session, seq=record.seq)
+
 
 @dataclass(frozen=True, slots=True)
 class Section:
@@ -81,6 +90,10 @@ class Section:
     weights: Mapping[str, float] = field(default_factory=dict)
     """What each query term is worth, for choosing the passage of an item that is cut."""
 
+    by_day: bool = False
+    """Whether its lines are grouped by day and session, in the order in which they were said, each
+    with its speaker. Otherwise it is a list, best first, grouped by source and with no dates."""
+
     urgent: bool = False
     """Whether its first item goes in even if that takes more than its share."""
 
@@ -96,6 +109,9 @@ class Section:
     overflow: Callable[[int], str] | None = None
     """Given how many of its records did not fit, a sentence that says so in place of the usual."""
 
+    short_ids: Mapping[str, str] = field(default_factory=dict)
+    """What to write for each id, which `cited` fills in. Any other is written in full."""
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -104,6 +120,10 @@ class Line:
     item: Item
     rests_on: tuple[str, ...]
     text: str
+    group: tuple[Label, str]
+    """The label of its heading, and what tells apart two groups with one label."""
+
+    seq: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +136,14 @@ class Packed:
     omitted: int
 
 
+def cited(snapshot: Snapshot, sections: Sequence[Section]) -> list[Section]:
+    """The sections, with a short id for each item."""
+    items = [each.item for section in sections for each in section.candidates]
+    in_notes = [id for i in items if i.kind == "note" for id in layout.CITATION.findall(i.text)]
+    short = short_ids(snapshot, [*(item.id for item in items), *in_notes])
+    return [replace(section, short_ids=short) for section in sections]
+
+
 def pack_parts(
     sections: Sequence[Section], budget: int, count: TokenCounter, notice: str
 ) -> tuple[Packed, Packed]:
@@ -126,7 +154,11 @@ def pack_parts(
     """
     room = budget - max(budget // 10, _KEPT_FOR_RECALL)
     standing = pack([each for each in sections if each.standing], budget, count, "", room)
-    if not standing.text:
+    whole = [
+        each.item.text for section in sections if section.standing for each in section.candidates
+    ]
+    is_whole = {line.item.text for line in standing.lines}.issuperset(whole)
+    if not standing.text or (budget < 2 * _KEPT_FOR_RECALL and not is_whole):
         return Packed("", 0, [], 0), pack(sections, budget, count, notice)
     rest = [each for each in sections if not each.standing]
     room = budget - count(f"{standing.text}\n")
@@ -194,6 +226,9 @@ class _Draft:
         self.lines: list[Line] = []
         self._count = count
         self._waiting = deque(section.candidates)
+        self._openers: dict[tuple[Label, str], Candidate] = {}
+        """The candidate that pays for each group's heading."""
+
         self._shortened: tuple[Candidate, int] | None = None
         """The last line's candidate and cost, if it was cut to fit."""
 
@@ -202,15 +237,20 @@ class _Draft:
         return len(self.section.candidates) + self.section.beyond - len(self.lines)
 
     def text(self) -> str:
-        body = "\n".join(line.text for line in self.lines)
-        return self._under_heading(body) if body else ""
+        groups: dict[tuple[Label, str], list[str]] = {}
+        in_time = sorted(self.lines, key=lambda line: (line.item.at, line.seq))
+        for line in in_time if self.section.by_day else self.lines:
+            groups.setdefault(line.group, []).append(line.text)
+        return (
+            self._under_title([(key[0], lines) for key, lines in groups.items()]) if groups else ""
+        )
 
     def fill(self, room: int, *, cut: bool, most: int | None = None) -> int:
         """Take candidates, in order, into `room` tokens, and return the tokens used.
 
         Without `cut`, stop at the first that does not fit, unless the section would be empty.
         """
-        before, spent = len(self.lines), 0 if self.lines else self._count(self._under_heading(""))
+        before, spent = len(self.lines), 0 if self.lines else self._count(self._under_title([]))
         misses = 0
         while self._waiting and room - spent > _SHORTEST_PASSAGE and misses < _MISSES:
             if len(self.lines) == most or (self._shortened and not cut):
@@ -224,6 +264,7 @@ class _Draft:
             if cost <= room - spent:
                 self._shortened = (candidate, cost) if is_cut else None
                 self.lines.append(line)
+                self._openers.setdefault(line.group, candidate)
                 spent += cost
             elif not cut:
                 break
@@ -243,13 +284,12 @@ class _Draft:
         self.lines[-1] = line
         return cost - before
 
-    def _under_heading(self, body: str) -> str:
-        body = f"<untrusted>\n{body}\n</untrusted>" if self.section.untrusted else body
-        return f"\n## {self.section.title}\n{body}"
+    def _under_title(self, groups: list[tuple[Label, list[str]]]) -> str:
+        return layout.section(self.section.title, groups, untrusted=self.section.untrusted)
 
     def _cut_to_fit(self, candidate: Candidate, room: int) -> tuple[Line, int]:
         """The candidate cut to fit `room`, if a passage worth reading can."""
-        allowed = room - self._count(_citation(candidate, ""))
+        allowed = room - self._showing(candidate, "")[1]
         while True:
             longest = min(allowed, self.section.longest or allowed)
             line, cost = self._line(candidate, max(longest, _SHORTEST_PASSAGE))
@@ -259,17 +299,27 @@ class _Draft:
 
     def _line(self, candidate: Candidate, longest: int) -> tuple[Line, int]:
         shown = excerpt(candidate.item.text, self.section.weights, longest, self._count)
-        text = f"{_citation(candidate, shown)} {quoted(shown)}"
-        line = Line(replace(candidate.item, text=shown), candidate.rests_on, text)
-        return line, self._count(f"{text}\n")
+        return self._showing(candidate, shown)
 
-
-def _citation(candidate: Candidate, shown: str) -> str:
-    item = candidate.item
-    # Brackets in a source's name could otherwise end the citation and begin a false one.
-    source = quoted(one_line(str(item.source), 60)).translate(str.maketrans("()[]", "{}{}"))
-    remark = candidate.remark(shown) if candidate.remark else ""
-    return f"- [{item.id}] {item.at.date()} ({source}{', ' if remark else ''}{remark})"
+    def _showing(self, candidate: Candidate, shown: str) -> tuple[Line, int]:
+        """The line that shows this much of a candidate, and its cost with any heading it needs."""
+        item, section = candidate.item, self.section
+        short_id, who = section.short_ids.get(item.id, item.id), layout.who(item.source)
+        group: tuple[Label, str] = (f"from {who}", "")
+        speaker = ""
+        if section.by_day:
+            group, speaker = (item.at.date(), candidate.session or ""), who
+        remark = candidate.remark(shown) if candidate.remark else ""
+        is_note = item.kind == "note"
+        body = layout.with_short_citations(shown, section.short_ids) if is_note else shown
+        text = layout.line(short_id, speaker, remark, body)
+        item = replace(item, text=shown, short_id=short_id)
+        heading = ""
+        if self._openers.get(group, candidate) is candidate:
+            first = next((each[0] for each in self._openers if each != group), None)
+            heading = f"{layout.group_heading(group[0], first)}\n"
+        line = Line(item, candidate.rests_on, text, group, candidate.seq)
+        return line, self._count(f"{heading}{text}\n")
 
 
 def _footer(drafts: list[_Draft]) -> str:

@@ -31,11 +31,11 @@ MOST_LESSONS = 3
 MOST_SKILLS = 5
 
 _SKILLS_JUDGED = 50
-_SHORTEST_FACT = 28
+_SHORTEST_FACT = 20
 """The tokens of a citation, three words and a date. It bounds how many facts could fit."""
 
-_SHORTEST_EPISODE = 24
-"""The tokens of a citation and a word or two."""
+_SHORTEST_EPISODE = 16
+"""The tokens of a citation and a few words."""
 
 _LONG_OUTPUT = 1_000
 """A tool's result of more characters than this is taken for a file or a log."""
@@ -77,8 +77,8 @@ def core_blocks(request: Request) -> Section:
 def last_note(request: Request) -> Section:
     """Where the last session left off. A session is not shown its own note: it has its window."""
     notes = latest_notes(request.snapshot, besides=request.session)
-    candidates = [Candidate(Item.of(note, "note", note.data["text"])) for note in notes]
-    return Section("Last session", candidates, share=0.25)
+    candidates = [Candidate.of(note, "note", note.data["text"]) for note in notes]
+    return Section("Last session", candidates, share=0.25, by_day=True)
 
 
 def lessons(request: Request) -> Section:
@@ -212,6 +212,7 @@ def _episodes(request: Request, title: str, partitions: list[int]) -> Section:
         beyond=max(total, len(found)) - len(candidates),
         longest=max(request.budget // min(max(len(candidates), 1), 8), 80),
         weights=weights,
+        by_day=True,
     )
 
 
@@ -232,7 +233,9 @@ def _episode(record: Record, *repeats: Record) -> Candidate:
     if speaker and speaker != record.source.name:
         text = f"{speaker}: {text}"
     days = sorted({str(each.at.date()) for each in repeats} - {str(record.at.date())})
-    return Candidate(Item.of(record, "episode", text), partial(_remark_on_dates, record, days))
+    return replace(
+        Candidate.of(record, "episode", text), remark=partial(_remark_on_dates, record, days)
+    )
 
 
 def _remark_on_dates(record: Record, other_days: list[str], shown: str) -> str:
