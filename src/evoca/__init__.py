@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from evoca.api.everyday import MemoryRecord
 from evoca.api.history import Changes, Holding, Past
+from evoca.api.listings import Page
 from evoca.api.memory import Memory, Run
 from evoca.api.scope import Scope
 from evoca.api.session import Session
 from evoca.api.tools.toolbox import Tools
+from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.errors import (
     Conflict,
     EvocaError,
@@ -88,6 +91,7 @@ __all__ = [
     "Fact",
     "GraphImport",
     "Held",
+    "HeldInScope",
     "Hit",
     "Holder",
     "Holding",
@@ -100,10 +104,12 @@ __all__ = [
     "LogEntry",
     "Match",
     "Memory",
+    "MemoryRecord",
     "MissingExtra",
     "ModelError",
     "NotFound",
     "Note",
+    "Page",
     "Past",
     "Policy",
     "PolicyError",
@@ -117,6 +123,7 @@ __all__ = [
     "Rule",
     "Run",
     "RunEvent",
+    "RunInScope",
     "RunState",
     "RunView",
     "Schedule",

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 UPDATE = {"Content-Type": "application/sparql-update"}
 FORBIDDEN = (403, "forbidden")
 FOR_ANY_TOKEN = ["/v1/me", "/v1/scopes"]
+ACROSS_SCOPES = ["/v1/review", "/v1/waiting-runs"]
 
 
 def every_route(server):
@@ -57,10 +58,16 @@ def test_every_route_refuses_another_scopes_token(server, untouched):
     secret = server.secret([untouched[:-1], f"{untouched}-*"], ["admin"])
     for method, path in every_route(server):
         response = attempt(server, method, path, untouched, secret)
-        if path in FOR_ANY_TOKEN:
+        if path in FOR_ANY_TOKEN + ACROSS_SCOPES:
             assert f'"{untouched}"' not in response.text
         else:
             assert refusal(response) == FORBIDDEN, path
+
+
+def test_held_writes_are_listed_for_the_tokens_scopes_alone(server, name):
+    for scope in (name, f"{name}-other"):
+        server.memory.scope(scope).skills.add("go", "To go", "Go")
+    assert each(server.client(name, rights=["review"]).list_all_held(), "scope") == [name]
 
 
 def test_every_route_refuses_a_token_with_too_few_rights(server, untouched):

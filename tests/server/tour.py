@@ -207,6 +207,21 @@ def control(api, clock):
     }
 
 
+def everyday(api, clock):
+    messages = [{"role": "user", "content": f"{SECRET} {n}"} for n in ("sails", "rows")]
+    old, other = each(api.add_messages(session="boat", messages=messages, metadata={"n": 7}), "id")
+    new = api.update_memory(id=old, text=f"{SECRET} swims")["id"]
+    assert api.get_memory(id=new)["metadata"] == {"n": 7}
+    assert each(api.get_memory_history(id=new), "id") == [old, new]
+    wanted = {"where": '{"n": 7}', "kinds": "episode,fact", "limit": 1}
+    first = api.list_memories(**wanted)
+    rest = api.list_memories(**wanted, cursor=first["next"])
+    assert ({*each(first, "id"), *each(rest, "id")}, rest["next"]) == ({new, other}, None)
+    assert each(api.list_all_held(), "held") == api.list_held()["items"]
+    assert each(api.list_waiting_runs(), "run") == api.list_runs(status="waiting")["items"][::-1]
+    assert api.restore_store(content=api.export_scope())["skipped"]
+
+
 def store(api, clock):
     assert api.get_own_token()["name"] == "rita"
     assert api.list_scopes()["items"] == sorted([api.scope, "company"])
@@ -224,5 +239,5 @@ def store(api, clock):
 def tour(api, clock):
     """Walk through all of it, as an administrator of a new store."""
     parts = (episodes, sessions, dreams, blocks, facts, graph, intents, skills, runs, files)
-    for part in (*parts, control, store):
+    for part in (*parts, control, everyday, store):
         part(api, clock)

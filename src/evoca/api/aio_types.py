@@ -190,6 +190,10 @@ class AsyncHandle(Async[T]):
     files: AsyncFiles
     remember = _method(Handle.remember)
     recall = _method(Handle.recall)
+    list = _method(Handle.list)
+    get = _method(Handle.get)
+    update = _method(Handle.update)
+    history = _method(Handle.history)
     reflect = _method(Handle.reflect)
     reflections = _method(Handle.reflections)
     context = _method(Handle.context)
@@ -208,6 +212,7 @@ class AsyncSession(AsyncHandle[Session]):
     tainted: Call[bool]
     add = _method(Session.add)
     add_message = _method(Session.add_message)
+    add_messages = _method(Session.add_messages)
     pop = _method(Session.pop)
     clear = _method(Session.clear)
     window = _method(Session.window)
@@ -238,12 +243,15 @@ class AsyncScope(AsyncHandle[Scope]):
     diff = _method(Scope.diff)
     revoke = _method(Scope.revoke)
     forget = _method(Scope.forget)
+    export = _method(Scope.export)
     erase = _method(Scope.erase)
 
 
 class MemoryCalls(Async[Memory]):
     scope = _Returning[AsyncScope].method(Memory.scope)
     scopes = _method(Memory.scopes)
+    held_writes = _method(Memory.held_writes)
+    waiting_runs = _method(Memory.waiting_runs)
     policy: Call[Policy]
     set_policy = _method(Memory.set_policy)
     verify = _method(Memory.verify)

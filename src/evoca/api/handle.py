@@ -1,10 +1,15 @@
 """What a scope and a session both offer. They differ in who a call counts as."""
 
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from evoca.api import everyday
+from evoca.api.everyday import MemoryRecord
 from evoca.base.clock import Time
+from evoca.base.limits import check_metadata
 from evoca.base.trust import Source, Trust
 from evoca.core.gate.access import Access
 from evoca.core.gate.records import Receipt
@@ -63,7 +68,7 @@ class Handle:
         kinds: Iterable[str] | None = None,
         since: Time | None = None,
         until: Time | None = None,
-    ) -> list[Hit]:
+    ) -> builtins.list[Hit]:
         """The records that best match `query`, which is plain text, best first.
 
         `since` (inclusive) and `until` (exclusive) filter by when a thing was said. Reading
@@ -71,13 +76,60 @@ class Handle:
         """
         return recall(self._access, query, limit, min_trust, kinds, since, until)
 
+    def list(
+        self,
+        *,
+        kinds: Iterable[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        limit: int = 100,
+        before: str | None = None,
+    ) -> builtins.list[MemoryRecord]:
+        """The memories in effect, newest first. For the next page, give the last id as `before`.
+
+        `where` keeps those whose metadata has these values, or any of a list of them.
+        """
+        return everyday.list_records(self._access, kinds, where, since, until, limit, before)
+
+    def get(self, id: str) -> MemoryRecord:
+        """One memory, whether or not it is still in effect. Raises `NotFound`."""
+        return everyday.get_record(self._access, id)
+
+    def update(
+        self,
+        id: str,
+        text: str,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
+        """Write a memory's next version, whose id the receipt gives. It gains no trust.
+
+        `metadata` is added to what it has. What was drawn from the old text stops holding. Raises
+        `NotFound`, `Conflict` if `id` is not in effect, and `InvalidInput` if it cannot be reworded.
+        """
+        return everyday.update_record(self._access, id, text, metadata, source, key)
+
+    def history(self, id: str) -> builtins.list[MemoryRecord]:
+        """Every version of a memory, oldest first, from the id of any. Raises `NotFound`."""
+        return everyday.record_history(self._access, id)
+
     def reflect(
-        self, task: str, lesson: str, *, source: Source | None = None, key: str | None = None
+        self,
+        task: str,
+        lesson: str,
+        *,
+        source: Source | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> Receipt:
         """Keep a lesson for the next attempt at a task like this. It counts as the agent's."""
-        return self._access.submit(reflection_write(task, lesson, source=source, key=key))
+        write = reflection_write(task, lesson, source=source, key=key)
+        return self._access.submit(replace(write, metadata=check_metadata(metadata)))
 
-    def reflections(self, task: str, limit: int = 3) -> list[Reflection]:
+    def reflections(self, task: str, limit: int = 3) -> builtins.list[Reflection]:
         """The latest lessons from tasks like this one, newest first."""
         return lessons_for(self._access, task, limit)
 

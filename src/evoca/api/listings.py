@@ -1,4 +1,4 @@
-"""A scope's lists, a page at a time, for the HTTP API.
+"""A scope's lists, a page at a time.
 
 A cursor holds no state on the server, so any replica can follow it.
 """
@@ -63,10 +63,9 @@ class Paging:
         """
         with handle._access.read() as snapshot:
             listing = listing_of(snapshot, *arguments, **options)
-            items, key = listing.starting_at(self._key(list(listing.order.values())), self.limit)
+            items, key = listing.starting_at(self.key(list(listing.order.values())), self.limit)
         handle._access.record_exposure(cast(Shown, i) for i in items if hasattr(i, "trust"))
-        encoded = base64.urlsafe_b64encode(json.dumps(key).encode()).decode().rstrip("=")
-        return Page(items, encoded if key else None)
+        return Page(items, cursor_at(key) if key else None)
 
     def of(self, items: Sequence[T]) -> Page[T]:
         """The page of a list that is in hand.
@@ -98,7 +97,8 @@ class Paging:
         """The page of the writes that wait for review, or of those from one source."""
         return self.read(handle, held_listing, handle._access.store.gate.register, source)
 
-    def _key(self, types: list[type]) -> Row:
+    def key(self, types: list[type]) -> Row:
+        """The place that the cursor names, as values of these types; empty for the start."""
         # A cursor that `of` made names no key, so the list starts again.
         if not self.cursor or re.fullmatch(r"[0-9]{1,7}\.[0-9a-f]+", self.cursor):
             return ()
@@ -109,6 +109,11 @@ class Paging:
         if not (isinstance(key, list) and list(map(type, key)) == types and all(map(_fits, key))):
             raise InvalidInput(_BAD_CURSOR)
         return tuple(key)
+
+
+def cursor_at(key: Row) -> str:
+    """The cursor for a page that begins at this place in a list's order."""
+    return base64.urlsafe_b64encode(json.dumps(key).encode()).decode().rstrip("=")
 
 
 def _fits(value: int | str) -> bool:

@@ -7,8 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from evoca.api import waiting
 from evoca.api.catalogue import all_kinds
+from evoca.api.listings import Page
 from evoca.api.scope import Scope
+from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.clock import Clock, system_clock
 from evoca.base.errors import Conflict, InvalidInput, MissingExtra
 from evoca.base.limits import brief, check_name
@@ -116,6 +119,21 @@ class Memory:
     def scopes(self) -> list[str]:
         """The name of every scope that has been written to, sorted."""
         return self._ledger.scopes()
+
+    def held_writes(
+        self, scopes: Sequence[str] | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[HeldInScope]:
+        """A page of the writes that wait for review, in every scope or in `scopes`.
+
+        A name that ends in `*` is a prefix. Give the page's `next` as `cursor` for the rest.
+        """
+        return waiting.held_writes(self._store, scopes, limit, cursor)
+
+    def waiting_runs(
+        self, scopes: Sequence[str] | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[RunInScope]:
+        """A page of the runs that wait, with the arguments of `held_writes`."""
+        return waiting.waiting_runs(self._store, scopes, limit, cursor)
 
     def scopes_with_entries(self, prefix: tuple[str, ...]) -> list[str]:
         """Internal: the name of each scope that has ever had an entry under `prefix`."""

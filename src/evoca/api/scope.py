@@ -17,6 +17,9 @@ from evoca.core.gate.access import Access
 from evoca.core.gate.audit import Explanation, LogEntry, explain, read_log
 from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.review import Review, Revocation, revoke
+from evoca.core.gate.salvage import standings
+from evoca.core.ledger import archive
+from evoca.core.ledger.archive import Transfer
 from evoca.dreaming import dreamer
 from evoca.dreaming.dream import Dream
 from evoca.exchange.files import syncing
@@ -159,6 +162,13 @@ class Scope(Handle):
         for session in dict.fromkeys(noted):
             self.session(session).close()
         return erased.with_remains(purge_synced_folders(folders_reached(self._access)))
+
+    def export(self, path: str | os.PathLike[str]) -> Transfer:
+        """Write this scope alone to a JSON Lines file, for `Memory.restore` or for its owner.
+
+        Raises `NotFound` if it was never written to.
+        """
+        return archive.export(self._access.store.ledger, Path(path), standings, self.name)
 
     def erase(self) -> Erasure:
         """Erase the whole scope, and its name. Writing to the name again starts a new scope."""

@@ -1,18 +1,21 @@
 """A conversation: its turns, its window, and the agent's own view of memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from evoca.api.handle import Handle
 from evoca.api.tools.toolbox import Tools
 from evoca.base.clock import Time, optional_time
-from evoca.base.errors import InvalidInput
+from evoca.base.errors import InvalidInput, PolicyError
 from evoca.base.limits import MAX_QUERY, brief, check_content, check_count, check_metadata
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import taint
 from evoca.core.gate.access import AccessFor, AgentAccess
 from evoca.core.gate.records import Receipt, Write
+from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.episodes import Note, Turn, check_role, notes_of
 from evoca.kinds.reflections import record_outcome
 from evoca.sessions.closing import close
@@ -30,8 +33,8 @@ if TYPE_CHECKING:
 class Session(Handle):
     """All its state is in the store, so any process can resume it by its id.
 
-    `add` and `add_message` are the host's calls. The others count as the agent's, and carry the
-    session's taint.
+    `add`, `add_message` and `add_messages` are the host's calls. The others count as the agent's,
+    and carry the session's taint.
     """
 
     _access: AgentAccess
@@ -99,18 +102,47 @@ class Session(Handle):
 
         It is kept whole. Each tool result in it becomes a tool turn; the receipt is the last one's.
         """
-        writes = [
-            replace(self._bind_thinking(parsed.turn), pinned=bool(pin)).write(
-                self.id,
-                source=parsed.turn.share_of(source),
-                at=optional_time(at),
-                key=f"{key}/{place}" if key and place else key,
-                metadata=check_metadata(metadata),
-                carries=parsed.carries,
-            )
-            for place, parsed in enumerate(read_message(message))
-        ]
-        return self._append(writes)
+        shared = (source, optional_time(at), check_metadata(metadata))
+        return self._append(self._writes_of(message, *shared, key, self._sent, pin=bool(pin)))
+
+    def add_messages(
+        self,
+        messages: Iterable[object],
+        *,
+        source: Source | None = None,
+        at: Time | None = None,
+        key: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> list[Receipt]:
+        """Append several messages, as `add_message` does one: all of them, or none.
+
+        There is a receipt for each. An error names the message, as in `messages[2]`.
+        """
+        if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+            raise InvalidInput(f"messages must be a list of messages, not {brief(messages)}")
+        shared = (source, optional_time(at), check_metadata(metadata))
+        key = None if key is None else check_content(key, "key")
+        writes: list[Write] = []
+        numbers: list[int] = []
+        sent = self._sent
+        for number, message in enumerate(messages):
+            try:
+                own = self._writes_of(message, *shared, key and f"{key}#{number}", sent)
+            except InvalidInput as error:
+                raise InvalidInput(f"messages[{number}]: {error}") from None
+            sent = None if own[-1].data["role"] == "assistant" else sent
+            writes += own
+            numbers += [number] * len(own)
+        if not writes:
+            return []
+        try:
+            *receipts, last = self._access.submit_turns(writes)
+        except (InvalidInput, PolicyError) as error:
+            if error.place is None:
+                raise
+            raise type(error)(f"messages[{numbers[error.place]}]: {error}") from None
+        self._sent = sent
+        return list(dict(zip(numbers, [*receipts, self._relieve(last)], strict=True)).values())
 
     def pop(self) -> Receipt | None:
         """Retract the last turn, and the notes and facts drawn from it. `None` if there is no turn.
@@ -208,15 +240,45 @@ class Session(Handle):
         with self._access.read() as snapshot:
             return Window.load(snapshot, self.id)
 
-    def _bind_thinking(self, turn: Turn) -> Turn:
-        return (
-            anthropic.bound(turn, self._window().exchanges(), self._sent) if turn.thinks else turn
-        )
+    def _writes_of(
+        self,
+        message: object,
+        source: Source | None,
+        at: datetime | None,
+        metadata: Mapping[str, Any],
+        key: str | None,
+        sent: tuple[int, str] | None,
+        *,
+        pin: bool = False,
+    ) -> list[Write]:
+        writes = []
+        for place, parsed in enumerate(read_message(message)):
+            write = replace(parsed.turn, pinned=pin).write(
+                self.id,
+                source=parsed.turn.share_of(source),
+                at=at,
+                key=f"{key}/{place}" if key and place else key,
+                metadata=metadata,
+                carries=parsed.carries,
+            )
+            bind = partial(self._bind_thinking, parsed.turn, sent) if parsed.turn.thinks else None
+            writes.append(replace(write, complete=bind))
+        return writes
+
+    def _bind_thinking(
+        self, reply: Turn, sent: tuple[int, str] | None, snapshot: Snapshot
+    ) -> dict[str, Any]:
+        bound = anthropic.bound(reply, Window.load(snapshot, self.id).exchanges(), sent)
+        return {"signed_after": list(bound.signed_after)} if bound.signed_after else {}
 
     def _append(self, writes: list[Write]) -> Receipt:
         receipt = self._access.submit_turns(writes)[-1]
         if writes[-1].data["role"] == "assistant":
             self._sent = None
+        return self._relieve(receipt)
+
+    def _relieve(self, receipt: Receipt) -> Receipt:
+        """Compact a window that is past its budget. The receipt tells of that, or of pressure."""
         pressure = self.pressure
         if self.budget and pressure > 1:
             done = compact(self._access, self.budget, aim=int(self.budget * SETTLE_AT))

@@ -4,6 +4,9 @@
 class EvocaError(Exception):
     """The base of every error that Evoca raises on purpose."""
 
+    place: int | None = None
+    """Internal: which of several writes the gate refused, counting from 0."""
+
 
 class InvalidInput(EvocaError, ValueError):
     """An argument or a file is malformed, ambiguous or past a limit. Nothing was written."""

@@ -9,8 +9,10 @@ from evoca import Erasure, Policy, Revocation, Rule, Source
 from evoca.base.json_values import jsonable
 from evoca.base.text import one_line, plural, printable
 from evoca.cli import options
+from evoca.cli.everyday import show_history
 from evoca.cli.options import DataCommand, DataGroup, confirm, open_memory, open_scope, scope_name
 from evoca.cli.output import note, report, report_table, show_receipt, wants_json
+from evoca.core.ledger.transaction import is_id
 
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -138,13 +140,16 @@ def explain(id: str) -> None:
 
 
 @click.command(cls=DataCommand)
-@click.argument("time")
+@click.argument("time", metavar="ID|TIME")
 @click.argument("later", required=False)
 def history(time: str, later: str | None) -> None:
-    """Show what memory held at TIME, or its changes by LATER.
+    """Show the versions of the memory ID, or what memory held at TIME.
 
-    LATER may be "now".
+    With LATER, which may be "now", show the changes since TIME.
     """
+    if later is None and is_id(time):
+        show_history(time)
+        return
     scope = open_scope("fail")
     if later is None:
         with scope.as_of(time) as past:

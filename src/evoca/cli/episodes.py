@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evoca import Conflict, Hit, Source
+from evoca import Conflict, Hit
 from evoca.base.text import one_line, plural
 from evoca.cli import options
 from evoca.cli.options import TRUST, DataCommand, open_scope, setting, text_argument
@@ -18,9 +18,10 @@ from evoca.retrieval.recall.vectors import VectorStatus
 @options.source_option
 @click.option("--at", metavar="TIME", help="When it was said. [default: now]")
 @options.key_option
-def remember(text: str, source: Source | None, at: str | None, key: str | None) -> None:
+@options.metadata_option
+def remember(text: str, **given: Any) -> None:
     """Store TEXT as an episode. Give - for standard input."""
-    show_receipt(open_scope().remember(text_argument(text), source=source, at=at, key=key))
+    show_receipt(open_scope().remember(text_argument(text), **given))
 
 
 @click.command(cls=DataCommand)

@@ -1,9 +1,10 @@
 """Options that commands share, and opening the store that they name."""
 
 import io
+import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from getpass import getuser
 from importlib import import_module
@@ -14,7 +15,7 @@ import click
 
 from evoca import EvocaError, InvalidInput, Memory, Scope, Source, StorageError, Trust
 from evoca.base.decoding import as_text
-from evoca.base.limits import MAX_PAYLOAD
+from evoca.base.limits import MAX_PAYLOAD, brief
 from evoca.cli.output import note
 from evoca.core.storage import is_server
 
@@ -72,6 +73,41 @@ def _source(ctx: click.Context, parameter: click.Parameter, value: str | None) -
         raise click.BadParameter(str(error)) from None
 
 
+def _fields(pairs: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """The name and value of each NAME=TEXT or NAME:=JSON."""
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"write NAME=TEXT or NAME:=JSON, not {brief(pair)}")
+        try:
+            yield (name[:-1], json.loads(value)) if name.endswith(":") else (name, value)
+        except (ValueError, RecursionError):
+            raise click.BadParameter(
+                f"{brief(value)} is not JSON; for text, leave out the colon"
+            ) from None
+
+
+def _where(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> object:
+    where: dict[str, list[object]] = {}
+    for name, value in _fields(pairs):
+        where.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+    return where
+
+
+where_option = click.option(
+    "--where",
+    multiple=True,
+    metavar="NAME=TEXT",
+    callback=_where,
+    help="Only with this metadata. NAME:=JSON gives a number; repeat a name to match any value.",
+)
+metadata_option = click.option(
+    "--metadata",
+    multiple=True,
+    metavar="NAME=TEXT",
+    callback=lambda ctx, parameter, pairs: dict(_fields(pairs)),
+    help="A field to keep with it. NAME:=JSON gives a number.",
+)
 source_option = click.option(
     "--source",
     metavar="KIND:NAME",

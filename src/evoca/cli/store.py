@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from evoca import LogEntry, Transfer
+from evoca import LogEntry, Page, Transfer
 from evoca.base.json_values import jsonable
 from evoca.base.text import plural
 from evoca.cli.options import DataCommand, open_memory, open_scope
@@ -17,6 +18,28 @@ def scopes() -> None:
     """List the store's scopes."""
     names = open_memory("empty").scopes()
     report_table(names, ("scope",), [(name,) for name in names], "The store has no scope yet.")
+
+
+@click.command(cls=DataCommand)
+@click.argument("what", type=click.Choice(["writes", "runs"]))
+@click.option("--in", "among", multiple=True, metavar="SCOPE", help="Only here; * ends a prefix.")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="Most shown.")
+@click.option("--cursor", help="Go on from where an earlier page ended.")
+def waiting(what: str, among: tuple[str, ...], **paging: Any) -> None:
+    """List the held writes, or the waiting runs, of every scope."""
+    memory = open_memory("empty")
+    page: Page[Any]
+    if what == "writes":
+        page = memory.held_writes(among or None, **paging)
+        columns = ("scope", "id", "kind", "write")
+        rows = [(e.scope, e.held.id, e.held.kind, e.held.text) for e in page.items]
+    else:
+        page = memory.waiting_runs(among or None, **paging)
+        columns = ("scope", "run", "workflow", "step")
+        rows = [(e.scope, e.run.id, e.run.workflow, e.run.current_step) for e in page.items]
+    report_table(page, columns, rows, "Nothing waits.")
+    if page.next:
+        note(f"There are more: add --cursor {page.next}")
 
 
 @click.command(cls=DataCommand)
@@ -53,9 +76,13 @@ def rebuild() -> None:
 
 @click.command(cls=DataCommand)
 @click.argument("file", type=click.Path(path_type=Path))
-def export(file: Path) -> None:
+@click.option("--only", metavar="SCOPE", help="Write this scope alone.")
+def export(file: Path, only: str | None) -> None:
     """Write the whole store to FILE, as JSON Lines."""
-    moved = open_memory("fail").export(file)
+    memory = open_memory("fail")
+    moved = (memory if only is None else memory.scope(only)).export(file)
+    if only is None and click.get_current_context().meta.get("evoca.scope"):
+        note("Warning: the file holds every scope, whatever --scope says. Use --only for one.")
     _show_transfer("exported", moved)
     if moved.problems:
         note("Warning: the store is damaged. `evoca restore --salvage` takes all that is sound.")

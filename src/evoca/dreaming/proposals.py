@@ -72,7 +72,7 @@ class ProposedWrite:
 
 
 def extract_write(turn: Record, write: Write, what: str) -> Write:
-    """`write` as an extract of `turn`, with its source, trust and time.
+    """`write` as an extract of `turn`, with its source, trust, time and metadata.
 
     Its key names the turn and `what` was drawn, so no dream can make the same write again: not one
     that runs at the same time, nor one that follows an undo.
@@ -82,6 +82,7 @@ def extract_write(turn: Record, write: Write, what: str) -> Write:
         source=turn.source,
         key=f"dream/{turn.id}/{what}",
         at=turn.at,
+        metadata=turn.metadata,
         derived_from=(turn.id,),
         extracted=True,
     )

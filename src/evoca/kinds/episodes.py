@@ -16,6 +16,7 @@ from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.metadata import in_common
 from evoca.core.storage.database import Row, from_column, integers, to_column
 from evoca.kinds.bookkeeping import answer_to
 from evoca.language.prose import without_recalled
@@ -234,15 +235,6 @@ class Episodes(Kind):
                 statement = f"DELETE FROM {table} WHERE scope = ? AND session = ? AND seq = ?"
                 tx.sql.run(statement, tx.scope, to_column(record.session or ""), record.seq)
 
-    def erased_with(self, tx: Transaction, record: Record) -> list[str]:
-        """The earlier wordings of a text that was edited in a synced file."""
-        ids = []
-        while found := records.find(tx, [record.data.get("replaces", "")]):
-            if not (record := found[0]).retractions:
-                break  # the edit never took its place
-            ids.append(record.id)
-        return ids
-
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         # What a turn repeats of a context is already in the index.
         text, speaker = without_recalled(record.data["text"]), record.data.get("speaker")
@@ -357,6 +349,11 @@ class Notes(Kind):
         "CREATE INDEX notes_by_time ON notes (scope, at, seq)",
         "CREATE INDEX notes_by_session ON notes (scope, session, seq)",
     )
+
+    def prepare(self, tx: Transaction, write: Write) -> Write:
+        """An extract has the metadata that its turns share."""
+        turns = records.find(tx, write.derived_from)
+        return replace(write, metadata=write.metadata or in_common([t.metadata for t in turns]))
 
     def add(self, tx: Transaction, record: Record) -> None:
         session = to_column(record.session or "")

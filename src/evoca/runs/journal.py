@@ -195,7 +195,7 @@ class Journals(Kind):
     """The tables of runs. An entry of any trust is stored, for replays, and none is recalled."""
 
     name = "runs"
-    version = 2
+    version = 3
     types = (STARTED, *SUCCESSORS, *UNLINKED)
     policy_class = None
     least_trust = Trust.UNTRUSTED
@@ -208,6 +208,7 @@ class Journals(Kind):
             status TEXT NOT NULL, due_at BIGINT, PRIMARY KEY (scope, run)) WITHOUT ROWID""",
         "CREATE INDEX runs_due ON runs (due_at, started_at, start) WHERE due_at IS NOT NULL",
         "CREATE INDEX runs_by_start ON runs (scope, start)",
+        "CREATE INDEX runs_waiting ON runs (scope, start, run, status) WHERE status = 'waiting'",
         """CREATE TABLE run_entries (
             scope INTEGER NOT NULL, run TEXT NOT NULL, entry TEXT NOT NULL,
             linked SMALLINT NOT NULL, finality SMALLINT NOT NULL, seq BIGINT NOT NULL,

@@ -28,7 +28,7 @@ from evoca.server import middleware, routes
 from evoca.server.console.app import create_console
 from evoca.server.middleware import CONSOLE, Admission, Observer, TextlessFormatter, log
 from evoca.server.problems import Failure, as_json, response_for
-from evoca.server.routing import SCOPE, decoded, refuse_unknown, response_type
+from evoca.server.routing import SCOPE, Routes, decoded, refuse_unknown, response_type
 
 _ABOUT = """\
 Durable memory for LLM agents. A scope is one user's or one agent's memory, and begins with
@@ -81,7 +81,9 @@ def create_app(
     for kind in (EvocaError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        import_module(module.name).route.add_to(app)
+        for declared in vars(import_module(module.name)).values():
+            if isinstance(declared, Routes):
+                declared.add_to(app)
     # MCP takes POST alone: a stateless server has no stream to open, or to close.
     app.router.routes.append(Route(f"{SCOPE}/mcp", http_app(_mcp_caller), methods=["POST"]))
 

@@ -27,7 +27,7 @@ from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.base.trust import Trust
 from evoca.core.ledger.ledger import STORE_SCOPE
-from evoca.server.auth.bounds import TokenHolder
+from evoca.server.auth.bounds import TokenHolder, require
 from evoca.server.auth.tokens import Right
 from evoca.server.idempotency import Attempt, once
 from evoca.server.problems import Failure, as_json
@@ -99,10 +99,14 @@ Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 class Routes:
     """Routes under one tag. Those under `SCOPE` need a token for that scope; others, for all.
 
+    With `across`, a route needs only its rights, and must itself keep to the token's scopes.
     `needs` are dependencies that each route has, after its rights have been checked.
     """
 
-    def __init__(self, tag: str, prefix: str = SCOPE, *, needs: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, tag: str, prefix: str = SCOPE, *, needs: Sequence[Any] = (), across: bool = False
+    ) -> None:
+        self._across = across
         self._needs = needs
         self._tag = tag
         self._prefix = prefix
@@ -116,7 +120,10 @@ class Routes:
         A `strict` route refuses a query parameter that it does not know.
         """
         path = self._prefix + path
-        checks = [_rights_check(path, rights), *([_known_parameters] if strict else [])]
+        checks = [
+            _rights_check(path, rights, self._across),
+            *([_known_parameters] if strict else []),
+        ]
 
         def add(function: F) -> F:
             result = get_type_hints(function)["return"]
@@ -171,7 +178,7 @@ def _endpoint(function: Callable[..., Any], changes: bool) -> Callable[..., Resp
     return endpoint
 
 
-def _rights_check(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
+def _rights_check(path: str, rights: tuple[Right, ...], across: bool) -> Callable[..., Any]:
     # Not a `Name`: FastAPI skips a dependency whose argument is invalid, and runs the next one.
     async def of_scope(request: Request, scope: _Encoded) -> None:
         for right in rights:
@@ -181,7 +188,11 @@ def _rights_check(path: str, rights: tuple[Right, ...]) -> Callable[..., Any]:
         for right in rights:
             request.state.memory = request.state.caller.memory(right)
 
-    return of_scope if path.startswith(SCOPE) else of_store
+    async def of_token(request: Request) -> None:
+        for right in rights:
+            require(request.state.caller.token, right)
+
+    return of_token if across else of_scope if path.startswith(SCOPE) else of_store
 
 
 def refuse_unknown(request: Request, known: Collection[str]) -> None:

@@ -11,6 +11,7 @@ from evoca.core.gate.access import Access
 from evoca.core.gate.lineage import descendants
 from evoca.core.gate.records import Record
 from evoca.core.gate.register import Register
+from evoca.core.gate.versions import versions
 from evoca.core.ledger.events import Event, Ref
 from evoca.core.ledger.transaction import ID_LENGTH, Snapshot, Transaction
 from evoca.core.storage.database import to_column
@@ -70,9 +71,10 @@ def forget(access: Access, ids: Sequence[str]) -> Erasure:
     with access.transaction() as tx:
         erased = {id for id, event in tx.events_by_id(ids).items() if event.payload is None}
         named = [records.require(tx, id) for id in ids if id not in erased]
-        same = [id for r in named for id in register.kind_of(r.type).erased_with(tx, r)]
+        worded = [version for record in named for version in versions(tx, record)]
+        same = [id for r in worded for id in (r.id, *register.kind_of(r.type).erased_with(tx, r))]
         reached = descendants(tx, map(tx.ref, [*ids, *same]))
-        wording = _Wording([*named, *records.find(tx, same)], records.find(tx, list(reached)))
+        wording = _Wording(records.find(tx, same), records.find(tx, list(reached)))
         gone = list(map(tx.ref, reached))
         count, readers = _erase_from(tx, register, gone), sharing.readers(tx)
     count += _erase_copies(access, readers, gone)

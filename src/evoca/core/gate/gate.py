@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 
 from evoca.base.clock import to_micros
 from evoca.base.credentials import redact
-from evoca.base.errors import NotFound, PolicyError
+from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, sharing, taint
@@ -21,6 +22,7 @@ from evoca.core.index import Index
 from evoca.core.ledger.events import Event, Lineage, Payload, Ref
 from evoca.core.ledger.ledger import Redatings
 from evoca.core.ledger.transaction import Transaction, View
+from evoca.core.metadata import MetadataValues
 from evoca.core.storage.database import from_column
 from evoca.language.terms import fold
 
@@ -35,6 +37,7 @@ class Gate:
             Edges(),
             taint.Taints(),
             Index(),
+            MetadataValues(),
             self.register,
             _RecordRedatings(self.register),
             *self.register.kinds,
@@ -51,12 +54,18 @@ class Gate:
                 state = "written" if event.payload else "written, and then forgotten"
                 receipt = Receipt(id, "duplicate", event.trust, f"this key was already {state}")
             else:
-                known[id], receipt = self._admit(tx, id, write)
+                try:
+                    known[id], receipt = self._admit(tx, id, write)
+                except (InvalidInput, PolicyError) as error:
+                    error.place = len(receipts)
+                    raise
             receipts.append(receipt)
         return receipts
 
     def _admit(self, tx: Transaction, id: str, write: Write) -> tuple[Event, Receipt]:
         kind, policy = self.register.kind_of(write.type), policy_in(tx)
+        if write.complete:
+            write = replace(write, data={**write.data, **write.complete(tx)})
         write = kind.prepare(tx, write)
         source = write.source
         assert source is not None, "the access or the kind gives every write a source"
@@ -133,9 +142,10 @@ def _carries_untrusted(policy: Policy, write: Write) -> bool:
 def _reason_to_hold(
     tx: Transaction, policy: Policy, kind: Kind, write: Write, trust: Trust
 ) -> str | None:
-    targets = records.find(tx, write.changes)
-    if len(targets) < len(write.changes):  # `require` names the first that is missing
-        targets = [records.require(tx, id) for id in write.changes]
+    changed = (*write.changes, *write.retires)
+    targets = records.find(tx, changed)
+    if len(targets) < len(changed):  # `require` names the first that is missing
+        targets = [records.require(tx, id) for id in changed]
     by_rule = _check_rules(tx, policy, write, trust, targets)
     if trust < kind.least_trust:
         if trust == Trust.UNTRUSTED:
@@ -260,6 +270,8 @@ def _payload(
         payload["at"] = write.at.isoformat()
     if write.session is not None:
         payload["session"] = write.session
+    if write.replaces:
+        payload |= {"replaces": write.replaces, "retires": list(write.retires)}
     if held:
         payload["held"] = held
     return payload

@@ -1,6 +1,6 @@
 """What goes into the gate and what comes out: a write, its receipt, and its record."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self, TypeAlias
@@ -17,7 +17,7 @@ MAX_KEY = 8_000
 
 @dataclass(frozen=True, slots=True)
 class Write:
-    """A proposed record. It is plain data, so it can wait in a buffer until its transaction."""
+    """A proposed record. It can wait in a buffer until its transaction."""
 
     type: str
     data: Mapping[str, Any]
@@ -49,6 +49,15 @@ class Write:
 
     hold: str | None = None
     """A reason to hold it for review even if the gate would store it."""
+
+    replaces: str | None = None
+    """The id of the record that it is a new version of."""
+
+    retires: tuple[str, ...] = ()
+    """Ids of records that are out of effect once it is stored. It needs their trust, or is held."""
+
+    complete: Callable[[Snapshot], Mapping[str, Any]] | None = None
+    """Gives more fields of `data`, which depend on the writes before it in its transaction."""
 
     def __post_init__(self) -> None:
         check_source(self.source)
@@ -99,6 +108,10 @@ class Record:
     status: Status
     held_because: str | None
     retractions: int = 0
+    """How many retractions and new versions keep it out of effect."""
+
+    replaces: str | None = None
+    retires: Sequence[str] = ()
 
     @property
     def live(self) -> bool:
@@ -132,6 +145,8 @@ class Record:
             status,
             payload.get("held"),
             retractions,
+            payload.get("replaces"),
+            payload.get("retires", ()),
         )
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from evoca.base.clock import to_micros
 from evoca.base.errors import StorageError
 from evoca.base.trust import Source, Trust
-from evoca.core import index
+from evoca.core import index, metadata
 from evoca.core.gate import records
-from evoca.core.gate.kind import Kind
+from evoca.core.gate.kind import Kind, kind_of_type
 from evoca.core.gate.records import Record, Status, Write
 from evoca.core.ledger.events import Event, Lineage
 from evoca.core.ledger.transaction import Transaction, View
-from evoca.core.storage.database import to_column
+from evoca.core.storage.database import Row, to_column
 
 APPROVED = "record.approved"
 REJECTED = "record.rejected"
@@ -20,11 +21,15 @@ RETRACTED = "record.retracted"
 
 DECISIONS: dict[str, Status] = {APPROVED: "stored", REJECTED: "rejected", REVOKED: "revoked"}
 
+LISTED = ("fact", "statement", "reflection", "note", "block", "intent", "skill")
+"""The kinds in the table `listed`, which orders them by time. The index does that for episodes."""
+
 
 class Register(View):
     """One row for each record of any kind."""
 
     name = "records"
+    version = 2
     schema = (
         """CREATE TABLE records (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, status TEXT NOT NULL,
@@ -33,6 +38,9 @@ class Register(View):
             PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         "CREATE INDEX records_by_session ON records (scope, session, seq)",
         "CREATE INDEX records_held ON records (scope, seq) WHERE status = 'held'",
+        """CREATE TABLE listed (
+            scope INTEGER NOT NULL, kind TEXT NOT NULL, at BIGINT NOT NULL, seq BIGINT NOT NULL,
+            PRIMARY KEY (scope, kind, at, seq)) WITHOUT ROWID""",
     )
 
     def __init__(self, kinds: Sequence[Kind]) -> None:
@@ -53,7 +61,8 @@ class Register(View):
         if event.payload is None:
             return
         if event.type in self.by_type:
-            self._enter(tx, records.appended(tx, event))
+            self._enter(tx, record := records.appended(tx, event))
+            self._retire(tx, record, _is_stored(record))
         elif event.type in DECISIONS:
             for seq in event.payload["seqs"]:
                 # One at a time: each change can alter the standing of the next.
@@ -64,11 +73,31 @@ class Register(View):
 
     def change(self, tx: Transaction, before: Record, after: Record) -> None:
         """Give a record a new standing."""
-        self.drop(tx, before)
+        self._leave(tx, before)
         self._enter(tx, after)
+        self._retire(tx, after, _is_stored(after) - _is_stored(before))
+
+    def count_retraction(self, tx: Transaction, id: str, step: int) -> None:
+        """Add a reason for the record `id` to be out of effect or, with a `step` of -1, take one."""
+        for target in records.find(tx, [id]):
+            self.change(tx, target, replace(target, retractions=target.retractions + step))
 
     def drop(self, tx: Transaction, record: Record) -> None:
         """Take a record out of every table."""
+        self._leave(tx, record)
+        self._retire(tx, record, -_is_stored(record))
+
+    def _retire(self, tx: Transaction, record: Record, step: int) -> None:
+        """A version that is itself replaced or retracted does not bring back the one before it."""
+        for id in record.retires if step else ():
+            self.count_retraction(tx, id, step)
+
+    def _leave(self, tx: Transaction, record: Record) -> None:
+        metadata.remove(tx, record.seq, record.metadata)
+        if row := _listed_row(tx, record):
+            tx.sql.run(
+                "DELETE FROM listed WHERE scope = ? AND kind = ? AND at = ? AND seq = ?", *row
+            )
         if document := self._document(record):
             index.remove(tx, document)
         if record.live:
@@ -80,6 +109,10 @@ class Register(View):
         session = None if record.session is None else to_column(record.session)
         origin = (record.source.kind, to_column(record.source.name))
         tx.sql.insert("records", (tx.scope, record.seq, *standing, session, *origin))
+        if record.metadata:
+            metadata.add(tx, record.seq, record.metadata)
+        if row := _listed_row(tx, record):
+            tx.sql.insert("listed", row)
         if record.live:
             self.kind_of(record.type).add(tx, record)
         if document := self._document(record):
@@ -92,6 +125,16 @@ class Register(View):
             kind, text = entry
             return index.Document(record.seq, index.partition(kind, record.trust), record.at, text)
         return None
+
+
+def _is_stored(record: Record) -> int:
+    return int(record.status == "stored")
+
+
+def _listed_row(tx: Transaction, record: Record) -> Row | None:
+    kind = kind_of_type(record.type)
+    is_listed = kind in LISTED and record.live and record.trust > Trust.UNTRUSTED
+    return (tx.scope, kind, to_micros(record.at), record.seq) if is_listed else None
 
 
 def decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str | None) -> None:
@@ -117,15 +160,10 @@ class _Retractions(Kind):
         self._register = register
 
     def add(self, tx: Transaction, record: Record) -> None:
-        self._count(tx, record, 1)
+        self._register.count_retraction(tx, record.data["id"], 1)
 
     def remove(self, tx: Transaction, record: Record) -> None:
-        self._count(tx, record, -1)
+        self._register.count_retraction(tx, record.data["id"], -1)
 
     def describe(self, record: Record) -> str:
         return f"retract {record.data['id']}"
-
-    def _count(self, tx: Transaction, record: Record, step: int) -> None:
-        for target in records.find(tx, [record.data["id"]]):
-            counted = replace(target, retractions=target.retractions + step)
-            self._register.change(tx, target, counted)

@@ -18,7 +18,7 @@ from evoca.core.gate.register import APPROVED, REJECTED, REVOKED, Register, deci
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import Row, to_column
 
-_IS_WAITING = "status = 'held' AND retractions = 0"
+IS_WAITING = "status = 'held' AND retractions = 0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +122,8 @@ class Review:
             at=record.at,
             metadata=record.metadata,
             derived_from=(record.id,),
+            replaces=record.replaces,
+            retires=tuple(record.retires),
         )
 
 
@@ -133,7 +135,7 @@ def held_listing(
     def load(keys: list[Row]) -> list[Held]:
         return [_held(snapshot, register, r) for r in records.load(snapshot, [k for (k,) in keys])]
 
-    waits, values = _IS_WAITING, []
+    waits, values = IS_WAITING, []
     if source is not None:
         waits += f" AND seq {snapshot.sql.among}"
         values = [snapshot.sql.packed(written_by(snapshot, check_origin(source)))]
@@ -144,7 +146,7 @@ def held_kinds(snapshot: Snapshot) -> dict[int, str]:
     """The kind of each held write, by its `seq`, oldest first."""
     rows = snapshot.sql.rows(
         f"""SELECT seq, (SELECT type FROM events e WHERE e.scope = r.scope AND e.seq = r.seq)
-        FROM records r WHERE scope = ? AND {_IS_WAITING} ORDER BY seq""",
+        FROM records r WHERE scope = ? AND {IS_WAITING} ORDER BY seq""",
         snapshot.scope,
     )
     return {seq: _kind(type) for seq, type in rows}
@@ -220,13 +222,13 @@ def _kind(type: str) -> str:
 
 def _waiting(snapshot: Snapshot, source: Source | str) -> list[Record]:
     held = snapshot.sql.column(
-        f"SELECT seq FROM records WHERE scope = ? AND {_IS_WAITING}", snapshot.scope
+        f"SELECT seq FROM records WHERE scope = ? AND {IS_WAITING}", snapshot.scope
     )
     return records.load(snapshot, sorted({*held} & {*written_by(snapshot, check_origin(source))}))
 
 
 def _held(snapshot: Snapshot, register: Register, record: Record) -> Held:
-    named = [record.data.get("id"), *record.data.get("ids", ())[:1]]
+    named = [record.replaces, record.data.get("id"), *record.data.get("ids", ())[:1]]
     targets = records.find(snapshot, [id for id in named if id])
     effects = [register.kind_of(record.type).effect(snapshot, record)]
     effects += [f"It acts on: {register.describe(target)}" for target in targets]

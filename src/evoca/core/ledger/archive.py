@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias
 
 from evoca.base.clock import from_micros, to_time
 from evoca.base.decoding import read_lines
-from evoca.base.errors import Conflict, EvocaError, InvalidInput, StorageError
+from evoca.base.errors import Conflict, EvocaError, InvalidInput, NotFound, StorageError
 from evoca.base.limits import brief
 from evoca.base.trust import Trust
 from evoca.core.ledger import verify
@@ -55,8 +55,10 @@ class ExportLine:
     fields: dict[str, Any]
 
 
-def export(ledger: Ledger, path: Path, extra: Callable[[Sql, Head], ExtraFields]) -> Transfer:
-    """Write one snapshot of every scope to `path`, which appears whole or not at all."""
+def export(
+    ledger: Ledger, path: Path, extra: Callable[[Sql, Head], ExtraFields], scope: str | None = None
+) -> Transfer:
+    """Write one snapshot of one `scope`, or all, to `path`, which appears whole or not at all."""
     if path.exists() and not _is_export(path):
         raise Conflict(f"{path} exists and is not an Evoca export; choose another name")
     partial, problems = None, []
@@ -66,8 +68,7 @@ def export(ledger: Ledger, path: Path, extra: Callable[[Sql, Head], ExtraFields]
             os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file,
             ledger.database.read() as sql,
         ):
-            # The policy goes first, so that a file which is cut short still has it.
-            heads = sorted(verify.stored_heads(sql), key=lambda pair: pair[0] != STORE_SCOPE)
+            heads = _heads(sql, scope)
             total = sum(head.seq for _, head in heads)
             file.write(to_json({"evoca": FORMAT, "events": total}) + "\n")
             for name, head in heads:
@@ -182,6 +183,15 @@ def begin_scope(ledger: Ledger, sql: Sql, name: str | None, head: Head) -> Trans
         GENESIS,
     )
     return Transaction(sql, head, ledger.now(), ledger.views)
+
+
+def _heads(sql: Sql, scope: str | None) -> list[tuple[str | None, Head]]:
+    if scope is None:
+        # The policy goes first, so that a file which is cut short still has it.
+        return sorted(verify.stored_heads(sql), key=lambda pair: pair[0] != STORE_SCOPE)
+    if (head := find_head(sql, scope)) is None:
+        raise NotFound(f"the scope {brief(scope)} was never written to, so it has no export")
+    return [(scope, head)]
 
 
 def _is_export(path: Path) -> bool:

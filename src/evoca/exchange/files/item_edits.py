@@ -11,6 +11,7 @@ from evoca.base import fenced_yaml
 from evoca.base.errors import InvalidInput
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
+from evoca.core.gate.versions import new_version
 from evoca.exchange.files import entities, tree
 from evoca.exchange.files.document_edits import own_fields
 from evoca.exchange.files.front_matter import plain_key, split_markdown
@@ -132,10 +133,11 @@ class ItemEdits:
             new = replace(reflection_write(record.data["task"], text), at=record.at)
         else:
             new = self._episode_write(text, record.at)
-        new = replace(new, derived_from=(record.id,), metadata=record.metadata)
         if record.type not in (REMEMBERED, REFLECTED, NOTE_WRITTEN):
-            return [new]  # what was said stays as it was said
-        return [retraction_write(record.id), replace(new, data={**new.data, "replaces": record.id})]
+            # What was said stays as it was said.
+            return [replace(new, derived_from=(record.id,), metadata=record.metadata)]
+        with self._intake.access.read() as snapshot:
+            return [new_version(snapshot, record, new)]
 
     def _restating_writes(self, item: PageItem, fact: Fact, content: str) -> list[Write]:
         lines = (f"{item.lead}{item.body}", content)

@@ -1,14 +1,27 @@
-"""Remember, recall and build a context."""
+"""Remember, recall, list and update memories, and build a context."""
 
+import json
 from dataclasses import replace
 from typing import Annotated, Any
 
+from fastapi import Query
 from pydantic import Field
 
-from evoca import Context, Hit, Receipt, Reflection, VectorStatus
+from evoca import Context, Hit, InvalidInput, MemoryRecord, Receipt, Reflection, VectorStatus
 from evoca.api.listings import Page
 from evoca.server.bodies import Body, When, Written
-from evoca.server.routing import MAX_LIMIT, InScope, Limit, Reader, Routes, TrustName, Who, Writer
+from evoca.server.routing import (
+    MAX_LIMIT,
+    InScope,
+    Limit,
+    Name,
+    Paged,
+    Reader,
+    Routes,
+    TrustName,
+    Who,
+    Writer,
+)
 
 route = Routes("memory")
 
@@ -38,6 +51,12 @@ class ContextQuery(Body):
 class NewReflection(Written):
     task: str
     lesson: str
+    metadata: dict[str, Any] | None = None
+
+
+class NewVersion(Written):
+    text: str
+    metadata: dict[str, Any] | None = None
 
 
 @route("POST", "/remember", "write")
@@ -56,6 +75,49 @@ def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
 def build_context(handle: Reader, body: ContextQuery = ContextQuery()) -> Context:
     """Cited text for a prompt, within a budget of tokens."""
     return handle.context(**body.keywords())
+
+
+@route("GET", "/memories", "read")
+def list_memories(
+    handle: Reader,
+    page: Paged,
+    kinds: Annotated[str | None, Query(description="Separated by commas.")] = None,
+    where: Annotated[str | None, Query(description='JSON, such as {"team": "red"}.')] = None,
+    since: When | None = None,
+    until: When | None = None,
+) -> Page[MemoryRecord]:
+    """The memories in effect, newest first. A cursor is the id of the last one before the page."""
+    try:
+        wanted = None if where is None else json.loads(where)
+    except (ValueError, RecursionError):
+        raise InvalidInput('where must be JSON, such as {"team": "red"}') from None
+    found = handle.list(
+        kinds=None if kinds is None else filter(None, kinds.split(",")),
+        where=wanted,
+        since=since,
+        until=until,
+        limit=page.limit + 1,
+        before=page.cursor,
+    )
+    return Page(found[: page.limit], found[-2].id if len(found) > page.limit else None)
+
+
+@route("GET", "/memories/{id}", "read")
+def get_memory(handle: Reader, id: Name) -> MemoryRecord:
+    """One memory, whether or not it is still in effect."""
+    return handle.get(id)
+
+
+@route("PATCH", "/memories/{id}", "write")
+def update_memory(handle: Writer, id: Name, body: NewVersion) -> Receipt:
+    """Write a memory's next version, whose id the receipt gives."""
+    return handle.update(id, **body.keywords())
+
+
+@route("GET", "/memories/{id}/history", "read")
+def get_memory_history(handle: Reader, id: Name, page: Paged) -> Page[MemoryRecord]:
+    """Every version of a memory, oldest first."""
+    return page.of(handle.history(id))
 
 
 @route("POST", "/reflections", "write")

@@ -33,6 +33,12 @@ class NewMessage(_Added):
     message: dict[str, Any]
 
 
+class NewMessages(Written):
+    messages: list[Any]
+    at: When | None = None
+    metadata: dict[str, Any] | None = None
+
+
 class WindowBudget(Body):
     budget: int
 
@@ -111,6 +117,12 @@ def add_turn(opened: Budgeted, body: NewTurn) -> Receipt:
 def add_message(opened: Budgeted, body: NewMessage) -> Receipt:
     """Append an OpenAI or Anthropic message, whole."""
     return opened.add_message(**body.keywords())
+
+
+@route("POST", f"{ONE}/messages/batch", "write")
+def add_messages(opened: Budgeted, body: NewMessages) -> Page[Receipt]:
+    """Append several messages: all of them, or none."""
+    return Page(opened.add_messages(**body.keywords()))
 
 
 @route("POST", f"{ONE}/pop", "write")

@@ -1,23 +1,25 @@
 """The whole store: its scopes, policy, tokens, checks and backups."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
 
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from evoca import Policy, Transfer
+from evoca import HeldInScope, Memory, Policy, RunInScope, Transfer
 from evoca.api.listings import Page
 from evoca.server.auth.tokens import Issued, Right, Token, Tokens
 from evoca.server.bodies import FILE_BODY, Body, When, as_file, without_folder
 from evoca.server.idempotency import only_once
-from evoca.server.routing import InStore, Name, Paged, RawBody, Routes, TrustName, Who
+from evoca.server.routing import InScope, InStore, Name, Paged, RawBody, Routes, TrustName, Who
 
 route = Routes("store", "/v1")
+across = Routes("store", "/v1", across=True)
+scoped = Routes("store")
 
 _JSON_LINES = "application/x-ndjson"
 
@@ -71,6 +73,20 @@ def list_scopes(caller: Who, page: Paged) -> Page[str]:
     return page.of(caller.scopes())
 
 
+@across("GET", "/review", "review")
+def list_all_held(request: Request, caller: Who, page: Paged) -> Page[HeldInScope]:
+    """The writes that wait for review, in all the scopes that this token is bound to."""
+    memory: Memory = request.app.state.memory
+    return memory.held_writes(caller.token.scopes, limit=page.limit, cursor=page.cursor)
+
+
+@across("GET", "/waiting-runs", "read")
+def list_waiting_runs(request: Request, caller: Who, page: Paged) -> Page[RunInScope]:
+    """The runs that wait, in all the scopes that this token is bound to."""
+    memory: Memory = request.app.state.memory
+    return memory.waiting_runs(caller.token.scopes, limit=page.limit, cursor=page.cursor)
+
+
 @route("GET", "/policy", "admin")
 def get_policy(memory: InStore) -> Policy:
     """The policy in force."""
@@ -122,14 +138,13 @@ def export_store(memory: InStore) -> Response:
 
     The header `Evoca-Problems` counts the damage that was found; `POST /verify` lists it.
     """
-    # Nameless, so that it goes when it is closed, however the response ends.
-    spool = tempfile.TemporaryFile()  # noqa: SIM115
-    with tempfile.TemporaryDirectory(prefix="evoca-") as folder:
-        moved = memory.export(path := Path(folder, "export"))
-        with path.open("rb") as file:
-            spool.writelines(file)
-    headers = {"Content-Length": str(spool.tell()), "Evoca-Problems": str(len(moved.problems))}
-    return StreamingResponse(_chunks(spool), headers=headers, media_type=_JSON_LINES)
+    return _download(memory.export)
+
+
+@scoped("GET", "/export", "admin", responses={200: {"content": {_JSON_LINES: {}}}})
+def export_scope(within: InScope) -> Response:
+    """One scope as JSON Lines, which `POST /v1/restore` takes."""
+    return _download(within.export)
 
 
 @route("POST", "/restore", "admin", requestBody=FILE_BODY)
@@ -138,6 +153,17 @@ def restore_store(memory: InStore, content: RawBody, salvage: bool = False) -> T
     with as_file(content) as path:
         moved = memory.restore(path, salvage=salvage)
     return replace(moved, problems=tuple(without_folder(each, path) for each in moved.problems))
+
+
+def _download(export: Callable[[Path], Transfer]) -> Response:
+    # Nameless, so that it goes when it is closed, however the response ends.
+    spool = tempfile.TemporaryFile()  # noqa: SIM115
+    with tempfile.TemporaryDirectory(prefix="evoca-") as folder:
+        moved = export(path := Path(folder, "export"))
+        with path.open("rb") as file:
+            spool.writelines(file)
+    headers = {"Content-Length": str(spool.tell()), "Evoca-Problems": str(len(moved.problems))}
+    return StreamingResponse(_chunks(spool), headers=headers, media_type=_JSON_LINES)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
