@@ -87,6 +87,7 @@ def test_update_keeps_the_metadata_and_ends_what_was_drawn(memory, ana):
     ("add", "old", "new"),
     [
         (lambda s: s.reflect("Deploy", "Old way"), "Old way", "New way"),
+        (lambda s: s.profile.add("Old way", category="rule"), "Old way", "New way"),
         (lambda s: s.blocks.set("plan", "Old way"), "Old way", "New way"),
         (lambda s: s.intents.add("Old way", event="noon"), "Old way", "New way"),
         (lambda s: s.skills.add("go", "To go", "Old way", source=BOSS), "Old way", "New way"),
@@ -100,7 +101,7 @@ def test_each_kind_is_updated_traced_and_forgotten(scope, add, old, new):
     assert scope.update(first.id, new, source=BOSS, key="once").status == "duplicate"
     assert texts(scope.list()) == [new]
     assert texts(scope.history(first.id)) == texts(scope.history(second.id)) == [old, new]
-    assert scope.forget(second.id).records == 2
+    assert scope.forget(first.id).records == 2
     assert scope.list() == []
 
 
@@ -149,7 +150,7 @@ def test_history_of_a_fact_has_its_changes_and_corrections(scope):
 
 
 def test_messages_are_added_all_or_none():
-    with Memory(":memory:", policy=Policy(rules=[Rule("small", max_size=50)])) as memory:
+    with Memory(":memory:", policy=Policy(rules=[Rule(name="small", max_size=50)])) as memory:
         session, hello = memory.scope("ana").session(), {"role": "user", "content": "Hello"}
         with pytest.raises(InvalidInput, match=r"messages\[1\]: .*role"):
             session.add_messages([hello, {"role": "wizard", "content": "Hi"}])
@@ -184,7 +185,8 @@ def test_a_batch_keeps_thinking_and_several_results_as_single_messages_do(scope)
 def test_one_scope_is_exported_alone_and_restored_beside_others(memory, ana, tmp_path):
     memory.scope("bob").remember("Zorblat")
     ana.update(ana.remember("Tea").id, "Mate")
-    assert ana.export(path := tmp_path / "ana.jsonl").scopes == 1
+    path = tmp_path / "ana.jsonl"
+    assert ana.export(path).scopes == 1
     assert len({json.loads(line)["scope"] for line in path.read_text().splitlines()[1:]}) == 1
     assert "Zorblat" not in path.read_text()
     with Memory(":memory:") as other:

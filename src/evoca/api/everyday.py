@@ -20,7 +20,7 @@ from evoca.core.gate.versions import new_version, versions
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.core.storage.database import Row, integers
-from evoca.kinds import blocks
+from evoca.kinds import blocks, profile
 from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, TURN_ADDED, is_speech
 from evoca.kinds.facts import tables as fact_tables
 from evoca.kinds.facts import writes as fact_writes
@@ -40,12 +40,15 @@ _TEXT_FIELDS = {
     blocks.BLOCK_SET: "text",
     intent_writes.ADDED: "then",
     skills.SKILL_ADDED: "body",
+    profile.ADDED: "text",
     **dict.fromkeys(fact_writes.STATING, "object"),
 }
 """The types of record that are memories, each with the field that an update changes."""
 
 _RETIRED = ("episode", "reflection", "intent")
 """The kinds that have no rule of their own for which version holds."""
+
+_SAME_ROW = "k.scope = listed.scope AND k.seq = listed.seq"
 
 _FEW = 2_000
 """A filter that passes no more records than this is the quicker way into a list."""
@@ -132,7 +135,10 @@ def update_record(
         write = replace(_reworded(old, check_text(text)), source=source, key=key, metadata=given)
         if key is None or tx.event(tx.new_id(write.type, key)) is None:
             _check_changeable(tx, old)
-        write = new_version(tx, old, write, retire=kind_of_type(old.type) in _RETIRED)
+        if old.type == profile.ADDED:  # the profile keeps its own versions
+            write = replace(write, metadata={**old.metadata, **given}, ceiling=old.trust)
+        else:
+            write = new_version(tx, old, write, retire=kind_of_type(old.type) in _RETIRED)
         # The host's edit leaves them the same person's or agent's words.
         is_host = source is None and access.stamp(write).source == Source.user()
         if is_host and old.type in (REMEMBERED, TURN_ADDED) and is_speech(old):
@@ -162,6 +168,8 @@ def _reworded(old: Record, text: str) -> Write:
     if old.type == intent_writes.ADDED:
         then = check_content(text, "then", limit=intent_writes.MAX_THEN)
         return Write(old.type, {"then": then, "trigger": data["trigger"]}, at=old.at)
+    if old.type == profile.ADDED:
+        return profile.update_write(old.id, text)
     if old.type in fact_writes.STATING:
         lead = fact_writes.sentence({**data, "object": ""})
         if isinstance(data["object"], str) and text.casefold().startswith(lead.casefold()):
@@ -212,6 +220,8 @@ def _keys(snapshot: Snapshot, kind: str, where: Where | None, bounds: list[str])
         tests = [f"kind = '{kind}'", _holds(snapshot, kind, table)]
     if kind == "fact":
         tests.append(_stands_for_fact(where))
+    elif kind == "statement":
+        tests.append(f"EXISTS (SELECT 1 FROM statements k WHERE {_SAME_ROW} AND k.leads = 1)")
     tests += [*bounds, where.condition(table)] if where else bounds
     return Listing(snapshot, table, " AND ".join(tests), values, order, list, descending=True)
 
@@ -223,6 +233,9 @@ def _holds(snapshot: Snapshot, kind: str, alias: str) -> str:
         return f"""EXISTS (SELECT 1 FROM fact_evidence k JOIN fact_spans s
             ON s.scope = k.scope AND s.seq = k.span
             WHERE {same} AND s.outranked = 0 AND s.since + 0 <= {now} AND s.until + 0 > {now})"""
+    if kind == "statement":
+        return f"""EXISTS (SELECT 1 FROM statements k JOIN statements leader
+            ON leader.root = k.root AND leader.scope = k.scope WHERE {same} AND leader.holds = 1)"""
     if kind == "intent":
         return f"""EXISTS (SELECT 1 FROM intent_states k
             WHERE {same} AND k.phase NOT IN ('done', 'cancelled') AND k.expires > {now})"""
@@ -236,13 +249,12 @@ def _holds(snapshot: Snapshot, kind: str, alias: str) -> str:
 
 def _stands_for_fact(where: Where | None) -> str:
     """A fact is listed once, however often it was stated: by its best record that passes."""
-    own = "k.scope = listed.scope AND k.seq = listed.seq"
     if where is None:
         return f"""EXISTS (SELECT 1 FROM fact_evidence k JOIN fact_spans s
-            ON s.scope = k.scope AND s.seq = k.span WHERE {own} AND s.best = k.seq)"""
+            ON s.scope = k.scope AND s.seq = k.span WHERE {_SAME_ROW} AND s.best = k.seq)"""
     return f"""NOT EXISTS (SELECT 1 FROM fact_evidence k JOIN fact_evidence other
         ON other.scope = k.scope AND other.span = k.span AND other.seq < k.seq
-        WHERE {own} AND {where.condition("other")})"""
+        WHERE {_SAME_ROW} AND {where.condition("other")})"""
 
 
 def _is_current(snapshot: Snapshot, record: Record) -> bool:
@@ -260,6 +272,8 @@ def _versions(snapshot: Snapshot, record: Record) -> list[Record]:
     if record.live and record.type == skills.SKILL_ADDED:
         every = records.load(snapshot, skills.version_seqs(snapshot, record.data["name"]))
         return [each for each in every if each.live]
+    if record.live and record.type == profile.ADDED:
+        return profile.versions_of(snapshot, record)
     if record.live and record.type in fact_writes.STATING:
         return _fact_versions(snapshot, record)
     return versions(snapshot, record)

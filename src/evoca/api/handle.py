@@ -108,7 +108,7 @@ class Handle:
         """Write a memory's next version, whose id the receipt gives. It gains no trust.
 
         `metadata` is added to what it has. What was drawn from the old text stops holding. Raises
-        `NotFound`, `Conflict` if `id` is not in effect, and `InvalidInput` if it cannot be reworded.
+        `NotFound`, `Conflict` if `id` is not in effect, and `InvalidInput` if it takes no edit.
         """
         return everyday.update_record(self._access, id, text, metadata, source, key)
 

@@ -35,7 +35,7 @@ def get(id: str) -> None:
     """Print the text of the memory ID."""
     found = open_scope("fail").get(id)
     about = [found.kind, found.name, found.status, found.at.date(), found.source]
-    about += [f"{found.trust} trust", found.metadata and to_json(found.metadata)]
+    about += [f"{found.trust} trust", to_json(found.metadata) if found.metadata else None]
     report(found, found.text, one_line(", ".join(str(each) for each in about if each), 2000))
 
 

@@ -36,7 +36,7 @@ def waiting(what: str, among: tuple[str, ...], **paging: Any) -> None:
     else:
         page = memory.waiting_runs(among or None, **paging)
         columns = ("scope", "run", "workflow", "step")
-        rows = [(e.scope, e.run.id, e.run.workflow, e.run.current_step) for e in page.items]
+        rows = [(e.scope, e.run.id, e.run.workflow, e.run.current_step or "") for e in page.items]
     report_table(page, columns, rows, "Nothing waits.")
     if page.next:
         note(f"There are more: add --cursor {page.next}")

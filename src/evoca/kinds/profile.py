@@ -112,7 +112,7 @@ class Profile:
         It keeps the category and the metadata unless they are given. It needs the statement's
         trust, or is held. Raises `Conflict` if the statement has ended.
         """
-        data = {"text": _check_statement(text), "replaces": check_text(id, "id")}
+        data = dict(update_write(id, text).data)
         if category is not None:
             data["category"] = check_category(category)
         write = Write(ADDED, data, source, key, metadata=check_metadata(metadata))
@@ -132,8 +132,7 @@ class Profile:
     def history(self, id: str) -> Sequence[Statement]:
         """A statement with those that it replaced and those that replaced it, oldest first."""
         with self._access.read() as snapshot:
-            roots = _linked(snapshot, root_of(_require(snapshot, id)))
-            found = statements_of(snapshot, leaders(snapshot, roots))
+            found = statements_of(snapshot, versions_of(snapshot, _require(snapshot, id)))
         self._access.record_exposure(found)
         return found
 
@@ -211,12 +210,16 @@ class Statements(Kind):
         _settle(tx, record)
 
     def erased_with(self, tx: Transaction, record: Record) -> list[str]:
-        """Its other sayings, and the earlier wordings that it was edited from."""
+        """Its other sayings, and the wordings that it was edited from or into."""
         ids: list[str] = []
         root = root_of(record) if record.type == ADDED else None
         while root and (sayings := _sayings(tx, [root])):
             ids += [saying.id for saying in sayings]
             root = next((s.data["replaces"] for s in sayings if "replaces" in s.data), None)
+        later = _sayings(tx, _linked(tx, root_of(record))) if ids else []
+        for saying in sorted(later, key=lambda saying: saying.seq):
+            if saying.data.get("replaces") in ids or root_of(saying) in ids:
+                ids.append(saying.id)
         return ids
 
     def describe(self, record: Record) -> str:
@@ -253,6 +256,11 @@ def statement_write(
     return Write(ADDED, data)
 
 
+def update_write(id: str, text: str) -> Write:
+    """The write that replaces a statement with a new wording."""
+    return Write(ADDED, {"text": _check_statement(text), "replaces": check_text(id, "id")})
+
+
 def end_write(id: str, *, by: str | None = None) -> Write:
     """The write that ends a statement. `by` is the root of the one that takes its place."""
     return Write(ENDED, {"id": check_text(id, "id")} | ({"by": by} if by else {}))
@@ -266,6 +274,11 @@ def root_of(saying: Record) -> str:
 def leaders(snapshot: Snapshot, roots: Collection[str]) -> list[Record]:
     """The saying that stands for each of these statements, oldest first."""
     return _sayings(snapshot, roots, "AND leads = 1")
+
+
+def versions_of(snapshot: Snapshot, saying: Record) -> list[Record]:
+    """The leading saying of a statement, and of those before and after it, oldest first."""
+    return leaders(snapshot, _linked(snapshot, root_of(saying)))
 
 
 def statements_of(snapshot: Snapshot, leading: Sequence[Record]) -> list[Statement]:

@@ -48,7 +48,7 @@ class Gate:
         """Store or hold each write, in order. If one is refused, the transaction must end."""
         ids = [tx.new_id(write.type, write.key) for write in writes]
         known = tx.events_by_id([id for id, write in zip(ids, writes, strict=True) if write.key])
-        receipts = []
+        receipts: list[Receipt] = []
         for id, write in zip(ids, writes, strict=True):
             if event := known.get(id):
                 state = "written" if event.payload else "written, and then forgotten"

@@ -78,7 +78,7 @@ class Register(View):
         self._retire(tx, after, _is_stored(after) - _is_stored(before))
 
     def count_retraction(self, tx: Transaction, id: str, step: int) -> None:
-        """Add a reason for the record `id` to be out of effect or, with a `step` of -1, take one."""
+        """Count one more, or with a `step` of -1 one fewer, reason for `id` to be out of effect."""
         for target in records.find(tx, [id]):
             self.change(tx, target, replace(target, retractions=target.retractions + step))
 
