@@ -19,7 +19,8 @@ from evoca.kinds.facts.queries import Belief, Fact, belief, sort_spans, stated_i
 from evoca.kinds.facts.timeline import PREDEFINED, Slot, Span, vocabulary_of
 from evoca.kinds.facts.values import entity_key, predicate_words
 from evoca.kinds.facts.writes import STATING
-from evoca.language.claims import StatedFact, claims
+from evoca.language.claims import TASTES, StatedFact, claims, taste_key
+from evoca.language.highlights import has_words
 from evoca.language.prose import RECALLED_DATES, sentences, without_recalled
 from evoca.language.times import find_period
 
@@ -31,25 +32,69 @@ class FactFinder:
         self._beliefs: dict[Slot, Belief] = {}
         self._stated_in: dict[str, list[Record]] = {}
         self._wordings: dict[tuple[Slot, str], str] = {}
+        self._ended: dict[Slot, list[str]] = {}
+        self._tastes: dict[str, dict[str, frozenset[str]]] = {}
 
     def find(self, snapshot: Snapshot, turn: Record, reading: Reading) -> Iterator[ProposedWrite]:
         """The facts that one turn states or ends."""
-        for claim in _claims(snapshot, turn, reading):
+        for claim in self._with_endings(snapshot, turn, _claims(snapshot, turn, reading)):
             slot = vocabulary_of(snapshot).slot(
                 entity_key(claim.subject or ""), claim.predicate, entity_key(claim.object)
             )
-            if self._is_recalled(snapshot, turn, claim):
-                continue
             before = self._belief(snapshot, slot, turn.at)
             known = before is not None and _agrees(before, claim)
             if claim.ended:
                 if before and known:
-                    self._beliefs.pop(slot, None)
                     self._wordings.pop((slot, before.id), None)
-                    yield _ending(turn, claim, before)
+                    yield self._numbered(slot, _ending(turn, claim, before))
+                    self._ended.setdefault(slot, []).append(before.id)
             # What the agent notes down of a known fact, it has most likely just recalled.
             elif not known or turn.trust > Trust.AGENT:
-                yield self._assertion(snapshot, turn, claim, slot, before)
+                yield self._numbered(slot, self._assertion(snapshot, turn, claim, slot, before))
+
+    def _numbered(self, slot: Slot, proposed: ProposedWrite) -> ProposedWrite:
+        """What comes back after an ending must not join the proposal before it, and end with it."""
+        times = len(self._ended.get(slot, ())) if slot.object else 0
+        return replace(proposed, text=f"{proposed.text} (time {times + 1})") if times else proposed
+
+    def _with_endings(
+        self, snapshot: Snapshot, turn: Record, stated: list[StatedFact]
+    ) -> Iterator[StatedFact]:
+        """The claims that are the turn's own, and an ending for each taste that one gives up."""
+        kept = {entity_key(claim.object) for claim in stated if not claim.ended}
+        for claim in stated:
+            if self._is_recalled(snapshot, turn, claim):
+                continue
+            yield claim
+            if claim.predicate not in TASTES:
+                continue
+            tastes, key = self._tastes_of(snapshot, claim.subject or ""), taste_key(claim.object)
+            if not claim.ended:
+                tastes[claim.object] = key
+            for thing in tastes if claim.ended or claim.matter else ():
+                old = replace(claim, object=thing, ended=True)
+                goes = tastes[thing] == key if claim.ended else self._was_favourite(snapshot, old)
+                if goes and entity_key(thing) not in kept:
+                    yield old
+
+    def _tastes_of(self, snapshot: Snapshot, subject: str) -> dict[str, frozenset[str]]:
+        """What the subject likes or dislikes, in the store or in this dream, with its key."""
+        if subject not in self._tastes:
+            spans = [s for each in TASTES for s in queries.holding_spans(snapshot, subject, each)]
+            things = tables.find_labels(snapshot, [span.object for span in spans]).values()
+            self._tastes[subject] = {thing: taste_key(thing) for thing in sorted(things)}
+        return self._tastes[subject]
+
+    def _was_favourite(self, snapshot: Snapshot, old: StatedFact) -> bool:
+        """Whether a thing is liked only in that it was called the favourite of this matter."""
+        stored = stated_in(snapshot, old.subject or "", old.predicate, old.object)
+        turns = [*self._stated_in.get(_claim_key(old), ()), *stored]
+        wanted = (old.matter, entity_key(old.object))
+        return bool(turns) and all(
+            has_words(text := turn.data.get("text", ""), old.matter or "")
+            and wanted in [(c.matter, entity_key(c.object)) for c in claims(text, turn.at)]
+            for turn in turns
+        )
 
     def _assertion(
         self, snapshot: Snapshot, turn: Record, claim: StatedFact, slot: Slot, before: Belief | None
@@ -87,7 +132,8 @@ class FactFinder:
     def _belief(self, snapshot: Snapshot, slot: Slot, at: datetime) -> Belief | None:
         """What the slot was last said to hold by then: earlier in this dream, or in the store."""
         ours = self._beliefs.get(slot)
-        return ours if ours and ours.said_at <= at else belief(snapshot, slot, at)
+        found = ours if ours and ours.said_at <= at else belief(snapshot, slot, at)
+        return None if found and found.id in self._ended.get(slot, ()) else found
 
 
 def doubts(snapshot: Snapshot, mark: DreamPosition) -> Iterator[Proposal]:
@@ -118,9 +164,12 @@ def _claims(snapshot: Snapshot, turn: Record, reading: Reading) -> list[StatedFa
     text = without_recalled(turn.data["text"])
     speaker = turn.data.get("speaker") or queries.self_name(snapshot)
     distinct: dict[str, StatedFact] = {}
+    by_rule = list(map(_about_the_relative, claims(text, turn.at)))
+    past = {(claim.predicate, taste_key(claim.object)) for claim in by_rule if claim.ended}
+    by_model = _found_by_model(text, turn.at, reading)
     for claim in (
-        *map(_about_the_relative, claims(text, turn.at)),
-        *_found_by_model(text, turn.at, reading),
+        *by_rule,
+        *(c for c in by_model if (c.predicate, taste_key(c.object)) not in past),
     ):
         names_speaker = claim.subject is None or not claim.object
         # When the agent says "I", it does not mean the user.

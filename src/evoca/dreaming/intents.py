@@ -1,6 +1,7 @@
 """Turn commitments into intents, unless they are past or the scope already has them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 from evoca.base.errors import InvalidInput
@@ -9,10 +10,11 @@ from evoca.core.gate.records import Record
 from evoca.core.ledger.transaction import Snapshot
 from evoca.dreaming.proposals import Evidence, ProposedWrite, extract_write
 from evoca.kinds.bookkeeping import Reading
+from evoca.kinds.episodes import is_speech, turn_seqs
 from evoca.kinds.facts.queries import self_name
 from evoca.kinds.intents import writes
 from evoca.language.commitments import Commitment, commitments
-from evoca.language.prose import without_recalled
+from evoca.language.prose import own_sentences, without_recalled
 from evoca.language.tasks import task_terms
 from evoca.language.triggers import Trigger
 
@@ -24,6 +26,10 @@ LONGEST_WAIT = timedelta(days=30)
 
 _NEARBY = 12
 """How many records after a commitment are searched for an intent that was set for it by hand."""
+
+_TURNS_BACK = 4
+_SHORTEST_TOPIC = 3
+_LONGEST_TOPIC = 300
 
 
 class IntentFinder:
@@ -44,6 +50,10 @@ class IntentFinder:
             then = commitment.then
             if commitment.promised and not by_agent:  # or the agent would take it for its own task
                 then = f"{turn.data.get('speaker') or self_name(snapshot)} promised: {then}"
+            evidence = [Evidence(turn.id, turn.at, commitment.quote)]
+            if commitment.leans and (topic := _leant_on(snapshot, turn, commitment)):
+                then = f"{then} (“{topic.quote}”)"
+                evidence.append(topic)
             try:
                 write = writes.intent_write(then, turn.at, when=commitment.when)
             except InvalidInput:
@@ -56,12 +66,27 @@ class IntentFinder:
             is_new = not _repeats_one_of(trigger, commitment.then, others)
             if is_new and _is_still_wanted(snapshot, turn, trigger):
                 self._made.append((trigger, commitment.then))
-                yield ProposedWrite(
-                    "intent",
-                    f"{then} ({trigger})",
-                    extract_write(turn, write, f"{trigger}"[:1000]),
-                    (Evidence(turn.id, turn.at, commitment.quote),),
-                )
+                write = extract_write(turn, write, f"{trigger}"[:1000])
+                write = replace(write, derived_from=tuple(dict.fromkeys(e.id for e in evidence)))
+                yield ProposedWrite("intent", f"{then} ({trigger})", write, tuple(evidence))
+
+
+def _leant_on(snapshot: Snapshot, turn: Record, commitment: Commitment) -> Evidence | None:
+    """What the same speaker last said before a commitment, short of an "ok, thanks"."""
+    seqs = turn_seqs(snapshot, turn.session) if turn.session else []
+    earlier = records.load(snapshot, [seq for seq in seqs if seq < turn.seq][-_TURNS_BACK:])
+    said = [
+        Evidence(each.id, each.at, sentence.text)
+        for each in (*earlier, turn)
+        if each.live and is_speech(each) and each.trust >= turn.trust
+        if (each.source, each.data.get("speaker")) == (turn.source, turn.data.get("speaker"))
+        for sentence in own_sentences(each.data["text"])
+        if each is not turn or sentence.start < turn.data["text"].find(commitment.quote)
+    ]
+    for topic in (Evidence(turn.id, turn.at, commitment.preface), *reversed(said)):
+        if len(topic.quote.split()) >= _SHORTEST_TOPIC and not commitments(topic.quote):
+            return topic if len(topic.quote) <= _LONGEST_TOPIC else None
+    return None
 
 
 def _is_still_wanted(snapshot: Snapshot, turn: Record, trigger: Trigger) -> bool:

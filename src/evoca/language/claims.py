@@ -11,14 +11,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from evoca.language.grammar import Grammar, Pattern, grammars
+from evoca.language.lexicon import listed
 from evoca.language.objects import Objects, Span
 from evoca.language.prose import QUOTED, Sentence, Word, keys, own_sentences
-from evoca.language.times import find_period
+from evoca.language.terms import text_terms
+from evoca.language.times import find_period, find_schedules
 
 _WINDOW = 16
 _LONGEST_OBJECT = 80
 _JOB = {"works_at", "works_as"}
-_MOODS = ("likes", "dislikes", "uses")
+TASTES = ("likes", "dislikes")
+_MOODS = (*TASTES, "uses")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,24 +35,41 @@ class StatedFact:
     quote: str
     """The sentence, verbatim."""
     since: datetime | None = None
-    """When it began, or ended, if the sentence says. Never after the turn."""
+    """When it began, or ended, if the sentence says. Only a new job may begin after the turn."""
     ended: bool = False
+    matter: str | None = None
+    """What the object is the one favourite of: "composer"."""
 
 
 def claims(text: str, said_at: datetime) -> list[StatedFact]:
     """The distinct claims of `text`, in order. Dates in it are counted from `said_at`."""
     found: list[list[StatedFact]] = [[]]
+    previous: dict[Grammar, _SentenceReader] = {}
     for sentence in own_sentences(text):
-        readers = [_SentenceReader(sentence, grammar, said_at) for grammar in grammars()]
-        if any(reader.is_joke for reader in readers):
+        readers = {grammar: _SentenceReader(sentence, grammar, said_at) for grammar in grammars()}
+        if any(reader.is_joke for reader in readers.values()):
             found[-1] = []
         else:
-            found.append([claim for reader in readers for claim in reader.claims()])
+            found.append(
+                [c for g, reader in readers.items() for c in reader.claims(previous.get(g))]
+            )
+        previous = readers
     distinct: dict[tuple[str | None, str, str, bool], StatedFact] = {}
     for claim in (claim for batch in found for claim in batch):
-        key = claim.subject, claim.predicate, claim.object.casefold(), claim.ended
-        distinct.setdefault(key, claim)
-    return list(distinct.values())
+        key = claim.subject, claim.predicate, claim.object.casefold()
+        if not claim.ended:  # "from Python 2 to Python 3" does not give Python up
+            distinct.pop((*key, True), None)
+        distinct.setdefault((*key, claim.ended), claim)
+    # "I start at Stanford on Monday" is a job only for someone who has just left one.
+    left = {claim.predicate for claim in distinct.values() if claim.ended}
+    return [c for c in distinct.values() if (c.since or said_at) <= said_at or c.predicate in left]
+
+
+def taste_key(thing: str) -> frozenset[str]:
+    """What two wordings of one taste share, as "Ravel" and "listening to Ravel's music" do."""
+    words = [word.key.removesuffix("'s") for word in Sentence(thing, 0).words]
+    core = [word for word in words if word not in listed("claims", "framing")]
+    return frozenset(text_terms(" ".join(core)) or core or words)
 
 
 class _SentenceReader:
@@ -57,19 +77,41 @@ class _SentenceReader:
 
     def __init__(self, sentence: Sentence, grammar: Grammar, said_at: datetime) -> None:
         self._sentence, self._grammar, self._said_at = sentence, grammar, said_at
-        self._quote, self._words = sentence.text, sentence.spelt_out(grammar.language)
+        self._quote = sentence.text
+        self._words = [
+            word._replace(key=",") if word.key in grammar.words.asides else word
+            for word in sentence.spelt_out(grammar.language)
+        ]
         self._patterns = grammar.patterns
         self._objects = Objects(self._words, grammar)
         self.is_joke = bool(grammar.patterns.joke.search(keys(self._words)))
 
-    def claims(self) -> Iterator[StatedFact]:
-        mine = False
+    def claims(self, previous: "_SentenceReader | None") -> Iterator[StatedFact]:
+        mine = gave_up = False
         for opening, at in self._clauses():
             found = list(self._clause(opening, at, mine))
             yield from found
             plain = self._patterns.statement.match(keys(self._words[at : at + _WINDOW]))
-            mine = bool(plain) or any(claim.subject is None for claim in found)
+            # "I used to" governs the verbs after it, so they state nothing of the present.
+            past = any(claim.ended and claim.predicate in TASTES for claim in found)
+            mine = not past and (bool(plain) or any(claim.subject is None for claim in found))
+            gave_up |= past
+        if not gave_up:
+            yield from self._given_up(previous)
         yield from self._kin()
+
+    def _given_up(self, previous: "_SentenceReader | None") -> Iterator[StatedFact]:
+        """The taste in "Speaking of jazz, I'm not into it any more", in one sentence or two."""
+        places = [i for i, w in enumerate(self._words) if w.key not in self._grammar.words.adverbs]
+        said = keys([self._words[i] for i in places])
+        if not (match := self._patterns.given_up.search(said)) or self._quote.endswith("?"):
+            return
+        at = places[said.count(" ", 0, match.start())]
+        reader, span = self, self._objects.last_named(at)
+        if previous and at <= next((subject for _, subject in self._clauses()), 0):
+            reader, span = previous, previous._objects.last_named(len(previous._words))
+        if span and not self._is_hedged(at) and not self._patterns.doubt.search(said):
+            yield StatedFact(None, "likes", reader._text(span), self._quote, ended=True)
 
     def _clauses(self) -> Iterator[tuple[int, int]]:
         """Where each clause opens, and where its subject stands, past "well" or "last May"."""
@@ -108,7 +150,7 @@ class _SentenceReader:
         """The rules that match at word `at`, with `subject` put back, and their objects."""
         window, places = self._window(at)
         for rule in self._grammar.rules:
-            if rule.about == about and (match := rule.says.match(subject + window)):
+            if about in rule.about.split() and (match := rule.says.match(subject + window)):
                 used = match[0].count(" ") - subject.count(" ")
                 if used < 1 and rule.object != "job":
                     continue
@@ -134,24 +176,43 @@ class _SentenceReader:
         if not found or self._is_hedged(at):
             return
         rule, spans = found
-        if rule.ended and not self._objects.is_complete(spans[-1]):
+        if not self._is_whole(rule, spans):
             return
         end = next((i for i in range(spans[-1][1], len(self._words)) if self._ends(i)), None)
         clause = self._words[opening:end]
         if (end is not None and self._words[end].key == "?") or not self._lasts(rule, clause, at):
             return
         since = self._since(rule, clause)
-        if since and since > self._said_at:
+        if rule.planned != bool(since and since > self._said_at):
             return
+        favourite = rule.says.match(self._window(at)[0])
+        matter = favourite.groupdict().get("matter") if favourite else None
         for _ in range(3):  # "a nurse at Mercy, based in Lyon"
             for span in spans:
                 if len(text := self._text(span)) <= _LONGEST_OBJECT:
-                    yield StatedFact(subject, rule.predicate, text, self._quote, since, rule.ended)
-            if rule.ended or not (found := next(self._match(rule.predicate, spans[-1][1]), None)):
+                    yield StatedFact(
+                        subject, rule.predicate, text, self._quote, since, rule.ended, matter
+                    )
+            if not (found := self._sequel(rule, spans)) or not self._is_whole(*found):
                 break
-            if not {rule.predicate, found[0].predicate} <= _JOB:
+            if not rule.leads and not {rule.predicate, found[0].predicate} <= _JOB:
                 since = None
             rule, spans = found
+
+    def _sequel(self, rule: Pattern, spans: list[Span]) -> tuple[Pattern, list[Span]] | None:
+        """The rule that goes on from the last object of `rule`, as "to Vitest" does from "Jest"."""
+        topics = (rule.leads,) if rule.ended else (rule.leads, rule.predicate)
+        return next(
+            (m for about in topics if about for m in self._match(about, spans[-1][1])), None
+        )
+
+    def _is_whole(self, rule: Pattern, spans: list[Span]) -> bool:
+        """Whether an ending is of the whole fact, with nothing after it to narrow it."""
+        if not rule.ended or rule.object == "taste":
+            return True
+        if rule.leads and self._objects.is_exchanged(spans[-1][1]):
+            return True
+        return self._objects.is_complete(spans[-1]) or bool(self._sequel(rule, spans))
 
     def _apposition(self) -> tuple[Pattern, list[Span]] | None:
         """The occupation in "As a nurse, I work nights"."""
@@ -182,16 +243,24 @@ class _SentenceReader:
 
     def _lasts(self, rule: Pattern, clause: list[Word], at: int) -> bool:
         grammar, said = self._grammar, keys(clause)
+        if rule.planned:
+            return not grammar.patterns.hedge.search(said)
         if grammar.patterns.doubt.search(said):
+            return False
+        if rule.object == "taste" and grammar.patterns.unchanged.search(keys(self._words[at:])):
             return False
         if rule.event:
             return rule.ended or not grammar.patterns.undone.search(keys(self._words[at:]))
         if rule.predicate in _MOODS and grammar.patterns.momentary.search(said):
             return False
-        return rule.ended or not grammar.patterns.passing.search(said)
+        return not grammar.patterns.passing.search(said)
 
     def _since(self, rule: Pattern, clause: list[Word]) -> datetime | None:
         said = keys(clause)
+        if rule.planned:
+            times = find_schedules(said, self._said_at, self._grammar.language)
+            start = next((found.value.at for found in times if not found.value.every), None)
+            return start and start.replace(hour=0, minute=0, second=0, microsecond=0)
         if not rule.event:
             if not (marker := self._patterns.since.search(said)):
                 return None

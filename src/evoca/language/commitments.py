@@ -27,6 +27,10 @@ class Commitment:
     """The sentence, verbatim."""
     promised: bool = field(default=False, compare=False)
     """The speaker will do it, and is not asking for it to be done."""
+    leans: bool = field(default=False, compare=False)
+    """The action does not say what it is about: "refill it"."""
+    preface: str = field(default="", compare=False)
+    """What its sentence says before it."""
 
 
 def commitments(text: str) -> list[Commitment]:
@@ -78,7 +82,13 @@ class _Reader:
         if not asked and self.pattern("empty").search(keys(action)):
             return None
         then, when = sentence.written(action), sentence.written(trigger)
-        return Commitment(then, when, sentence.text, not asked)
+        # In "when the report comes, remind me to read it" the trigger says what.
+        explained = parts[1].start < parts[0].start and _events(self._language).match(keys(trigger))
+        leans = not explained and bool(self.pattern("leaning").match(keys(action)))
+        opening = self.pattern("opening").search(said, 0, lead.start())
+        before = words[: said.count(" ", 0, min((opening or lead).start(), parts[1].start))]
+        preface = sentence.written(before) if before else ""
+        return Commitment(then, when, sentence.text, not asked, leans, preface)
 
     def _parts(self, said: str, lead: re.Match[str], asked: bool) -> tuple[range, range] | None:
         """Where the action and its trigger stand. The trigger is first, in the middle or last."""

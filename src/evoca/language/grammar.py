@@ -12,7 +12,7 @@ from evoca.language.times import calendar_units
 
 T = TypeVar("T")
 
-_SHARED = ("jobs", "tools", "places", "particles", "companies", "given_names")
+_SHARED = ("jobs", "tools", "places", "particles", "companies", "given_names", "framing")
 """Lists of which every language's words count in any."""
 
 
@@ -27,6 +27,8 @@ class Pattern:
     event: bool = False
     ended: bool = False
     bare: bool = False
+    planned: bool = False
+    leads: str = ""
 
 
 class _ByName(Generic[T]):

@@ -12,7 +12,7 @@ Span: TypeAlias = tuple[int, int]
 LONGEST = 6
 """The most words in a phrase."""
 
-_LISTED = ("thing", "choice", "allergen", "language", "tool", "job")
+_LISTED = ("thing", "choice", "allergen", "language", "tool", "job", "taste")
 _VERSION = re.compile(r"v?\d")
 _I = re.compile(r"I\b")
 _END = Word("", ".", 0, 0)
@@ -265,6 +265,43 @@ class Objects:
         # In "the Pomodoro technique" or "AI tools" the name only describes the thing.
         described = self._goes_on(span[1]) and not _VERSION.match(after.key)
         return None if described and (start > at or key not in self._lists.tools) else span
+
+    def known_tool(self, at: int) -> Span | None:
+        span = self.tool(at)
+        return span if span and self._is_in(span, self._lists.tools) else None
+
+    def successor(self, at: int) -> Span | None:
+        """What takes a tool's place. One of the two must be known: people are replaced too."""
+        if not any(word.key in self._lists.tools for word in self._words[:at]):
+            return self.known_tool(at)
+        if (span := self.tool(at)) or self.is_exchanged(at - 1):
+            return span
+        span = self._named(at, self._lists.tools)
+        return span if span and self.is_complete(span) else None
+
+    def is_exchanged(self, at: int) -> bool:
+        """Whether word `at` opens what something was given up for."""
+        return bool(self._grammar.patterns.in_exchange.match(keys(self._words[at : at + 2])))
+
+    def taste(self, at: int) -> Span | None:
+        """What is given up. It only has to match a fact, so "Ravel's music" will do."""
+        start = at
+        while self[start].key in self._lists.framing and not self[start + 1].is_mark:
+            start += 1
+        span = self.thing(start, definite=True) or self._proper(start) or self._plain(start, 4)
+        span = span or self.thing(at, definite=True)
+        if not span or self._grammar.patterns.narrowing.match(keys(self._words[span[1] :][:2])):
+            return None
+        return span
+
+    def last_named(self, before: int) -> Span | None:
+        """The phrase that a pronoun at word `before` stands for: "Jazz? Honestly, not into it"."""
+        grammar, end = self._grammar, before
+        fillers = grammar.openers | self._lists.joiners
+        while end and (self[end - 1].is_mark or self[end - 1].key in fillers):
+            end -= 1
+        starts = range(max(end - 4, 0), end)
+        return next((s for at in starts if (s := self._plain(at, 4)) and s[1] == end), None)
 
     def allergen(self, at: int) -> Span | None:
         span = self.thing(at, definite=True)
