@@ -2,7 +2,8 @@ import pytest
 from snowballstemmer.english_stemmer import EnglishStemmer
 from snowballstemmer.spanish_stemmer import SpanishStemmer
 
-from evoca.language.terms import query_terms, words
+from evoca.language.keywords import query_terms
+from evoca.language.terms import words
 from tests.test_manual import PAGES
 
 SPANISH = "vivíamos trabajaba canciones rápidamente mudándose alérgica facturas reuniones hablaréis"

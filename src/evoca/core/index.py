@@ -6,7 +6,6 @@ cannot move a result. Scores are summed as integers, so both databases give the 
 """
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,9 +14,10 @@ from evoca.base.clock import to_micros
 from evoca.base.trust import Trust
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
 from evoca.core.storage.database import Row, batches, integers, marks
+from evoca.language.keywords import Identifier, index_terms, query_terms
 from evoca.language.lexicon import detect
 from evoca.language.questions import traits_of
-from evoca.language.terms import query_terms, search_words, terms_of, text_terms
+from evoca.language.terms import search_words
 
 KINDS = ("episode", "fact", "reflection", "note", "skill", "entry", "statement")
 """What can be searched. A kind's place here is stored, so add new ones at the end."""
@@ -29,6 +29,9 @@ K1 = 1.2
 B = 0.75
 MAX_SCORED_TERMS = 48
 """A longer query is scored on its rarest terms."""
+
+IDENTIFIER_WEIGHT = 2
+"""How many words a whole identifier is worth, so that it outranks its parts in another order."""
 
 COMMON_COUNT = 2_000
 COMMON_SHARE = 0.05
@@ -102,48 +105,50 @@ class Index(View):
     """The index's tables. Kinds fill them, through `add` and `remove`."""
 
     name = "index"
-    version = 3
+    version = 4
     schema = (
         """CREATE TABLE documents (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, shelf SMALLINT NOT NULL,
             at BIGINT NOT NULL, length INTEGER NOT NULL, terms INTEGER NOT NULL,
-            traits SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            traits SMALLINT NOT NULL, languages TEXT NOT NULL,
+            PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         "CREATE INDEX documents_by_time ON documents (scope, at, seq)",
         """CREATE TABLE postings (
             scope INTEGER NOT NULL, term TEXT NOT NULL, seq BIGINT NOT NULL,
             shelf SMALLINT NOT NULL, frequency INTEGER NOT NULL, length INTEGER NOT NULL,
             PRIMARY KEY (scope, term, seq)) WITHOUT ROWID""",
         """CREATE TABLE shelves (
-            scope INTEGER NOT NULL, shelf SMALLINT NOT NULL, size BIGINT NOT NULL,
-            length BIGINT NOT NULL, PRIMARY KEY (scope, shelf)) WITHOUT ROWID""",
+            scope INTEGER NOT NULL, shelf SMALLINT NOT NULL, languages TEXT NOT NULL,
+            size BIGINT NOT NULL, length BIGINT NOT NULL,
+            PRIMARY KEY (scope, shelf, languages)) WITHOUT ROWID""",
     )
 
 
 def add(tx: Transaction, document: Document) -> None:
     """Make a document searchable."""
     found = search_words(document.text)
-    language = detect(found)
-    terms, traits = Counter(terms_of(found, language)), traits_of(document.text, found, language)
-    scope, seq, part, length = tx.scope, document.seq, document.partition, terms.total()
+    traits = traits_of(document.text, found, detect(found))
+    terms, length, languages = index_terms(document.text, found)
+    scope, seq, part = tx.scope, document.seq, document.partition
     at = to_micros(document.at)
-    tx.sql.insert("documents", (scope, seq, part, at, length, len(terms), traits))
+    tx.sql.insert("documents", (scope, seq, part, at, length, len(terms), traits, languages))
     tx.sql.insert("postings", *[(scope, term, seq, part, n, length) for term, n in terms.items()])
-    _resize(tx, part, 1, length)
+    _resize(tx, part, languages, 1, length)
 
 
 def remove(tx: Transaction, document: Document) -> None:
     """Undo `add`, leaving no term behind."""
     where, key = "scope = ? AND seq = ?", (tx.scope, document.seq)
-    [(length, left)] = tx.sql.rows(
-        f"DELETE FROM documents WHERE {where} RETURNING length, terms", *key
+    [(length, left, languages)] = tx.sql.rows(
+        f"DELETE FROM documents WHERE {where} RETURNING length, terms, languages", *key
     )
-    for terms in batches(list(set(text_terms(document.text)))):
+    for terms in batches(list(index_terms(document.text).counts)):
         left -= tx.sql.run(
             f"DELETE FROM postings WHERE {where} AND term IN ({marks(terms)})", *key, *terms
         )
     if left:  # another version of the stemmer or of Unicode made these terms
         tx.sql.run(f"DELETE FROM postings WHERE {where}", *key)
-    _resize(tx, document.partition, -1, -length)
+    _resize(tx, document.partition, languages, -1, -length)
     tx.sql.run("DELETE FROM shelves WHERE scope = ? AND size = 0", tx.scope)
 
 
@@ -170,12 +175,13 @@ class Search:
         self._snapshot = snapshot
         self._wanted = wanted
         self._visible = f"scope = ? AND shelf IN ({integers(wanted.partitions)})"
-        [(size, length)] = snapshot.sql.rows(
-            f"SELECT sum(size), sum(length) FROM shelves WHERE {self._visible}", snapshot.scope
+        shelves = snapshot.sql.rows(
+            f"SELECT size, length, languages FROM shelves WHERE {self._visible}", snapshot.scope
         )
-        self._size: int = size or 0
+        size, length = sum(row[0] for row in shelves), sum(row[1] for row in shelves)
+        self._size: int = size
         self.mean_length: float = length / size if length else 1.0
-        self.terms = query_terms(query) if length else []
+        self.terms = query_terms(query, {row[2] for row in shelves}) if length else []
         self._document_counts: dict[str, int] = {}
         self.weights: dict[str, float] = {}
         """The inverse document frequency of each stem that some visible document holds."""
@@ -265,12 +271,14 @@ class Search:
             statement = f"""SELECT term, count(*) FROM postings
                 WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term"""
             counts.update(self._snapshot.sql.rows(statement, self._snapshot.scope, *stems))
-        counted = [(sum(counts.get(stem, 0) for stem in term), term) for term in terms]
+        # A document may hold one word under several stems, so their counts do not add up.
+        counted = [(max(counts.get(stem, 0) for stem in term), term) for term in terms]
         size = self._size + _UNSEEN_DOCUMENTS
         whole = sum(_rarity(n, size) for n, _ in counted)
         for n, term in sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]:
             held = [stem for stem in term if stem in counts]
-            self.weights |= dict.fromkeys(held, _rarity(n, self._size))
+            worth = IDENTIFIER_WEIGHT if isinstance(term, Identifier) else 1
+            self.weights |= dict.fromkeys(held, worth * _rarity(n, self._size))
             self.words |= dict.fromkeys(held, held[0])
             self.shares[held[0]] = _rarity(n, size) / whole
 
@@ -280,7 +288,8 @@ def _rarity(holders: int, size: int) -> float:
     return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
 
 
-def _resize(tx: Transaction, partition: int, size: int, length: int) -> None:
-    statement = """INSERT INTO shelves VALUES (?, ?, ?, ?) ON CONFLICT (scope, shelf) DO UPDATE
+def _resize(tx: Transaction, partition: int, languages: str, size: int, length: int) -> None:
+    statement = """INSERT INTO shelves VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (scope, shelf, languages) DO UPDATE
         SET size = shelves.size + excluded.size, length = shelves.length + excluded.length"""
-    tx.sql.run(statement, tx.scope, partition, size, length)
+    tx.sql.run(statement, tx.scope, partition, languages, size, length)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from evoca.language import lexicon
+from evoca.language.keywords import query_terms
 from evoca.language.lexicon import GENERAL, Language, detect, languages, listed, pattern, table
-from evoca.language.terms import query_terms, search_words, stem, words
+from evoca.language.terms import search_words, stem, words
 
 # These bits are stored in the index.
 QUESTION = 1

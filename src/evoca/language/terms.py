@@ -1,7 +1,6 @@
-"""Turn text into search terms: fold, split, drop stop words, stem.
+"""Fold text, split it into words, and stem them as the English and Spanish rules read them.
 
-A text is stemmed in its own language. A query is often too short to show its language, so each of
-its words is looked up under every language's stem.
+`keywords.py` builds the index's terms on these, in every language that has a stemmer.
 """
 
 import re
@@ -17,7 +16,7 @@ except ImportError:  # PyStemmer has no build for the newest Python; these are t
     from snowballstemmer import stemmer as Stemmer
 
 Term: TypeAlias = tuple[str, ...]
-"""One word of a query: its stem in each language."""
+"""One word of a query: each term under which the index may hold it."""
 
 MAX_WORD = 48
 
@@ -50,13 +49,27 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The folded words of `text`. A run of a script that has no spaces is one word."""
-    folded = fold(text)
-    return _ASCII_WORD.findall(folded) if folded.isascii() else re.findall(_WORD, folded)
+    return _split(fold(text))
 
 
 def search_words(text: str) -> list[str]:
     """As `words`, but a contraction gives the same with or without its apostrophe."""
-    found, known = words(text), contractions()
+    return _with_apostrophes(words(text))
+
+
+def accented_words(text: str) -> list[str]:
+    """As `search_words`, but with the accents that stemmers read."""
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKC", text).lower())
+    return _with_apostrophes(_split(text.lower()))
+
+
+def _split(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, text)
+
+
+def _with_apostrophes(found: list[str]) -> list[str]:
+    known = contractions()
     if known.keys().isdisjoint(found):
         return found
     return [part for word in found for part in known.get(word, word).split("'")]
@@ -81,58 +94,51 @@ def is_unspaced(word: str) -> bool:
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: Language) -> str:
     """The term for a folded word. It names its language, so Spanish `care` is not English `car`."""
-    # A stemmer is not thread-safe, and making one costs less than a lock would.
-    root: str = Stemmer(language.stemmer).stemWord(word[:MAX_WORD])
+    root = snowball_stem(word, language.stemmer)
     return root if language.code == DEFAULT else f"{language.code}:{root}"
 
 
+def snowball_stem(word: str, stemmer: str) -> str:
+    """What the Snowball algorithm of that name leaves of `word`."""
+    # A stemmer is not thread-safe, and making one costs less than a lock would.
+    root: str = Stemmer(stemmer).stemWord(word[:MAX_WORD])
+    return root
+
+
 def text_terms(text: str) -> list[str]:
-    """The terms under which `text` is indexed, with repeats."""
+    """One stem for each content word of `text`. Stored keys are made of these."""
     found = search_words(text)
-    return terms_of(found, detect(found))
-
-
-def terms_of(found: list[str], language: Language) -> list[str]:
-    """As `text_terms`, for a text that is already split into words."""
+    language = detect(found)
     terms: list[str] = []
-    for word in _content_words(found, language):
+    for word in [word for word in found if word not in language.stop_words] or found:
         if word.isascii() or not is_unspaced(word):
             terms.append(_term(word, language))
         else:
-            terms += [*word, *_pairs(word)]
+            terms += [*word, *character_pairs(word)]
     return terms
 
 
 def query_terms(query: str) -> list[Term]:
-    """The distinct terms of `query`. It is plain text: no character in it is syntax."""
-    terms: list[Term] = []
+    """The `text_terms` that the words of `query` may have, in English or in Spanish."""
     found = search_words(query)
-    for word in dict.fromkeys(_content_words(found, detect(found))):
-        if not is_unspaced(word):
-            terms.append(tuple(_term(word, language) for language in languages()))
-        elif len(word) <= 2:
-            terms.append((word,))
-        else:
-            terms += [(piece,) for piece in (*_pairs(word), *word)]
-    return list({term[0]: term for term in terms}.values())
+    stop_words = detect(found).stop_words
+    content = [word for word in found if word not in stop_words] or found
+    stems = [tuple(_term(word, language) for language in languages()) for word in content]
+    return stems + [(term,) for term in text_terms(query)]
 
 
 @lru_cache(maxsize=100_000)
 def _term(word: str, language: Language) -> str:
-    return stem(_base_forms(language).get(word, word), language)
+    return stem(base_forms(language).get(word, word), language)
 
 
 @cache
-def _base_forms(language: Language) -> dict[str, str]:
+def base_forms(language: Language) -> dict[str, str]:
     """`went` to `go`: what a stemmer cannot know."""
     groups = [group.split() for group in table(GENERAL, language)["forms"].split(",")]
     return {form: base for base, *forms in groups for form in forms}
 
 
-def _content_words(found: list[str], language: Language) -> list[str]:
-    # "To be or not to be" has nothing but stop words, and must still be found.
-    return [word for word in found if word not in language.stop_words] or found
-
-
-def _pairs(run: str) -> list[str]:
+def character_pairs(run: str) -> list[str]:
+    """Each two neighbouring characters."""
     return [run[i : i + 2] for i in range(len(run) - 1)]
