@@ -4,7 +4,17 @@ from tests.operations import WORDS
 def remember(world):
     key = world.random.choice([None, None, "a", "b"])
     at = world.random.choice([None, "2025-01-01", "2026-02-03T04:05:06+02:00"])
-    return world.handle().remember(world.text(), source=world.source(), key=key, at=at)
+    tags = {"team": world.random.choice(["red", "blue"])}
+    return world.handle().remember(
+        world.text(), source=world.source(), key=key, at=at, metadata=tags
+    )
+
+
+def update(world):
+    handle = world.handle()
+    if found := handle.list(kinds=["episode", "reflection", "statement"]):
+        return handle.update(world.random.choice(found).id, world.text(), source=world.source())
+    return None
 
 
 def say(world):
@@ -28,7 +38,7 @@ def read_through_a_session(world):
     world.session().recall(world.text(), min_trust=world.random.choice(["agent", "untrusted"]))
 
 
-OPERATIONS = [remember, remember, say, say, say, use_a_tool, pop, read_through_a_session]
+OPERATIONS = [remember, remember, say, say, say, use_a_tool, pop, update, read_through_a_session]
 
 
 def observe(scope):
@@ -38,4 +48,5 @@ def observe(scope):
         for trust in ("untrusted", "agent")
     ]
     sessions = [scope.session(id) for id in scope.sessions()]
-    return hits, [(session.id, session.tainted, len(session.window())) for session in sessions]
+    red = [each.text for each in scope.list(where={"team": "red"})]
+    return hits, red, [(session.id, session.tainted, len(session.window())) for session in sessions]
