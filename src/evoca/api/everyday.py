@@ -18,7 +18,7 @@ from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import LISTED
 from evoca.core.gate.versions import new_version, versions
 from evoca.core.ledger.transaction import Snapshot
-from evoca.core.metadata import Where
+from evoca.core.metadata import FEW, Where
 from evoca.core.storage.database import Row, integers
 from evoca.kinds import blocks, profile
 from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, TURN_ADDED, is_speech
@@ -49,9 +49,6 @@ _RETIRED = ("episode", "reflection", "intent")
 """The kinds that have no rule of their own for which version holds."""
 
 _SAME_ROW = "k.scope = listed.scope AND k.seq = listed.seq"
-
-_FEW = 2_000
-"""A filter that passes no more records than this is the quicker way into a list."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,20 +206,23 @@ def _check_changeable(snapshot: Snapshot, old: Record) -> None:
 
 def _keys(snapshot: Snapshot, kind: str, where: Where | None, bounds: list[str]) -> Listing[Row]:
     """The `(at, seq)` of one kind's memories in effect, newest first."""
-    sql, table = snapshot.sql, "documents" if kind == "episode" else "listed"
-    order, values = {"at": int, "seq": int}, []
+    table = "documents" if kind == "episode" else "listed"
+    order = {"at": int, "seq": int}
+    values: list[object] = []
     if kind == "episode":
-        tests = [index.Filter(index.partitions([kind], Trust.AGENT)).condition(table)]
-        if where and (few := where.few(snapshot, _FEW)) is not None:
-            tests, values = [*tests, f"seq {sql.among}"], [sql.packed(few)]
+        wanted = index.Filter(index.partitions([kind], Trust.AGENT), where=where)
+        passes, *values = wanted.narrowest(snapshot, table, FEW)
+        tests = [passes]
+        if values:
             order = {"at + 0": int, "seq": int}  # which keeps the planner off the index of times
     else:
         tests = [f"kind = '{kind}'", _holds(snapshot, kind, table)]
+        tests += [where.condition(table)] if where else []
     if kind == "fact":
         tests.append(_stands_for_fact(where))
     elif kind == "statement":
         tests.append(f"EXISTS (SELECT 1 FROM statements k WHERE {_SAME_ROW} AND k.leads = 1)")
-    tests += [*bounds, where.condition(table)] if where else bounds
+    tests += bounds
     return Listing(snapshot, table, " AND ".join(tests), values, order, list, descending=True)
 
 

@@ -13,6 +13,7 @@ from evoca.base.limits import check_metadata
 from evoca.base.trust import Source, Trust
 from evoca.core.gate.access import Access
 from evoca.core.gate.records import Receipt
+from evoca.core.metadata import Where
 from evoca.exchange.entries import EntryStore
 from evoca.exchange.files.browsing import Files
 from evoca.kinds.blocks import Blocks
@@ -68,13 +69,16 @@ class Handle:
         kinds: Iterable[str] | None = None,
         since: Time | None = None,
         until: Time | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> builtins.list[Hit]:
         """The records that best match `query`, which is plain text, best first.
 
-        `since` (inclusive) and `until` (exclusive) filter by when a thing was said. Reading
-        untrusted records through a session taints it.
+        `since` (inclusive) and `until` (exclusive) filter by when a thing was said, and `where` by
+        metadata, as in `list`. Reading untrusted records through a session taints it.
         """
-        return recall(self._access, query, limit, min_trust, kinds, since, until)
+        return recall(
+            self._access, query, limit, min_trust, kinds, since, until, where=Where.of(where)
+        )
 
     def list(
         self,
@@ -140,12 +144,14 @@ class Handle:
         budget: int = 2000,
         untrusted_share: float = 0.0,
         projections: Sequence[str] = (),
+        where: Mapping[str, Any] | None = None,
     ) -> Context:
         """Cited text for a prompt, in at most `budget` tokens; with no query, what is most recent.
 
         `untrusted_share` gives that part of the budget to a fenced section of untrusted episodes. A
         session's context leaves out the turns that are still in its window. `projections` names
-        views of the scope's state to include.
+        views of the scope's state to include. `where` filters by metadata, as in `list`, but keeps
+        a block, skill, statement or intent that has no such field.
         """
         session = self._access.session
         return build_context(
@@ -154,6 +160,7 @@ class Handle:
             budget=budget,
             untrusted_share=untrusted_share,
             state=projection_section(self._access, projections),
+            where=Where.of(where),
             notice=self._context_notice(),
             window=partial(shown_whole, session=session) if session else None,
         )

@@ -31,6 +31,7 @@ def remember(text: str, **given: Any) -> None:
 @click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only this kind.")
 @click.option("--since", metavar="TIME", help="Said at or after this time.")
 @click.option("--until", metavar="TIME", help="Said before this time.")
+@options.where_option
 @click.option("--explain", is_flag=True, help="Show each score, and the signals that made it.")
 def recall(query: str, kinds: tuple[str, ...], explain: bool, **filters: Any) -> None:
     """Find the records that best match QUERY."""
@@ -55,11 +56,10 @@ def recall(query: str, kinds: tuple[str, ...], explain: bool, **filters: Any) ->
     default=0.0,
     help="The part of the budget for fenced, untrusted memories.",
 )
-def context(query: str | None, budget: int, untrusted_share: float) -> None:
+@options.where_option
+def context(query: str | None, budget: int, **given: Any) -> None:
     """Print what an agent would be shown for QUERY."""
-    built = open_scope("empty").context(
-        query and text_argument(query), budget=budget, untrusted_share=untrusted_share
-    )
+    built = open_scope("empty").context(query and text_argument(query), budget=budget, **given)
     size = f"{plural(len(built.items), 'item')} in {built.tokens:,} of {budget:,} tokens"
     report(built, built.text, f"{size}; {built.omitted:,} omitted, {built.withheld:,} withheld.")
 

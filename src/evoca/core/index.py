@@ -7,12 +7,13 @@ cannot move a result. Scores are summed as integers, so both databases give the 
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from evoca.base.clock import to_micros
 from evoca.base.trust import Trust
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
+from evoca.core.metadata import FEW, Where
 from evoca.core.storage.database import Row, batches, integers, marks
 from evoca.language.keywords import Identifier, index_terms, query_terms
 from evoca.language.lexicon import detect
@@ -71,6 +72,7 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
     exclude: Collection[int] = ()
+    where: Where | None = None
 
     def condition(self, alias: str, *, dated: bool = False) -> str:
         """SQL that holds for a wanted row of `alias`, which is `dated` if it has the column `at`.
@@ -80,6 +82,8 @@ class Filter:
         parts = [f"{alias}.shelf IN ({integers(self.partitions)})"]
         if self.exclude:
             parts.append(f"{alias}.seq NOT IN ({integers(self.exclude)})")
+        if self.where:
+            parts.append(self.where.condition(alias))
         column = f"{alias}.at" if dated else "w.at"
         times = [f"{column} >= {to_micros(self.since)}"] if self.since else []
         times += [f"{column} < {to_micros(self.until)}"] if self.until else []
@@ -91,6 +95,13 @@ class Filter:
                 f"AND w.seq = {alias}.seq AND {' AND '.join(times)})"
             )
         return " AND ".join(parts)
+
+    def narrowest(self, snapshot: Snapshot, alias: str, most: int, *, dated: bool = False) -> Row:
+        """`condition`, then its values. If `where` passes at most `most` records, it names them."""
+        if self.where is None or (few := self.where.few(snapshot, most)) is None:
+            return (self.condition(alias, dated=dated),)
+        rest = replace(self, where=None).condition(alias, dated=dated)
+        return f"{alias}.seq {snapshot.sql.among} AND {rest}", snapshot.sql.packed(few)
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,18 +165,20 @@ def remove(tx: Transaction, document: Document) -> None:
 
 def latest(snapshot: Snapshot, wanted: Filter, limit: int) -> list[int]:
     """The `seq` of the most recent documents, newest first."""
-    where, order = wanted.condition("d", dated=True), "ORDER BY at DESC, seq DESC"
+    where, *values = wanted.narrowest(snapshot, "d", FEW, dated=True)
+    # Adding 0 keeps the planner off the index of times, when a few records are named.
+    order = f"ORDER BY at {'+ 0' * len(values)} DESC, seq DESC"
     statement = f"SELECT seq FROM documents d WHERE scope = ? AND {where} {order} LIMIT ?"
-    return snapshot.sql.column(statement, snapshot.scope, limit)
+    return snapshot.sql.column(statement, snapshot.scope, *values, limit)
 
 
 def count(snapshot: Snapshot, wanted: Filter, query: str | None = None) -> int:
     """How many documents pass the filter and, given a query, hold one of its terms."""
     if query is not None:
         return Search(snapshot, query, wanted).count()
-    where = wanted.condition("d", dated=True)
+    where, *values = wanted.narrowest(snapshot, "d", FEW, dated=True)
     statement = f"SELECT count(*) FROM documents d WHERE scope = ? AND {where}"
-    return int(snapshot.sql.value(statement, snapshot.scope))
+    return int(snapshot.sql.value(statement, snapshot.scope, *values))
 
 
 class Search:
@@ -200,21 +213,24 @@ class Search:
         A term that a large part of a large scope holds says little and costs much. It only orders
         the documents that the rarer terms find, if those are enough.
         """
-        where, stems = (wanted or self._wanted).condition("p"), list(self.weights)
+        wanted, stems = wanted or self._wanted, list(self.weights)
         common = max(COMMON_COUNT, self._size * COMMON_SHARE)
         rare = [stem for stem in stems if self._document_counts[stem] <= common]
-        if len(rare) < len(stems) and len(rough := self._top(rare, limit * 8, where)) >= limit:
+        if len(rare) < len(stems) and len(rough := self._best_of(rare, limit * 8, wanted)) >= limit:
             sql, seqs = self._snapshot.sql, [match.seq for match in rough]
             return self._top(stems, limit, f"p.seq {sql.among}", sql.packed(seqs))
-        return self._top(stems, limit, where)
+        return self._best_of(stems, limit, wanted)
 
     def count(self) -> int:
         """How many documents hold one of the terms."""
         if not self.weights:
             return 0
+        where, *values = self._narrowest(list(self.weights), self._wanted)
         statement = f"""SELECT count(DISTINCT seq) FROM postings p WHERE scope = ?
-            AND term IN ({marks(self.weights)}) AND {self._wanted.condition("p")}"""
-        return int(self._snapshot.sql.value(statement, self._snapshot.scope, *self.weights))
+            AND term IN ({marks(self.weights)}) AND {where}"""
+        return int(
+            self._snapshot.sql.value(statement, self._snapshot.scope, *self.weights, *values)
+        )
 
     def frequencies(self, seqs: Collection[int]) -> list[Row]:
         """A `(seq, stem, frequency)` for each of the query's terms in each of these documents."""
@@ -238,6 +254,14 @@ class Search:
         for seq, word in dict.fromkeys((r[0], self.words[r[1]]) for r in self.frequencies(seqs)):
             shares[seq] += self.shares[word]
         return shares
+
+    def _narrowest(self, stems: list[str], wanted: Filter) -> Row:
+        """Look up the records that pass, if that is less work than reading the terms' postings."""
+        mean = sum(self._document_counts[stem] for stem in stems) // max(len(stems), 1)
+        return wanted.narrowest(self._snapshot, "p", mean // 2)
+
+    def _best_of(self, stems: list[str], limit: int, wanted: Filter) -> list[ScoredSeq]:
+        return self._top(stems, limit, *self._narrowest(stems, wanted))
 
     def _top(self, stems: list[str], limit: int, where: str, *values: object) -> list[ScoredSeq]:
         if not stems:

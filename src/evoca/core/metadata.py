@@ -6,7 +6,7 @@ databases compare alike. It goes when its record is erased.
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ from evoca.core.storage.database import integers
 
 MAX_FIELDS = 20
 MAX_VALUES = 1_000
+FEW = 2_000
+"""So many records that pass are quicker to name than to come across in a scan."""
 
 
 class MetadataValues(View):
@@ -118,6 +120,17 @@ class Where:
                 WHERE scope = ? AND digest IN ({integers(digests)}) AND seq {sql.among}"""
             passing = set(sql.column(statement, snapshot.scope, sql.packed(passing)))
         return [seq for seq in seqs if seq in passing]
+
+    def first(
+        self, snapshot: Snapshot, ranked: Callable[[int], list[int]], limit: int
+    ) -> list[int]:
+        """The first `limit` that pass, of a ranking that gives as many `seq` as it is asked for."""
+        size = limit * 8
+        while (
+            len(found := self.among(snapshot, seqs := ranked(size))) < limit and len(seqs) == size
+        ):
+            size *= 8
+        return found[:limit]
 
 
 def _has(alias: str, digests: frozenset[int]) -> str:

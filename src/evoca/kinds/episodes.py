@@ -16,7 +16,7 @@ from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
-from evoca.core.metadata import in_common
+from evoca.core.metadata import Where, in_common
 from evoca.core.storage.database import Row, from_column, integers, to_column
 from evoca.kinds.bookkeeping import answer_to
 from evoca.language.prose import without_recalled
@@ -370,13 +370,17 @@ def notes_of(snapshot: Snapshot, session: str) -> list[Record]:
     return select_records(snapshot, statement, to_column(session))
 
 
-def latest_notes(snapshot: Snapshot, *, besides: str | None) -> list[Record]:
+def latest_notes(
+    snapshot: Snapshot, *, besides: str | None, where: Where | None = None
+) -> list[Record]:
     """The notes that default reads may see, of the last session that left any."""
     session = snapshot.sql.value(
-        """SELECT session FROM notes WHERE scope = ? AND trust > 0 AND session <> ?
+        f"""SELECT session FROM notes WHERE scope = ? AND trust > 0 AND session <> ?
+        AND {where.condition("notes") if where else "1 = 1"}
         ORDER BY at DESC, seq DESC LIMIT 1""",
         snapshot.scope,
         to_column(besides or ""),
     )
     notes = notes_of(snapshot, from_column(session)) if session else []
-    return [note for note in notes if note.trust > Trust.UNTRUSTED]
+    visible = [note for note in notes if note.trust > Trust.UNTRUSTED]
+    return [note for note in visible if where is None or where.matches(note.metadata)]

@@ -15,6 +15,7 @@ from evoca.core.gate.access import Access, AgentAccess
 from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.metadata import Where
 from evoca.core.storage.database import batches, marks, to_column
 from evoca.kinds.skills.content import check_lookup
 from evoca.kinds.skills.tables import followed_version
@@ -111,17 +112,19 @@ def lessons_for(access: Access, task: str, limit: int) -> list[Reflection]:
     return lessons
 
 
-def latest_lessons(snapshot: Snapshot, text: str, limit: int) -> list[Record]:
+def latest_lessons(
+    snapshot: Snapshot, text: str, limit: int, where: Where | None = None
+) -> list[Record]:
     """The latest reflections on tasks that `text` resembles or holds. Repeats count once."""
     found: dict[str, int] = {}
-    for seq, digest in _similar(snapshot, text):
+    for seq, digest in _similar(snapshot, text, where):
         found.setdefault(digest, seq)
         if len(found) == limit:
             break
     return records.load(snapshot, list(found.values()))
 
 
-def _similar(snapshot: Snapshot, text: str) -> Iterator[tuple[int, str]]:
+def _similar(snapshot: Snapshot, text: str, where: Where | None) -> Iterator[tuple[int, str]]:
     """The `seq` and the digest of each lesson on a similar task, newest first."""
     if not snapshot.sql.value("SELECT 1 FROM lessons WHERE scope = ? LIMIT 1", snapshot.scope):
         return
@@ -130,7 +133,7 @@ def _similar(snapshot: Snapshot, text: str) -> Iterator[tuple[int, str]]:
     for seqs in batches(_candidates(snapshot, sorted(set(asked))), 100):
         for seq, terms, digest in snapshot.sql.rows(
             f"""SELECT seq, terms, digest FROM lessons WHERE scope = ? AND seq {snapshot.sql.among}
-            ORDER BY seq DESC""",
+            AND {where.condition("lessons") if where else "1 = 1"} ORDER BY seq DESC""",
             snapshot.scope,
             snapshot.sql.packed(seqs),
         ):

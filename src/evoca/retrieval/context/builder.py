@@ -9,6 +9,7 @@ from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate.access import Access
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.metadata import Where
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
 from evoca.retrieval.context import sections
@@ -65,6 +66,7 @@ def build_context(
     notice: str,
     window: Callable[[Snapshot], Collection[int]] | None = None,
     due: list[Intent] | None = None,
+    where: Where | None = None,
 ) -> Context:
     """The context for `query`, in at most `budget` tokens.
 
@@ -83,7 +85,11 @@ def build_context(
     due = Intents(access).due() if due is None else due
     with access.read() as snapshot:
         in_window = window(snapshot) if window else ()
-        request = sections.Request(access.store, snapshot, query, budget, access.session, in_window)
+        request = sections.Request(
+            access.store, snapshot, query, budget, access.session, in_window, where
+        )
+        others = request.others([intent.id for intent in due])
+        due = [intent for intent in due if intent.id not in others]
         by_priority = [
             sections.due_intents(request, due),
             sections.core_blocks(request),
@@ -97,10 +103,14 @@ def build_context(
             sections.trusted_episodes(request),  # which takes whatever room is left
         ]
         by_priority = cited(snapshot, by_priority)
+        if where:
+            by_priority = [sections.without_others(request, section) for section in by_priority]
         hidden = [index.HELD]
         if not untrusted_share:
             hidden.append(index.partition("episode", Trust.UNTRUSTED))
-        withheld = index.count(snapshot, index.Filter(hidden, exclude=in_window), query)
+        withheld = index.count(
+            snapshot, index.Filter(hidden, exclude=in_window, where=where), query
+        )
 
     count = access.store.count_tokens
     standing, recalled = pack_parts(by_priority, budget, count, notice)

@@ -16,6 +16,7 @@ from evoca.core.gate.access import Store
 from evoca.core.gate.records import Record
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.metadata import Where
 from evoca.kinds.blocks import all_blocks
 from evoca.kinds.episodes import latest_notes, turn_speakers
 from evoca.kinds.intents.states import Intent
@@ -55,6 +56,26 @@ class Request:
     in_window: Collection[int] = ()
     """The `seq` of each record that the model reads anyway."""
 
+    where: Where | None = None
+
+    def others(self, ids: Sequence[str]) -> set[str]:
+        """Those of `ids` whose metadata, or that of what they were drawn from, defies `where`."""
+        if (where := self.where) is None:
+            return set()
+        others = set()
+        for record in records.find(self.snapshot, ids):
+            if not where.matches(record.metadata):
+                inputs = records.find(self.snapshot, [r.id for r in record.lineage.derived_from])
+                if any(where.contradicts(each.metadata) for each in (record, *inputs)):
+                    others.add(record.id)
+        return others
+
+
+def without_others(request: Request, section: Section) -> Section:
+    """A block, skill, statement or intent with no field of `where` belongs to the whole scope."""
+    others = request.others([each.item.id for each in section.candidates])
+    return replace(section, candidates=[c for c in section.candidates if c.item.id not in others])
+
 
 def due_intents(request: Request, due: Sequence[Intent]) -> Section:
     """Each due intent with its own trigger, and nothing of the turn that fired it."""
@@ -76,14 +97,18 @@ def core_blocks(request: Request) -> Section:
 
 def last_note(request: Request) -> Section:
     """Where the last session left off. A session is not shown its own note: it has its window."""
-    notes = latest_notes(request.snapshot, besides=request.session)
+    notes = latest_notes(request.snapshot, besides=request.session, where=request.where)
     candidates = [Candidate.of(note, "note", note.data["text"]) for note in notes]
     return Section("Last session", candidates, share=0.25, by_day=True)
 
 
 def lessons(request: Request) -> Section:
     """The lessons of tasks like the query, newest first. With no query there are none."""
-    found = latest_lessons(request.snapshot, request.query, MOST_LESSONS) if request.query else []
+    found = (
+        latest_lessons(request.snapshot, request.query, MOST_LESSONS, request.where)
+        if request.query
+        else []
+    )
     share = 0.25
     longest = max(int(request.budget * share) // max(len(found), 1), 80)
     title = "Lessons from similar tasks, newest first"
@@ -114,9 +139,11 @@ def facts(request: Request) -> Section:
     share = 0.3
     limit = max(int(request.budget * share) // _SHORTEST_FACT, 4)
     if request.query:
-        found, total = find_facts(request.snapshot, request.query, limit, speaker=_asker(request))
+        found, total = find_facts(
+            request.snapshot, request.query, limit, speaker=_asker(request), where=request.where
+        )
     else:
-        found, total = standing_facts(request.snapshot, limit)
+        found, total = standing_facts(request.snapshot, limit, request.where)
     candidates = [_fact(each) for each in found]
     return Section("Facts", candidates, share, beyond=total - len(found), longest=200)
 
@@ -196,7 +223,7 @@ def _fact(found: FoundFact) -> Candidate:
 
 def _episodes(request: Request, title: str, partitions: list[int]) -> Section:
     snapshot, query = request.snapshot, request.query
-    wanted = index.Filter(partitions, exclude=request.in_window)
+    wanted = index.Filter(partitions, exclude=request.in_window, where=request.where)
     limit = request.budget // _SHORTEST_EPISODE + 1
     if query:
         ranking = Ranking(request.store, snapshot, query, wanted, limit)

@@ -23,6 +23,7 @@ from evoca.core.gate import records
 from evoca.core.gate.access import Access
 from evoca.core.ledger.events import PAYLOADS_ERASED
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.metadata import FEW
 from evoca.core.models.embedder import Embedder, name_of
 from evoca.core.storage.database import Row, batches, integers
 from evoca.kinds.bookkeeping import EMBEDDED_KINDS, VectorModel, save_vectors, stored_model
@@ -108,19 +109,29 @@ class Matrix:
 class Nearness:
     """How close each document on the filter's partitions is to one query."""
 
-    def __init__(self, matrix: Matrix, query: NDArray[np.float32], wanted: index.Filter) -> None:
+    def __init__(
+        self, matrix: Matrix, query: NDArray[np.float32], wanted: index.Filter, snapshot: Snapshot
+    ) -> None:
         keys = np.concatenate([block.keys for block in matrix.blocks])
         # Unlike BLAS, einsum gives a row the same result wherever in a block it lies.
         cosines = np.concatenate([np.einsum("ij,j->i", b.vectors, query) for b in matrix.blocks])
         visible = np.isin(keys[:, 1], list(wanted.partitions))
         self._seqs, self._times = keys[visible, 0], keys[visible, 2]
         self._cosines = cosines[visible].astype(np.float64)
-        self._wanted = wanted
+        self._wanted, self._snapshot = wanted, snapshot
 
     def best(self, limit: int) -> list[int]:
         """The `seq` of the nearest documents that pass the filter."""
+        where = self._wanted.where
+        if where and (few := where.few(self._snapshot, FEW)) is not None:
+            return self._nearest(limit, few)
+        return where.first(self._snapshot, self._nearest, limit) if where else self._nearest(limit)
+
+    def _nearest(self, limit: int, among: list[int] | None = None) -> list[int]:
         wanted = self._wanted
         passes = (self._cosines > UNRELATED) & ~np.isin(self._seqs, list(wanted.exclude))
+        if among is not None:
+            passes &= np.isin(self._seqs, among)
         if wanted.since:
             passes &= self._times >= to_micros(wanted.since)
         if wanted.until:
@@ -220,7 +231,7 @@ class Embedding:
                 )
         if asked[text] is None or not self._is_same_model(embedder, snapshot):
             return None
-        return Nearness(matrix, asked[text], wanted)
+        return Nearness(matrix, asked[text], wanted, snapshot)
 
     def catch_up(
         self, embedder: Embedder, access: Access, lowest: Trust

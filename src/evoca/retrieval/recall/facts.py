@@ -1,7 +1,7 @@
 """Find the facts that bear on a query: by its words, and by walking from the entities in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.records import Record
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.metadata import Where
 from evoca.core.storage.database import marks
 from evoca.kinds.facts import queries, tables
 from evoca.kinds.facts.queries import DEFAULT_SELF, Fact, keys_of, self_name, value_of
@@ -76,6 +77,7 @@ def find_facts(
     since: datetime | None = None,
     until: datetime | None = None,
     speaker: str | None = None,
+    where: Where | None = None,
 ) -> tuple[list[FoundFact], int]:
     """The `limit` most relevant facts, and how many there are in all.
 
@@ -84,7 +86,9 @@ def find_facts(
     if not _has_facts(snapshot):
         return [], 0
     question, now = _Question(snapshot, query, speaker), to_micros(snapshot.now)
-    search = index.Search(snapshot, query, index.Filter(index.partitions(["fact"], lowest)))
+    search = index.Search(
+        snapshot, query, index.Filter(index.partitions(["fact"], lowest), where=where)
+    )
     matches = search.best(limit + _FAN_OUT)
     supported = tables.supported_by(snapshot, [match.seq for match in matches])
     held = search.held_shares(supported)
@@ -94,10 +98,10 @@ def find_facts(
         if m.seq in supported
     ]
 
-    scored = _Walk(snapshot, question, lowest, now, now + 1).run(matched)
+    scored = _Walk(snapshot, question, lowest, now, now + 1, where).run(matched)
     if period := question.period:
         start, end = to_micros(period.start), to_micros(period.end)
-        then = _Walk(snapshot, question, lowest, start, end).run(matched)
+        then = _Walk(snapshot, question, lowest, start, end, where).run(matched)
         # A date in passing must not hide what holds today, but today's value is no answer for then.
         slot_of = vocabulary_of(snapshot).slot_of
         taken = {slot_of(span) for span, _ in then}
@@ -105,16 +109,19 @@ def find_facts(
     first, last = to_micros(since) if since else -FOREVER, to_micros(until) if until else FOREVER
     scored = [pair for pair in scored if first <= pair[0].confirmed < last]
     scored.sort(key=lambda pair: (-pair[1], -pair[0].since, -pair[0].seq))
-    return _found_facts(snapshot, scored[:limit], lowest, dated=period is not None), len(scored)
+    found = _found_facts(snapshot, scored[:limit], lowest, where, dated=period is not None)
+    return found, len(scored)
 
 
-def standing_facts(snapshot: Snapshot, limit: int) -> tuple[list[FoundFact], int]:
+def standing_facts(
+    snapshot: Snapshot, limit: int, where: Where | None = None
+) -> tuple[list[FoundFact], int]:
     """With no query: the facts about the scope's self, then the newest, and the count of all."""
     if not _has_facts(snapshot):
         return [], 0
     now = to_micros(snapshot.now)
     own = vocabulary_of(snapshot).entity(entity_key(self_name(snapshot)))
-    holds = f"outranked = 0 AND since + 0 <= {now} AND until > {now}"
+    holds = f"outranked = 0 AND since + 0 <= {now} AND until > {now} AND {_passes(where)}"
     newest = f"{holds} ORDER BY since DESC, seq DESC LIMIT {limit}"
     found = tables.select_spans(
         snapshot, f"subject = ? AND {holds} ORDER BY confirmed DESC, seq DESC LIMIT {limit}", own
@@ -124,7 +131,7 @@ def standing_facts(snapshot: Snapshot, limit: int) -> tuple[list[FoundFact], int
         f"SELECT count(*) FROM fact_spans WHERE scope = ? AND {holds}", snapshot.scope
     )
     scored = [(span, 1.0) for span in found[:limit]]
-    return _found_facts(snapshot, scored, Trust.AGENT, dated=False), total
+    return _found_facts(snapshot, scored, Trust.AGENT, where, dated=False), total
 
 
 class _Question:
@@ -181,10 +188,16 @@ class _Walk:
     """Two hops from a question's entities, over the facts that hold between two times."""
 
     def __init__(
-        self, snapshot: Snapshot, question: _Question, lowest: Trust, start: int, end: int
+        self,
+        snapshot: Snapshot,
+        question: _Question,
+        lowest: Trust,
+        start: int,
+        end: int,
+        where: Where | None,
     ) -> None:
         self._snapshot, self._question, self._lowest = snapshot, question, lowest
-        self._start, self._end = start, end
+        self._start, self._end, self._passes = start, end, _passes(where)
         self._asked = question.cued
         self._scores: dict[int, tuple[Span, float]] = {}
 
@@ -295,7 +308,7 @@ class _Walk:
             for condition, values in filters
             for span in tables.select_spans(
                 self._snapshot,
-                f"""{column} = ? AND {condition} AND {visible}
+                f"""{column} = ? AND {condition} AND {visible} AND {self._passes}
                 ORDER BY until + 0 DESC, since DESC, seq DESC LIMIT {_FAN_OUT}""",
                 entity,
                 *values,
@@ -316,12 +329,25 @@ def _asker(owner: str, speaker: str | None) -> list[str]:
     return [speaker] if is_another else [speaker, owner, DEFAULT_SELF]
 
 
+def _passes(where: Where | None) -> str:
+    """SQL that holds for a fact that a record with the wanted metadata states."""
+    if where is None:
+        return "1 = 1"
+    return f"""EXISTS (SELECT 1 FROM fact_evidence e WHERE e.scope = fact_spans.scope
+        AND e.span = fact_spans.seq AND {where.condition("e")})"""
+
+
 def _has_facts(snapshot: Snapshot) -> bool:
     return bool(tables.select_spans(snapshot, "1 = 1 LIMIT 1"))
 
 
 def _found_facts(
-    snapshot: Snapshot, scored: Sequence[tuple[Span, float]], lowest: Trust, *, dated: bool
+    snapshot: Snapshot,
+    scored: Sequence[tuple[Span, float]],
+    lowest: Trust,
+    where: Where | None,
+    *,
+    dated: bool,
 ) -> list[FoundFact]:
     """The spans as facts, each with the value that it replaced unless the query was `dated`."""
     chosen = [span for span, _ in scored]
@@ -330,11 +356,22 @@ def _found_facts(
         for span in ([] if dated else chosen)
         if (before := tables.predecessor(snapshot, span)) and before.trust >= lowest
     }
+    if where:
+        earlier = {seq: s for seq, s in earlier.items() if _stated_by(snapshot, s, where)}
     old_values = queries.facts_of(snapshot, [*earlier.values()], None)
     replaced = dict(zip(earlier, old_values, strict=True))
     facts = queries.facts_of(snapshot, chosen, snapshot.now)
     best = records.load(snapshot, [span.best for span in chosen])
+    for place, span in enumerate(chosen):
+        if where and not where.matches(best[place].metadata):  # cite a record that passes
+            [own] = records.load(snapshot, _stated_by(snapshot, span, where)[:1])
+            best[place] = own
+            facts[place] = replace(facts[place], id=own.id, source=own.source, trust=own.trust)
     return [
         FoundFact(fact, record, relevance, replaced.get(span.seq))
         for (span, relevance), fact, record in zip(scored, facts, best, strict=True)
     ]
+
+
+def _stated_by(snapshot: Snapshot, span: Span, where: Where) -> list[int]:
+    return where.among(snapshot, tables.evidence(snapshot, [span])[span.seq])

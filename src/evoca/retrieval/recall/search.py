@@ -16,6 +16,7 @@ from evoca.core.gate.access import Access, AccessFor, Store
 from evoca.core.gate.register import Register
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.metadata import Where
 from evoca.kinds import entries
 from evoca.kinds.episodes import turn_speakers
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
@@ -244,13 +245,14 @@ def recall(
     until: Time | None,
     *,
     with_shared: bool = True,
+    where: Where | None = None,
 ) -> list[Hit]:
     """The best hits for `query`. Raises `InvalidInput` for a bad argument, never for its words."""
     check_text(query, "the query", limit=MAX_QUERY)
     check_count(limit, "limit")
     chosen, lowest = _check_kinds(kinds), Trust.of(min_trust)
     partitions = index.partitions([kind for kind in chosen if kind != "fact"], lowest)
-    wanted = index.Filter(partitions, optional_time(since), optional_time(until))
+    wanted = index.Filter(partitions, optional_time(since), optional_time(until), where=where)
     if partitions:
         Vectors(access).catch_up(min_trust=lowest)
     with access.read() as snapshot:
@@ -264,14 +266,18 @@ def recall(
         shared = list(shared_with(snapshot)) if with_shared else []
         facts: list[FoundFact] = []
         if "fact" in chosen:
-            facts, _ = find_facts(snapshot, query, limit, lowest, wanted.since, wanted.until)
+            facts, _ = find_facts(
+                snapshot, query, limit, lowest, wanted.since, wanted.until, where=where
+            )
     hits = _with_facts(list(ranking.hits(access.store.gate.register)), facts, limit)
     shown = {hit.id for hit in hits}
     old_values = [found.replaced for found in facts if found.replaced and found.fact.id in shown]
     access.record_exposure([*hits, *old_values])
     for name in shared:
         other = AccessFor(access, access.store, name)
-        hits += recall(other, query, limit, lowest, chosen, since, until, with_shared=False)
+        hits += recall(
+            other, query, limit, lowest, chosen, since, until, with_shared=False, where=where
+        )
         hits.sort(key=lambda hit: -hit.score)
     return hits[:limit]
 

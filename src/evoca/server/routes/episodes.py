@@ -39,6 +39,7 @@ class RecallQuery(Body):
     kinds: list[str] | None = None
     since: When | None = None
     until: When | None = None
+    where: dict[str, Any] | None = None
 
 
 class ContextQuery(Body):
@@ -46,6 +47,7 @@ class ContextQuery(Body):
     budget: int = 2000
     untrusted_share: float = 0.0
     projections: tuple[str, ...] = Field(default=(), strict=False)
+    where: dict[str, Any] | None = None
 
 
 class NewReflection(Written):
