@@ -173,6 +173,7 @@ class AsyncDream(Async[Dream]):
     rising: list[str]
     entities: list[Recurring]
     problems: list[str]
+    warnings: list[str]
     usage: Usage
     report: Call[str]
     apply = _Returning["AsyncDream"].method(Dream.apply)

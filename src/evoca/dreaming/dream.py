@@ -113,6 +113,9 @@ class Dream:
     """Each failure of the model. The next dream asks it about those turns again."""
 
     usage: Usage = Usage()
+    warnings: list[str] = field(default_factory=list)
+    """What a person should mend, such as more rules than a context can hold."""
+
     _began: DreamPosition | None = None
     """Where the last dream ended. A dream that is read back from the ledger has none."""
 
@@ -184,6 +187,7 @@ def _report(dream: Dream, scope: str) -> str:
     week = {"Topics": dream.topics, "Rising": dream.rising}
     sections = {
         "Problems": [f"- {markdown(text, 400)}" for text in dict.fromkeys(dream.problems)],
+        "Warnings": [f"- {markdown(text, 400)}" for text in dream.warnings],
         "The week": [
             f"- {key}: {', '.join(map(markdown, row))}" for key, row in week.items() if row
         ],

@@ -27,7 +27,7 @@ from evoca.dreaming.proposals import Evidence, Proposal, ProposalKind, ProposedW
 from evoca.dreaming.reader import Reader
 from evoca.dreaming.skills import find_skills
 from evoca.dreaming.statements import StatementFinder
-from evoca.kinds import bookkeeping
+from evoca.kinds import bookkeeping, profile
 from evoca.kinds.bookkeeping import DREAM_APPLIED, DreamPosition, Reading
 from evoca.kinds.episodes import Episodes, is_speech
 from evoca.kinds.facts import writes as fact_writes
@@ -36,6 +36,8 @@ from evoca.language.tasks import task_key
 
 _PAGE = 500
 _TURNS_FOR_NAMES = 2_000
+_USUAL_BUDGET = 2_000
+_TOKENS_BESIDE_A_RULE = 4
 _PROPOSAL_KINDS: dict[str, ProposalKind] = {
     "statement": "statement",
     "fact": "fact",
@@ -58,6 +60,7 @@ def dream(access: Access) -> Dream:
         topics, rising = week_in_topics(snapshot)
         id = snapshot.new_id(DREAM_APPLIED, f"after {mark.seq} to {scan.last_input}")
         now = snapshot.now
+        warnings = list(_too_many_rules(access, snapshot, scan.proposed))
     reader = scan.reader
     # A dream with nothing new leaves no trace.
     leaves_mark = is_due or scan.last_input or found
@@ -73,6 +76,7 @@ def dream(access: Access) -> Dream:
         entities=recurring(scan.spoken),
         problems=reader.problems,
         usage=Usage(reader.calls, reader.input_tokens, reader.output_tokens),
+        warnings=warnings,
         _began=mark,
         _finish=bookkeeping.dream_finish_write(id, through, reader.unread) if leaves_mark else None,
     )
@@ -172,6 +176,21 @@ class _TurnScan:
         for name in (fact.get("subject"), fact.get("object")):
             if isinstance(name, str):
                 self.named.setdefault(name, record)
+
+
+def _too_many_rules(
+    access: Access, snapshot: Snapshot, proposed: Sequence[ProposedWrite]
+) -> Iterator[str]:
+    """A warning, if the rules that hold and those proposed would outgrow their room."""
+    room = int(_USUAL_BUDGET * profile.RULES_SHARE)
+    held = profile.most_important(snapshot, profile.ALWAYS_SHOWN, room // _TOKENS_BESIDE_A_RULE)
+    said = [record.data for record in held] + [each.write.data for each in proposed]
+    texts = {data["text"] for data in said if data.get("category") in profile.ALWAYS_SHOWN}
+    if sum(access.store.count_tokens(text) + _TOKENS_BESIDE_A_RULE for text in texts) > room:
+        yield (
+            f"The rules and constraints no longer all fit in a context of {_USUAL_BUDGET:,} "
+            "tokens. End or shorten some, or give contexts a larger budget."
+        )
 
 
 def _joined(statement: ProposedWrite, facts: Sequence[ProposedWrite]) -> ProposedWrite:

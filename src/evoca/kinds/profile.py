@@ -25,6 +25,7 @@ from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import Row, batches, marks, to_column
+from evoca.language.domains import with_domains
 from evoca.language.statements import Category
 from evoca.language.terms import search_words
 
@@ -33,6 +34,9 @@ ENDED = "statement.ended"
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 ALWAYS_SHOWN: tuple[Category, ...] = ("constraint", "rule")
+RULES_SHARE = 0.6
+"""The part of a context's budget that they may take."""
+
 MAX_STATEMENT = 2_000
 DELIBERATE = 100
 """The importance of a statement that someone added on purpose. A quoted one has at most this."""
@@ -235,7 +239,7 @@ class Statements(Kind):
         return "\n".join(lines)
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
-        return ("statement", record.data["text"]) if record.type == ADDED else None
+        return ("statement", with_domains(record.data["text"])) if record.type == ADDED else None
 
 
 def check_category(value: object) -> Category:
@@ -321,6 +325,40 @@ def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listin
     chosen = CATEGORIES if category is None else (check_category(category),)
     holding = f"holds = 1 AND category IN ({marks(chosen)})"
     return Listing(snapshot, "statements", holding, chosen, {"at": int, "seq": int}, load)
+
+
+def most_important(snapshot: Snapshot, categories: Sequence[Category], limit: int) -> list[Record]:
+    """The statements that hold in these categories, by importance and then newest first."""
+    statement = """SELECT importance, at, seq FROM statements
+        WHERE category = ? AND holds = 1 AND scope = ?
+        ORDER BY importance DESC, at DESC, seq DESC LIMIT ?"""
+    # One query for each category reads the index in order, and stops at the limit.
+    rows = [r for c in categories for r in snapshot.sql.rows(statement, c, snapshot.scope, limit)]
+    return records.load(snapshot, [seq for *_, seq in sorted(rows, reverse=True)[:limit]])
+
+
+def count_holding(snapshot: Snapshot, categories: Sequence[Category]) -> int:
+    """How many statements hold in these categories."""
+    statement = f"""SELECT count(*) FROM statements
+        WHERE category IN ({marks(categories)}) AND holds = 1 AND scope = ?"""
+    return int(snapshot.sql.value(statement, *categories, snapshot.scope))
+
+
+def holding_among(
+    snapshot: Snapshot, seqs: Collection[int], categories: Sequence[Category]
+) -> list[Row]:
+    """For each saying among `seqs` that holds: its `seq`, its leader's, and its importance."""
+    if not seqs:
+        return []
+    sql = snapshot.sql
+    return sql.rows(
+        f"""SELECT s.seq, l.seq, l.importance FROM statements s
+        CROSS JOIN statements l WHERE l.root = s.root AND l.scope = s.scope AND l.holds + 0 = 1
+        AND s.scope = ? AND s.seq {sql.among} AND l.category || '' IN ({marks(categories)})""",
+        snapshot.scope,
+        sql.packed(seqs),
+        *categories,
+    )
 
 
 def same_wording(

@@ -1,18 +1,20 @@
 """Build a context: read its sections from one snapshot, in order of priority, and pack them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_QUERY, brief, check_count, check_text
+from evoca.base.text import one_line, quoted
 from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate.access import Access
+from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
-from evoca.retrieval.context import sections
+from evoca.retrieval.context import profile, sections
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
@@ -93,12 +95,15 @@ def build_context(
         by_priority = [
             sections.due_intents(request, due),
             sections.core_blocks(request),
+            profile.rules(request),
+            profile.core(request),
             state,
+            profile.bearing_on_the_prompt(request),
             sections.last_note(request),
             sections.lessons(request),
             sections.skills(request),
             sections.facts(request),
-            *sections.from_shared_scopes(request),
+            *_from_shared_scopes(request),
             *([sections.untrusted_episodes(request, untrusted_share)] if untrusted_share else []),
             sections.trusted_episodes(request),  # which takes whatever room is left
         ]
@@ -130,3 +135,16 @@ def build_context(
         standing=standing.text,
         recalled=recalled.text,
     )
+
+
+def _from_shared_scopes(request: sections.Request) -> Iterator[Section]:
+    """Each shared scope's blocks and rules and, given a query, whatever bears on it."""
+    builders = [sections.core_blocks, profile.rules]
+    if request.query:
+        builders += [profile.bearing_on_the_prompt, sections.skills, sections.facts]
+        builders.append(sections.trusted_episodes)
+    for name, snapshot in shared_with(request.snapshot).items():
+        theirs = replace(request, snapshot=snapshot, session=None, in_window=())
+        for section in (build(theirs) for build in builders):
+            title = f"{section.title} (shared from {quoted(one_line(name, 40))})"
+            yield replace(section, title=title, share=0.15)

@@ -15,6 +15,7 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.language.prose import excerpt
 from evoca.retrieval.context import layout
 from evoca.retrieval.context.layout import CLOSING, OPENING, Label
+from evoca.retrieval.context.once import Shown
 
 _SHORTEST_PASSAGE = 16
 """The fewest tokens to which an item is cut."""
@@ -66,6 +67,9 @@ class Candidate:
     seq: int = 0
     """With `session`, its place in a section that goes by day."""
 
+    gist: str = ""
+    """For a fact, the words that make it needless if a statement of the same turn shows them."""
+
     @classmethod
     def of(cls, record: Record, kind: str, text: str) -> Self:
         """The candidate that shows `record` as `text`."""
@@ -93,6 +97,12 @@ class Section:
     by_day: bool = False
     """Whether its lines are grouped by day and session, in the order in which they were said, each
     with its speaker. Otherwise it is a list, best first, grouped by source and with no dates."""
+
+    oldest_first: bool = False
+    """Whether a list is written in the order in which it was said, once the best are chosen."""
+
+    optional: bool = False
+    """Whether what does not fit goes uncounted, since the prompt did not ask for it."""
 
     urgent: bool = False
     """Whether its first item goes in even if that takes more than its share."""
@@ -163,7 +173,7 @@ def pack_parts(
     rest = [each for each in sections if not each.standing]
     room = budget - count(f"{standing.text}\n")
     while True:
-        recalled = pack(rest, budget, count, notice, room)
+        recalled = pack(rest, budget, count, notice, room, standing.lines)
         excess = count(joined(standing, recalled)) - budget
         if excess <= 0 or not recalled.text:
             return standing, recalled
@@ -181,18 +191,19 @@ def pack(
     count: TokenCounter,
     notice: str,
     ceiling: int | None = None,
+    before: Sequence[Line] = (),
 ) -> Packed:
     """The text of as many candidates as fit in `ceiling` tokens, which is never exceeded.
 
     `sections` come in order of priority. Each first takes its share of `budget`, and then each in
     turn takes what room is left. A `notice` goes before them all. The ceiling is by default the
-    budget.
+    budget. What the lines `before` have shown is not shown again.
     """
+    once = Shown()
+    for line in before:
+        once.add(line.item)
     ceiling = budget if ceiling is None else ceiling
-    drafts = [
-        _Draft(section, count) for section in sections if section.candidates or section.beyond
-    ]
-    offered = sum(draft.omitted for draft in drafts)
+    drafts = [_Draft(each, count, once) for each in sections if each.candidates or each.beyond]
     room = ceiling - count("\n".join([OPENING, notice, _footer(drafts), CLOSING]))
     for draft in drafts:
         room -= draft.fill(min(room, int(budget * draft.section.share)), cut=False)
@@ -211,18 +222,20 @@ def pack(
         text = "\n".join(filter(None, parts))
         # A caller's tokenizer need not count the whole as the sum of its lines.
         if (tokens := count(text)) <= ceiling:
-            return Packed(text, tokens, lines, offered - len(lines))
+            return Packed(text, tokens, lines, sum(draft.omitted for draft in drafts))
         if not filled:
             break
         filled[-1].lines.pop()
-    return Packed("", 0, [], offered)
+    return Packed("", 0, [], sum(draft.omitted for draft in drafts))
 
 
 class _Draft:
     """A section while it is being filled."""
 
-    def __init__(self, section: Section, count: TokenCounter) -> None:
+    def __init__(self, section: Section, count: TokenCounter, once: Shown) -> None:
         self.section = section
+        self._once = once
+        self._repeats = 0
         self.lines: list[Line] = []
         self._count = count
         self._waiting = deque(section.candidates)
@@ -234,12 +247,13 @@ class _Draft:
 
     @property
     def omitted(self) -> int:
-        return len(self.section.candidates) + self.section.beyond - len(self.lines)
+        offered = len(self.section.candidates) + self.section.beyond - self._repeats
+        return 0 if self.section.optional else offered - len(self.lines)
 
     def text(self) -> str:
         groups: dict[tuple[Label, str], list[str]] = {}
         in_time = sorted(self.lines, key=lambda line: (line.item.at, line.seq))
-        for line in in_time if self.section.by_day else self.lines:
+        for line in in_time if self.section.by_day or self.section.oldest_first else self.lines:
             groups.setdefault(line.group, []).append(line.text)
         return (
             self._under_title([(key[0], lines) for key, lines in groups.items()]) if groups else ""
@@ -255,7 +269,10 @@ class _Draft:
         while self._waiting and room - spent > _SHORTEST_PASSAGE and misses < _MISSES:
             if len(self.lines) == most or (self._shortened and not cut):
                 break
-            candidate = self._waiting[0]
+            if (candidate := self._once.rest_of(self._waiting[0])) is None:
+                self._repeats += 1
+                self._waiting.popleft()
+                continue
             line, cost = self._line(candidate, self.section.longest or max(room, 1 << 20))
             # Half a fact misleads, and saves little.
             may_cut = not self.lines or (cut and candidate.item.kind != "fact")
@@ -264,6 +281,7 @@ class _Draft:
             if cost <= room - spent:
                 self._shortened = (candidate, cost) if is_cut else None
                 self.lines.append(line)
+                self._once.add(line.item)
                 self._openers.setdefault(line.group, candidate)
                 spent += cost
             elif not cut:

@@ -4,17 +4,16 @@ A section's share is the part of the budget that it may take before later ones h
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evoca.base.text import one_line, quoted
+from evoca.base.text import one_line
 from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.access import Store
 from evoca.core.gate.records import Record
-from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds.blocks import all_blocks
@@ -168,16 +167,6 @@ def untrusted_episodes(request: Request, share: float) -> Section:
     return replace(section, share=share, untrusted=True)
 
 
-def from_shared_scopes(request: Request) -> Iterator[Section]:
-    """Each shared scope's blocks and, given a query, its skills, facts and episodes."""
-    builders = [core_blocks, skills, facts, trusted_episodes] if request.query else [core_blocks]
-    for name, snapshot in shared_with(request.snapshot).items():
-        theirs = replace(request, snapshot=snapshot, session=None, in_window=())
-        for section in (build(theirs) for build in builders):
-            title = f"{section.title} (shared from {quoted(one_line(name, 40))})"
-            yield replace(section, title=title, share=0.15)
-
-
 def _intent(intent: Intent) -> Candidate:
     trigger = intent.trigger
     is_one_time = trigger.on_time and not trigger.every and not trigger.expires
@@ -218,7 +207,10 @@ def _asker(request: Request) -> str | None:
 
 def _fact(found: FoundFact) -> Candidate:
     item = replace(Item.of(found.record, "fact", found.text), at=found.fact.confirmed_at)
-    return Candidate(item, rests_on=(found.replaced.id,) if found.replaced else ())
+    if found.replaced:
+        return Candidate(item, rests_on=(found.replaced.id,))
+    is_plain = not (found.fact.stale or found.fact.conflict or found.fact.until)
+    return Candidate(item, gist=str(found.fact.object) if is_plain else "")
 
 
 def _episodes(request: Request, title: str, partitions: list[int]) -> Section:

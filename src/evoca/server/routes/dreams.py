@@ -36,6 +36,7 @@ class DreamReport:
     rising: list[str]
     entities: list[Recurring]
     problems: list[str]
+    warnings: list[str]
     usage: Usage
     report: str
 

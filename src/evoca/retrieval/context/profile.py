@@ -1,0 +1,123 @@
+"""The profile's sections of a context.
+
+Rules and constraints stand in every context. Preferences and details share half of the budget: the
+most important stand too, and the rest of that half goes to those that bear on the prompt.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import zip_longest
+
+from evoca.base.text import plural
+from evoca.base.trust import Trust
+from evoca.core import index
+from evoca.core.gate import records
+from evoca.core.gate.records import Record
+from evoca.kinds import profile
+from evoca.language.domains import with_domains
+from evoca.language.statements import Category
+from evoca.language.times import find_period
+from evoca.retrieval.context.packing import Candidate, Section
+from evoca.retrieval.context.sections import Request
+from evoca.retrieval.recall.vectors import nearness
+
+_SHARE = 0.5
+_CORE, _CORE_WITH_MEANING = 0.3, 0.15
+"""The part of the budget that stands. An embedder chooses better, so it is left more to fill."""
+
+_LEAST_SHARED = 0.15
+"""A statement bears on a prompt by its words if it holds this share of them, weighed by rarity."""
+
+_WORDS, _IMPORTANCE = 0.15, 0.1
+"""What the best match by words and the highest importance are worth, beside the same meaning."""
+
+_BY_PROMPT: tuple[Category, ...] = ("preference", "detail")
+_SHORTEST = 10
+"""The tokens of an id and a few words. It bounds how many statements could fit."""
+
+
+def rules(request: Request) -> Section:
+    """Every constraint and rule, whatever the prompt. If not all fit, the section says so."""
+    limit = int(request.budget * profile.RULES_SHARE) // _SHORTEST + 1
+    # They are taken in turn, so that many rules cannot crowd out one allergy.
+    both = [profile.most_important(request.snapshot, [c], limit) for c in profile.ALWAYS_SHOWN]
+    found = [record for pair in zip_longest(*both) for record in pair if record][:limit]
+    total = len(found)
+    if total == limit:
+        total = profile.count_holding(request.snapshot, profile.ALWAYS_SHOWN)
+    return Section(
+        "Rules and constraints that always apply, oldest first",
+        _dated(found),
+        profile.RULES_SHARE,
+        beyond=total - len(found),
+        oldest_first=True,
+        standing=True,
+        capped=True,
+        overflow=lambda left: f"{plural(left, 'more rule')} did not fit: the budget is too small.",
+    )
+
+
+def core(request: Request) -> Section:
+    """The most important preferences and details, whatever the prompt."""
+    share = _core_share(request)
+    limit = int(request.budget * share) // _SHORTEST + 1
+    return Section(
+        "Profile, oldest first",
+        _dated(profile.most_important(request.snapshot, _BY_PROMPT, limit)),
+        share,
+        oldest_first=True,
+        standing=True,
+        capped=True,
+        optional=True,
+    )
+
+
+def bearing_on_the_prompt(request: Request) -> Section:
+    """The preferences and details that share the prompt's words, domain or meaning."""
+    share = _SHARE - _core_share(request)
+    limit = int(request.budget * _SHARE) // _SHORTEST + 1
+    found = _ranked(request, request.query, limit) if request.query else []
+    return Section("Profile, on this subject", _candidates(found), share, by_day=True, capped=True)
+
+
+def _core_share(request: Request) -> float:
+    return _CORE_WITH_MEANING if request.store.embedder else _CORE
+
+
+def _ranked(request: Request, query: str, limit: int) -> list[Record]:
+    snapshot = request.snapshot
+    wanted = index.Filter(index.partitions(["statement"], Trust.AGENT))
+    search = index.Search(snapshot, with_domains(query), wanted)
+    matches = {match.seq: match.score for match in search.best(limit)}
+    shared = search.held_shares(matches)
+    near = nearness(request.store, snapshot, query, wanted) if search.terms else None
+    seqs = [seq for seq in matches if shared[seq] >= _LEAST_SHARED]
+    seqs += near.best(limit) if near else ()
+    closeness = near.relevance(seqs) if near else {}
+    best = max(matches.values(), default=1.0)
+    scores: dict[int, float] = {}
+    for seq, leader, importance in profile.holding_among(snapshot, seqs, _BY_PROMPT):
+        score = _WORDS * matches.get(seq, 0.0) / best + closeness.get(seq, 0.0)
+        score += _IMPORTANCE * importance / 100
+        scores[leader] = max(score, scores.get(leader, 0.0))
+    return records.load(snapshot, sorted(scores, key=lambda seq: (-scores[seq], -seq))[:limit])
+
+
+def _candidates(found: Sequence[Record]) -> list[Candidate]:
+    candidates = []
+    for record in found:
+        text, speaker = record.data["text"], record.data.get("speaker")
+        text = f"{speaker}: {text}" if speaker and speaker != record.source.name else text
+        candidates.append(Candidate.of(record, "statement", text))
+    return candidates
+
+
+def _dated(found: Sequence[Record]) -> list[Candidate]:
+    """For a list with no days. A model would count "since January" from today."""
+    return [replace(each, remark=partial(_when_said, each.item.at)) for each in _candidates(found)]
+
+
+def _when_said(at: datetime, shown: str) -> str:
+    return f"said {at.date()}" if find_period(shown, at) else ""
