@@ -144,3 +144,16 @@ def test_withheld_record_in_another_language_changes_no_result(ana):
 def test_english_query_looks_up_one_stem_a_word_among_english_records():
     held = {index_terms(text).languages for text in ("Dan met Ben in LA", "café", "car wash")}
     assert query_terms("Where are the horses stabled?", held) == [("hors",), ("stabl",)]
+
+
+@pytest.mark.parametrize(
+    ("filler", "sentence", "query"),
+    [
+        ("Das Wetter ist heute sehr schön. ", "Die Verträge liegen im Tresor.", "Vertrag"),
+        ("The weather is fine today. ", "Then InvoiceRetryScheduler hung.", "retry scheduler"),
+    ],
+)
+def test_long_record_is_cut_to_the_passage_that_matches(store, filler, sentence, query):
+    scope = store.scope(f"long-{len(filler)}")
+    scope.remember(f"{filler * 150}{sentence} {filler * 150}")
+    assert sentence in scope.context(query, budget=400).text

@@ -9,6 +9,7 @@ An identifier gives its whole and its parts.
 """
 
 import re
+import string
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
@@ -43,15 +44,17 @@ MIN_GUESS = 4
 MAX_IDENTIFIER = 300
 MAX_PATH_PARTS = 5
 
-_PLAIN = re.compile(r"\W*(?:[A-Z]?[a-z'’]*|\d+)\W*")
-_DIGIT = re.compile(r"\d")
-_JOINED = re.compile(r"[^\W_]+(?:(?:[-.]|_+|/[._]*)[^\W_]+)*")
-_SEPARATOR = re.compile("[-./_]+")
-_CAMEL_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
-_CODE = re.compile(r"([a-z]+)(\d{3,})")
-_VERSION_OR_TICKET = re.compile(r"\d+(?:\.\d+)+|(?<![a-z0-9])[a-z]{2,}-\d+(?![\d.])")
-_VERSION_MARK = re.compile(r"^v(?=\d+\.\d)")
-_CAPITALISED = re.compile(r"(?<=\w )[A-Z]\w+|\b[A-Z]{2,}\b")
+_MARKS = string.punctuation + "“”‘’"
+# Most runs of the command never need these, so they are compiled at their first use.
+_MAY_BE_ACCENTED = "[\x80-\u1fff\u2c00-\uffff]"
+_DIGIT = r"\d"
+_JOINED = r"[^\W_]+(?:(?:[-.]|_+|/[._]*)[^\W_]+)*"
+_SEPARATOR = "[-./_]+"
+_CAMEL_PART = r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+"
+_CODE = r"([a-z]+)(\d{3,})"
+_VERSION_OR_TICKET = r"\d+(?:\.\d+)+|(?<![a-z0-9])[a-z]{2,}-\d+(?![\d.])"
+_VERSION_MARK = r"^v(?=\d+\.\d)"
+_CAPITALISED = r"(?<=\w )[A-Z]\w+|\b[A-Z]{2,}\b"
 
 
 class Identifier(tuple[str, ...]):
@@ -72,7 +75,7 @@ class TextTerms(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What a stretch between two spaces holds, beside its plain words."""
+    """What one identifier holds, beside its plain words."""
 
     parts: tuple[str, ...]
     wholes: tuple[str, ...]
@@ -85,7 +88,9 @@ class _Reading(NamedTuple):
 
 def index_terms(text: str, folded: list[str] | None = None) -> TextTerms:
     """The terms of `text`. `folded` is its `search_words`, if the caller has them."""
-    found = folded if folded is not None and text.isascii() else accented_words(text)
+    found = folded
+    if found is None or (not text.isascii() and re.search(_MAY_BE_ACCENTED, text)):
+        found = accented_words(text)
     terms: list[str] = []
     length, codes = 0, set()
     groups = _content(found)
@@ -197,7 +202,7 @@ def _content(found: list[str], query: str | None = None) -> dict[str, tuple[Dete
             lists = [each.stop_words.intersection(group) for each in detected.languages]
             dropped = frozenset.intersection(*lists)
             if detected.is_certain or query is not None:
-                names = homographs().union(words(" ".join(_CAPITALISED.findall(query or ""))))
+                names = homographs().union(words(" ".join(re.findall(_CAPITALISED, query or ""))))
                 dropped |= frozenset.union(*lists) - names
             else:
                 dropped |= lists[0] - homographs()
@@ -215,7 +220,7 @@ def _terms(word: str, language: SearchLanguage) -> tuple[str, ...]:
 
 
 def _guesses(word: str, language: SearchLanguage) -> list[str]:
-    if len(word) < MIN_GUESS or word in language.stop_words or _DIGIT.search(word):
+    if len(word) < MIN_GUESS or word in language.stop_words or re.search(_DIGIT, word):
         return []
     return [f"?:{root}" for root in roots(word, language) if len(root) >= MIN_GUESS]
 
@@ -226,52 +231,55 @@ def _all_guesses(word: str, script: str) -> tuple[str, ...]:
 
 
 def _identifiers(text: str) -> Iterator[_Reading]:
-    return filter(None, map(_read, [c for c in text.split() if len(c) <= MAX_IDENTIFIER]))
+    for chunk in [c for c in text.split() if not (c.isalpha() and c.islower())]:
+        bare = chunk.strip(_MARKS)
+        if len(bare) < 2 or bare.isdigit() or (bare.isalpha() and bare[1:].islower()):
+            continue
+        if not bare.isascii():  # a script with no spaces may run straight into an identifier
+            bare = "".join(" " if is_unspaced(letter) else letter for letter in bare)
+        for joined in re.findall(_JOINED, bare.replace("\\", "/")):
+            if len(joined) <= MAX_IDENTIFIER and (reading := _read(joined)):
+                yield reading
 
 
 @lru_cache(maxsize=100_000)
-def _read(chunk: str) -> _Reading | None:
-    if _PLAIN.fullmatch(chunk):
-        return None
+def _read(joined: str) -> _Reading | None:
     parts: list[str] = []
     wholes: list[str] = []
     literals: list[str] = []
-    # A script with no spaces may run straight into an identifier.
-    spaced = chunk if chunk.isascii() else "".join(" " if is_unspaced(c) else c for c in chunk)
-    for joined in _JOINED.findall(spaced.replace("\\", "/")):
-        split = _SEPARATOR.split(joined)
-        for word in split:
-            if len(pieces := _word_parts(word)) > 1:
-                parts += pieces
-                wholes.append(fold(word))
-        if len(split) == 1 or search_languages()[DEFAULT].stop_words.issuperset(map(fold, split)):
-            continue
+    split = re.split(_SEPARATOR, joined)
+    for word in split:
+        if len(pieces := _word_parts(word)) > 1:
+            parts += pieces
+            wholes.append(fold(word))
+    if split[1:] and not search_languages()[DEFAULT].stop_words.issuperset(map(str.lower, split)):
         folded = fold(joined)
-        if _VERSION_MARK.match(folded):
+        if re.match(_VERSION_MARK, folded):
             folded = folded[1:]
             parts.append(folded.partition(".")[0])
         steps = folded.split("/")[-MAX_PATH_PARTS:]
         tails = ["/".join(steps[start:]) for start in range(len(steps))]
         names = folded.replace("/", ".").split(".")
-        for name in dict.fromkeys([*tails, *names, *_VERSION_OR_TICKET.findall(folded)]):
+        for name in dict.fromkeys([*tails, *names, *re.findall(_VERSION_OR_TICKET, folded)]):
             if "." in name or "/" in name or (name[:1].isdigit() and "-" in name):
                 literals.append(name)
             elif "-" in name or "_" in name.strip("_"):
                 wholes.append(name.replace("-", "").replace("_", ""))
     if not wholes and not literals:
         return None
-    may_be_prose = "-" in chunk and not re.search(r"[\d_]", chunk)
+    may_be_prose = "-" in joined and joined.replace("-", "").isalpha()
     return _Reading(tuple(parts), tuple(dict.fromkeys(wholes)), tuple(literals), may_be_prose)
 
 
-def _word_parts(word: str) -> list[str]:
+@lru_cache(maxsize=100_000)
+def _word_parts(word: str) -> tuple[str, ...]:
     """`HTTPServer` to `http` and `server`, and `TS2307` to `ts` and `2307`."""
     if len(word) > MAX_WORD or (word.isalpha() and word[1:].islower()):
-        return []
-    if code := _CODE.fullmatch(word.lower()):
-        return list(code.groups())
+        return ()
+    if code := re.fullmatch(_CODE, word.lower()):
+        return code.groups()
     if word.isupper() or word[1:].islower():
-        return []
+        return ()
     # The pattern reads the shape of the word, so that it serves every alphabet.
     shape = "".join("A" if c.isupper() else c if c in "s0123456789" else "a" for c in word)
-    return [fold(word[part.start() : part.end()]) for part in _CAMEL_PART.finditer(shape)]
+    return tuple(fold(word[slice(*part.span())]) for part in re.finditer(_CAMEL_PART, shape))

@@ -14,8 +14,9 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from evoca.base.text import TokenCounter
+from evoca.language.keywords import term_finder
 from evoca.language.lexicon import GENERAL, Language, any_of, languages, listed, pattern, table
-from evoca.language.terms import contractions, fold, text_terms
+from evoca.language.terms import contractions, fold
 
 LONGEST_SENTENCE = 1_500
 """Nobody types a longer one. The limit also keeps every rule linear in the length of a text."""
@@ -227,7 +228,8 @@ def passage(text: str, weights: Mapping[str, float], budget: int, count: TokenCo
     if len(text) <= budget * _CHARACTERS_PER_TOKEN and count(text) <= budget:
         return text
     pieces = [piece for sentence in sentences(text) for piece in _pieces(sentence, budget)]
-    matched = [weights.keys() & text_terms(piece) if weights else set() for piece in pieces]
+    held = term_finder(weights)
+    matched = [held(piece) if weights else set() for piece in pieces]
 
     @cache
     def cost(index: int) -> int:
@@ -275,7 +277,7 @@ def _best_block(text: str, weights: Mapping[str, float]) -> int:
     for start in sorted(bounds, key=lambda start: -bounds[start])[:_BLOCKS_READ]:
         if bounds[start] <= most:
             break
-        terms = set(text_terms(text[start : start + _BLOCK + _OVERLAP]))
+        terms = term_finder(weights)(text[start : start + _BLOCK + _OVERLAP])
         if (worth := sum([weights[term] for term in weights if term in terms])) > most:
             best, most = start, worth
     return best
