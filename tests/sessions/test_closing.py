@@ -72,7 +72,7 @@ def test_rewritten_note_of_an_old_session_does_not_displace_the_latest(scope, cl
     with scope.session() as new:
         new.add("We agreed to bill monthly.")
     scope.forget(secret.id)
-    assert "monthly" in scope.context("zebra").text
+    assert "monthly" in scope.session().context("zebra").text
 
 
 def test_popped_turn_leaves_the_note(scope):

@@ -116,7 +116,7 @@ def _names(sentence: Sentence) -> Iterator[tuple[str, bool]]:
             continue
         if key in _listed("not_names") or (len(run) == 1 and _is_ordinary(key)):
             continue
-        if opens and len(run) > 1 and _is_filler(run[0].key) and key not in _known():
+        if opens and len(run) > 1 and is_everyday(run[0].key) and key not in _known():
             run, opens = run[1:], False  # "Thanks Marta"
         if not run[0].is_capitalised or _is_addressed(found, start, end):
             continue
@@ -165,7 +165,7 @@ def _is_ordinary(key: str) -> bool:
         (g.words.tongues, g.words.peoples, g.kin, g.words.jobs, g.words.vague, g.words.common)
         for g in grammars()
     )
-    return len(key) < 3 or _is_filler(key) or any(key in each for group in lists for each in group)
+    return len(key) < 3 or is_everyday(key) or any(key in each for group in lists for each in group)
 
 
 def _is_heading(sentence: str, found: list[Word]) -> bool:
@@ -200,7 +200,7 @@ def _topics(found: list[Word], language: Language) -> Iterator[str]:
     def is_content(at: int) -> bool:
         word = found[at]
         key = _bare(word.key)
-        if key in tools and (word.is_capitalised or not _is_filler(key)):
+        if key in tools and (word.is_capitalised or not is_everyday(key)):
             return True
         if not _may_be_topic(key, language):
             return False
@@ -224,7 +224,9 @@ def _topics(found: list[Word], language: Language) -> Iterator[str]:
 def _may_be_topic(key: str, language: Language) -> bool:
     """Whether a word can be part of a topic, whatever stands around it."""
     is_word = key.replace("-", "").isalpha() and 2 < len(key) <= _LONGEST_WORD
-    return is_word and not _is_filler(key) and not key.endswith(tuple(_listed("endings", language)))
+    return (
+        is_word and not is_everyday(key) and not key.endswith(tuple(_listed("endings", language)))
+    )
 
 
 def _shown(word: Word) -> str:
@@ -232,7 +234,8 @@ def _shown(word: Word) -> str:
     return text if word.key in grammars()[0].words.tools else text.lower()
 
 
-def _is_filler(key: str) -> bool:
+def is_everyday(key: str) -> bool:
+    """Whether a folded word is too common to be a subject, as "new" and "think" are."""
     return key in _never_names() or any(
         key in _listed("filler", language) or stem(key, language) in _verb_stems(language)
         for language in languages()

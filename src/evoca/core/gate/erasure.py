@@ -27,6 +27,7 @@ _QUOTED_SHARE, _QUOTED_WORDS = 0.8, 8
 
 _SHORTEST_VALUE = 3
 _ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
+_SHORT_ID = re.compile(r"§([a-z]{3,})")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+-]+")
 _LABELS = frozenset({"role", "speaker", "subject", "predicate", "name", "id", "ids", "type"})
 """Fields that say whose or what a record is, and which many records share."""
@@ -211,6 +212,7 @@ class _Wording:
             or (event.type, str(data.get("name"))) in self._names
             or any(ref.id in self._ids for ref in event.lineage.saw)
             or not self._ids.isdisjoint(_ID.findall(str(data)))
+            or any(id.startswith(c) for c in _SHORT_ID.findall(str(data)) for id in self._ids)
         )
 
 

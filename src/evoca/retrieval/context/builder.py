@@ -14,7 +14,8 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
-from evoca.retrieval.context import profile, sections
+from evoca.language.prompts import is_acknowledgement
+from evoca.retrieval.context import bearing, profile, sections
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
@@ -82,13 +83,16 @@ def build_context(
     if not isinstance(untrusted_share, int | float) or not 0 <= untrusted_share <= 1:
         raise InvalidInput(f"untrusted_share must be from 0 to 1, not {brief(untrusted_share)}")
 
-    if query:
+    is_idle = query is not None and is_acknowledgement(query)
+    if query and not is_idle:
         Vectors(access).catch_up(min_trust=Trust.UNTRUSTED if untrusted_share else Trust.AGENT)
     due = Intents(access).due() if due is None else due
     with access.read() as snapshot:
         in_window = window(snapshot) if window else ()
+        if query and not is_idle:
+            query = bearing.query_for(snapshot, query, in_window)
         request = sections.Request(
-            access.store, snapshot, query, budget, access.session, in_window, where
+            access.store, snapshot, query, budget, access.session, in_window, where, is_idle
         )
         others = request.others([intent.id for intent in due])
         due = [intent for intent in due if intent.id not in others]
@@ -97,7 +101,7 @@ def build_context(
             sections.core_blocks(request),
             profile.rules(request),
             profile.core(request),
-            state,
+            replace(state, unprompted=True),
             profile.bearing_on_the_prompt(request),
             sections.last_note(request),
             sections.lessons(request),
@@ -107,6 +111,8 @@ def build_context(
             *([sections.untrusted_episodes(request, untrusted_share)] if untrusted_share else []),
             sections.trusted_episodes(request),  # which takes whatever room is left
         ]
+        if is_idle:
+            by_priority = [each for each in by_priority if each.standing or each.unprompted]
         by_priority = cited(snapshot, by_priority)
         if where:
             by_priority = [sections.without_others(request, section) for section in by_priority]

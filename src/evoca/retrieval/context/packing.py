@@ -113,6 +113,9 @@ class Section:
     standing: bool = False
     """Whether it is in the part that every prompt shares. It must depend on the budget alone."""
 
+    unprompted: bool = False
+    """Whether it is shown even for an acknowledgement, which recalls nothing."""
+
     capped: bool = False
     """Whether it is held to its share even when there is room."""
 

@@ -23,6 +23,7 @@ from evoca.kinds.reflections import latest_lessons, score_of
 from evoca.kinds.skills.tables import approved_seqs, current_seqs, summary
 from evoca.language.tasks import suits, task_terms
 from evoca.language.times import find_period
+from evoca.retrieval.context import bearing
 from evoca.retrieval.context.packing import Candidate, Item, Section
 from evoca.retrieval.recall.facts import FoundFact, find_facts, standing_facts
 from evoca.retrieval.recall.search import Ranking
@@ -56,6 +57,8 @@ class Request:
     """The `seq` of each record that the model reads anyway."""
 
     where: Where | None = None
+    is_idle: bool = False
+    """The query is a mere acknowledgement, for which only standing and unprompted sections show."""
 
     def others(self, ids: Sequence[str]) -> set[str]:
         """Those of `ids` whose metadata, or that of what they were drawn from, defies `where`."""
@@ -82,7 +85,9 @@ def due_intents(request: Request, due: Sequence[Intent]) -> Section:
     # One long intent must not crowd out the others.
     longest = max(int(request.budget * share) // len(due), 80) if len(due) > 1 else None
     title = "Due now: act on each, then mark it done"
-    return Section(title, list(map(_intent, due)), share, longest=longest, urgent=True)
+    return Section(
+        title, list(map(_intent, due)), share, longest=longest, urgent=True, unprompted=True
+    )
 
 
 def core_blocks(request: Request) -> Section:
@@ -97,8 +102,12 @@ def core_blocks(request: Request) -> Section:
 def last_note(request: Request) -> Section:
     """Where the last session left off. A session is not shown its own note: it has its window."""
     notes = latest_notes(request.snapshot, besides=request.session, where=request.where)
+    if notes:
+        turns = turn_speakers(request.snapshot, request.in_window).values()
+        at_start = bool(request.session) and all(role != "assistant" for _, role, _ in turns)
+        notes = bearing.notes(request.query, notes, at_start=at_start)
     candidates = [Candidate.of(note, "note", note.data["text"]) for note in notes]
-    return Section("Last session", candidates, share=0.25, by_day=True)
+    return Section("Last session", candidates, share=0.25, by_day=True, unprompted=True)
 
 
 def lessons(request: Request) -> Section:
@@ -135,16 +144,17 @@ def skills(request: Request) -> Section:
 
 def facts(request: Request) -> Section:
     """Each fact with its date and what it replaced. It offers no more than could be shown."""
-    share = 0.3
-    limit = max(int(request.budget * share) // _SHORTEST_FACT, 4)
+    limit = max(request.budget // _SHORTEST_FACT, 4)
     if request.query:
         found, total = find_facts(
             request.snapshot, request.query, limit, speaker=_asker(request), where=request.where
         )
+        if len(kept := bearing.facts(request.query, found)) < len(found):
+            found, total = kept, len(kept)
     else:
         found, total = standing_facts(request.snapshot, limit, request.where)
     candidates = [_fact(each) for each in found]
-    return Section("Facts", candidates, share, beyond=total - len(found), longest=200)
+    return Section("Facts", candidates, 0.3, beyond=total - len(found), longest=200)
 
 
 def trusted_episodes(request: Request) -> Section:
@@ -157,7 +167,7 @@ def trusted_episodes(request: Request) -> Section:
     allowed = max(request.budget // _BUDGET_PER_LONG_OUTPUT, 2)
     surplus = set(outputs[allowed:])
     kept = [each for each in section.candidates if each.item.id not in surplus]
-    return replace(section, candidates=kept, beyond=section.beyond + len(surplus))
+    return replace(section, candidates=kept)
 
 
 def untrusted_episodes(request: Request, share: float) -> Section:
@@ -214,21 +224,26 @@ def _fact(found: FoundFact) -> Candidate:
 
 
 def _episodes(request: Request, title: str, partitions: list[int]) -> Section:
+    if request.is_idle:
+        return Section(title, [])
     snapshot, query = request.snapshot, request.query
     wanted = index.Filter(partitions, exclude=request.in_window, where=request.where)
     limit = request.budget // _SHORTEST_EPISODE + 1
     if query:
         ranking = Ranking(request.store, snapshot, query, wanted, limit)
-        found, weights = ranking.records, ranking.search.weights
-        total = ranking.count()
+        weights = ranking.search.weights
+        found, may_be_more = bearing.episodes(snapshot, query, wanted, ranking)
+        is_full = may_be_more and len(ranking.records) == limit
+        beyond = max(ranking.count() - limit, 0) if is_full else 0
     else:
-        found, weights = records.load(snapshot, index.latest(snapshot, wanted, limit)), {}
-        total = len(found) if len(found) < limit else index.count(snapshot, wanted)
+        latest, weights = index.latest(snapshot, wanted, limit), {}
+        found = bearing.without_filler(records.load(snapshot, latest))
+        beyond = index.count(snapshot, wanted) - limit if len(latest) == limit else 0
     candidates = [_episode(*group) for group in _with_repeats(found)]
     return Section(
         title,
         candidates,
-        beyond=max(total, len(found)) - len(candidates),
+        beyond=beyond,
         longest=max(request.budget // min(max(len(candidates), 1), 8), 80),
         weights=weights,
         by_day=True,

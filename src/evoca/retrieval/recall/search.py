@@ -110,6 +110,9 @@ class Ranking:
         self.relevance = {e.seq: relevance(self._pool.query, e) for e, _ in self._ordered[:limit]}
         """By `seq`, how far each of `records` bears on the query. See `Hit.relevance`."""
 
+        self.likeness = self._pool.query.likeness
+        self.scores = {entry.seq: score for entry, score in self._ordered[:limit]}
+
     def count(self) -> int:
         """How many records hold a term of the query, or were reached by a neighbour or meaning."""
         direct = sum(bool(entry.terms) for entry, _ in self._ordered)
