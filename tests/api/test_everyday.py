@@ -62,10 +62,14 @@ def test_update_keeps_the_metadata_and_ends_what_was_drawn(memory, ana):
     session.close()
     ana.dream(apply=True)
     assert "Oslo" in ana.context("Where do I live?").text
+    assert "Oslo" in str(ana.graph.query("SELECT ?o WHERE { ?s ?p ?o }"))
     second = ana.update(first, "I live in Bergen.").id
     third = ana.update(second, "I live in Lyon.", metadata={"n": 2}).id
     assert ana.get(third).metadata == {"team": "red", "n": 2}
-    assert ana.facts.get() == []
+    assert ana.facts.get() == ana.facts.get(known_at="2099-01-01") == []
+    assert "Oslo" not in str(
+        [ana.graph.query("SELECT ?o WHERE { ?s ?p ?o }"), ana.files.grep("Oslo")]
+    )
     ana.dream(apply=True)
     seen = str([ana.context("Do I live in Oslo or Bergen?").text, texts(ana.list())])
     assert ("Lyon" in seen, "Oslo" in seen, "Bergen" in seen) == (True, False, False)

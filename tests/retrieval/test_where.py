@@ -56,6 +56,8 @@ def test_the_filter_comes_before_ranking_and_holds_for_neighbours(target, monkey
         assert [hit.metadata for hit in scope.recall("boat", where=RED)] == [RED, RED]
         assert "Boat boat" not in scope.context("boat", where=RED).text
         assert len(scope.context(where=RED).items) == 2
+        scope.update(scope.list(where=RED)[0].id, "A canoe")  # its vector was already loaded
+        assert not [hit for hit in scope.recall("boat", where=RED) if "boat" in hit.text]
 
 
 def test_a_context_holds_nothing_that_was_drawn_from_another_teams_turns(ana, clock):
@@ -89,3 +91,12 @@ def test_a_context_holds_nothing_that_was_drawn_from_another_teams_turns(ana, cl
         assert all(each.metadata == tags for each in (*hits, *listed))
         assert {"fact", "statement", "intent", "note"} <= {each.kind for each in listed}
         assert sum(e.kind == "fact" and "Initech" in e.text for e in listed) == 1
+
+
+def test_another_teams_rules_do_not_crowd_out_ones_own(ana):
+    ana.profile.add("Never use emoji.", category="rule", metadata={"other": 1})
+    ana.profile.add("Sign as Red.", category="rule", metadata=RED)
+    for n in range(15):
+        ana.profile.add(f"Obey blue rule {n}.", category="rule", metadata=BLUE)
+    context = ana.context("Hello", budget=200, where=RED)
+    assert (texts(context.items), context.omitted) == (["Never use emoji.", "Sign as Red."], 0)

@@ -6,7 +6,7 @@ databases compare alike. It goes when its record is erased.
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,14 +32,14 @@ class MetadataValues(View):
     )
 
 
-def add(tx: Transaction, seq: int, metadata: Mapping[str, Any]) -> None:
-    """Let filters find the record at `seq`."""
-    tx.sql.insert("metadata_values", *[(tx.scope, digest, seq) for digest in _digests(metadata)])
+def add(tx: Transaction, seq: int, metadata: Mapping[str, Any], *, names: bool) -> None:
+    """Let filters find the record at `seq`. A `lenient` one also needs its fields' `names`."""
+    tx.sql.insert("metadata_values", *[(tx.scope, d, seq) for d in _digests(metadata, names)])
 
 
-def remove(tx: Transaction, seq: int, metadata: Mapping[str, Any]) -> None:
+def remove(tx: Transaction, seq: int, metadata: Mapping[str, Any], *, names: bool) -> None:
     """Undo `add`."""
-    for digest in _digests(metadata):
+    for digest in _digests(metadata, names):
         statement = "DELETE FROM metadata_values WHERE scope = ? AND digest = ? AND seq = ?"
         tx.sql.run(statement, tx.scope, digest, seq)
 
@@ -61,6 +61,9 @@ class Where:
 
     fields: tuple[tuple[str, frozenset[int]], ...]
     """Each name, with the hashes of its values."""
+
+    lenient: bool = False
+    """Whether, in SQL, a record passes that does not have a field. It is for statements."""
 
     @classmethod
     def of(cls, where: object) -> Self | None:
@@ -101,11 +104,14 @@ class Where:
 
     def condition(self, alias: str) -> str:
         """SQL that holds for a row of `alias` whose record passes. Only integers go into it."""
-        return " AND ".join(_has(alias, digests) for _, digests in self.fields)
+        tests = {name: _has(alias, digests) for name, digests in self.fields}
+        if self.lenient:
+            tests = {n: f"({has} OR NOT {_has(alias, [_digest(n)])})" for n, has in tests.items()}
+        return " AND ".join(tests.values())
 
     def few(self, snapshot: Snapshot, most: int) -> list[int] | None:
         """The `seq` of every record that passes, if a field narrows them to at most `most`."""
-        for _, digests in self.fields:
+        for _, digests in () if self.lenient else self.fields:
             rows = f"FROM metadata_values v WHERE v.scope = ? AND v.digest IN ({integers(digests)})"
             if not snapshot.sql.row(f"SELECT 1 {rows} LIMIT 1 OFFSET {most:d}", snapshot.scope):
                 others = "".join(f" AND {_has('v', d)}" for _, d in self.fields if d != digests)
@@ -114,11 +120,10 @@ class Where:
 
     def among(self, snapshot: Snapshot, seqs: Sequence[int]) -> list[int]:
         """Those of `seqs` whose records pass, in the same order."""
-        sql, passing = snapshot.sql, set(seqs)
-        for _, digests in self.fields:
-            statement = f"""SELECT seq FROM metadata_values
-                WHERE scope = ? AND digest IN ({integers(digests)}) AND seq {sql.among}"""
-            passing = set(sql.column(statement, snapshot.scope, sql.packed(passing)))
+        sql = snapshot.sql
+        statement = f"""SELECT seq FROM records r
+            WHERE scope = ? AND seq {sql.among} AND {self.condition("r")}"""
+        passing = set(sql.column(statement, snapshot.scope, sql.packed(seqs)))
         return [seq for seq in seqs if seq in passing]
 
     def first(
@@ -133,18 +138,19 @@ class Where:
         return found[:limit]
 
 
-def _has(alias: str, digests: frozenset[int]) -> str:
+def _has(alias: str, digests: Iterable[int]) -> str:
     return f"""EXISTS (SELECT 1 FROM metadata_values m WHERE m.scope = {alias}.scope
         AND m.digest IN ({integers(sorted(digests))}) AND m.seq = {alias}.seq)"""
 
 
-def _digests(metadata: Mapping[str, Any]) -> set[int]:
-    return {_digest(k, v) for k, v in metadata.items() if not isinstance(v, list | dict)}
+def _digests(metadata: Mapping[str, Any], names: bool) -> set[int]:
+    values = {_digest(k, v) for k, v in metadata.items() if not isinstance(v, list | dict)}
+    return values.union(map(_digest, metadata)) if names else values
 
 
-def _digest(name: str, value: object) -> int:
-    """1, "1" and True differ. 1 and 1.0 do not, since JSON may spell a number either way."""
-    value = int(value) if isinstance(value, float) and value.is_integer() else value
+def _digest(*field: object) -> int:
+    """The hash of a name, or of a name and a value. 1, "1" and True differ; 1 and 1.0 do not."""
+    parts = [int(p) if isinstance(p, float) and p.is_integer() else p for p in field]
     # As in a stored payload, the halves of a surrogate pair count as the character that they make.
-    hashed = hashlib.blake2b(json.dumps([name, value]).encode(), digest_size=8)
+    hashed = hashlib.blake2b(json.dumps(parts).encode(), digest_size=8)
     return int.from_bytes(hashed.digest()) >> 1

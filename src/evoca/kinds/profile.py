@@ -24,6 +24,7 @@ from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.metadata import Where
 from evoca.core.storage.database import Row, batches, marks, to_column
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
@@ -327,20 +328,24 @@ def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listin
     return Listing(snapshot, "statements", holding, chosen, {"at": int, "seq": int}, load)
 
 
-def most_important(snapshot: Snapshot, categories: Sequence[Category], limit: int) -> list[Record]:
+def most_important(
+    snapshot: Snapshot, categories: Sequence[Category], limit: int, where: Where | None = None
+) -> list[Record]:
     """The statements that hold in these categories, by importance and then newest first."""
-    statement = """SELECT importance, at, seq FROM statements
-        WHERE category = ? AND holds = 1 AND scope = ?
+    statement = f"""SELECT importance, at, seq FROM statements
+        WHERE category = ? AND holds = 1 AND scope = ? AND {_passes(where)}
         ORDER BY importance DESC, at DESC, seq DESC LIMIT ?"""
     # One query for each category reads the index in order, and stops at the limit.
     rows = [r for c in categories for r in snapshot.sql.rows(statement, c, snapshot.scope, limit)]
     return records.load(snapshot, [seq for *_, seq in sorted(rows, reverse=True)[:limit]])
 
 
-def count_holding(snapshot: Snapshot, categories: Sequence[Category]) -> int:
+def count_holding(
+    snapshot: Snapshot, categories: Sequence[Category], where: Where | None = None
+) -> int:
     """How many statements hold in these categories."""
     statement = f"""SELECT count(*) FROM statements
-        WHERE category IN ({marks(categories)}) AND holds = 1 AND scope = ?"""
+        WHERE category IN ({marks(categories)}) AND holds = 1 AND scope = ? AND {_passes(where)}"""
     return int(snapshot.sql.value(statement, *categories, snapshot.scope))
 
 
@@ -375,6 +380,10 @@ def same_owner(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """Whether no metadata field, such as a project's name, tells two sayings apart."""
     shared = first.keys() & second.keys()
     return all(first[name] == second[name] or _OF_ONE_MESSAGE.search(name) for name in shared)
+
+
+def _passes(where: Where | None) -> str:
+    return where.condition("statements") if where else "1 = 1"
 
 
 def _require(snapshot: Snapshot, id: str) -> Record:

@@ -17,7 +17,7 @@ from evoca.core.gate.kind import Kind, kind_of_type
 from evoca.core.gate.lineage import Edges
 from evoca.core.gate.policy import Policies, Policy, Rule, policy_in
 from evoca.core.gate.records import Receipt, Record, Write
-from evoca.core.gate.register import RETRACTED, Register
+from evoca.core.gate.register import RETRACTED, Register, retire
 from evoca.core.index import Index
 from evoca.core.ledger.events import Event, Lineage, Payload, Ref
 from evoca.core.ledger.ledger import Redatings
@@ -83,6 +83,7 @@ class Gate:
             if exposes and not taint.is_tainted(tx, write.session):
                 taint.taint(tx, write.session, [id])
         if not held:
+            retire(tx, record)
             for other in self.register.kinds:
                 if reactions := list(other.react(tx, record)):
                     self.submit(tx, reactions)

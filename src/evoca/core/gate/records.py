@@ -54,7 +54,7 @@ class Write:
     """The id of the record that it is a new version of."""
 
     retires: tuple[str, ...] = ()
-    """Ids of records that are out of effect once it is stored. It needs their trust, or is held."""
+    """Ids of records that are retracted once it is stored. It needs their trust, or is held."""
 
     complete: Callable[[Snapshot], Mapping[str, Any]] | None = None
     """Gives more fields of `data`, which depend on the writes before it in its transaction."""
@@ -108,8 +108,6 @@ class Record:
     status: Status
     held_because: str | None
     retractions: int = 0
-    """How many retractions and new versions keep it out of effect."""
-
     replaces: str | None = None
     retires: Sequence[str] = ()
 

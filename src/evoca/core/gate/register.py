@@ -61,8 +61,7 @@ class Register(View):
         if event.payload is None:
             return
         if event.type in self.by_type:
-            self._enter(tx, record := records.appended(tx, event))
-            self._retire(tx, record, _is_stored(record))
+            self._enter(tx, records.appended(tx, event))
         elif event.type in DECISIONS:
             for seq in event.payload["seqs"]:
                 # One at a time: each change can alter the standing of the next.
@@ -73,27 +72,12 @@ class Register(View):
 
     def change(self, tx: Transaction, before: Record, after: Record) -> None:
         """Give a record a new standing."""
-        self._leave(tx, before)
+        self.drop(tx, before)
         self._enter(tx, after)
-        self._retire(tx, after, _is_stored(after) - _is_stored(before))
-
-    def count_retraction(self, tx: Transaction, id: str, step: int) -> None:
-        """Count one more, or with a `step` of -1 one fewer, reason for `id` to be out of effect."""
-        for target in records.find(tx, [id]):
-            self.change(tx, target, replace(target, retractions=target.retractions + step))
 
     def drop(self, tx: Transaction, record: Record) -> None:
         """Take a record out of every table."""
-        self._leave(tx, record)
-        self._retire(tx, record, -_is_stored(record))
-
-    def _retire(self, tx: Transaction, record: Record, step: int) -> None:
-        """A version that is itself replaced or retracted does not bring back the one before it."""
-        for id in record.retires if step else ():
-            self.count_retraction(tx, id, step)
-
-    def _leave(self, tx: Transaction, record: Record) -> None:
-        metadata.remove(tx, record.seq, record.metadata)
+        metadata.remove(tx, record.seq, record.metadata, names=_is_statement(record))
         if row := _listed_row(tx, record):
             tx.sql.run(
                 "DELETE FROM listed WHERE scope = ? AND kind = ? AND at = ? AND seq = ?", *row
@@ -110,7 +94,7 @@ class Register(View):
         origin = (record.source.kind, to_column(record.source.name))
         tx.sql.insert("records", (tx.scope, record.seq, *standing, session, *origin))
         if record.metadata:
-            metadata.add(tx, record.seq, record.metadata)
+            metadata.add(tx, record.seq, record.metadata, names=_is_statement(record))
         if row := _listed_row(tx, record):
             tx.sql.insert("listed", row)
         if record.live:
@@ -127,8 +111,8 @@ class Register(View):
         return None
 
 
-def _is_stored(record: Record) -> int:
-    return int(record.status == "stored")
+def _is_statement(record: Record) -> bool:
+    return kind_of_type(record.type) == "statement"
 
 
 def _listed_row(tx: Transaction, record: Record) -> Row | None:
@@ -142,6 +126,19 @@ def decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str | N
     if chosen:
         payload = {"seqs": [record.seq for record in chosen], "by": by}
         tx.append(decision, payload, lineage=Lineage(saw=tuple(tx.ref(r.id) for r in chosen)))
+    for record in chosen if decision == APPROVED else ():
+        if record.status == "held":
+            retire(tx, record)
+
+
+def retire(tx: Transaction, version: Record) -> None:
+    """Retract what a version that has just taken effect replaces. Revoking it undoes this.
+
+    The gate has already judged the version against each of these records.
+    """
+    for old in records.find(tx, version.retires) if version.retires else ():
+        payload = {"source": ["operator", "evoca"], "data": {"id": old.id}}
+        tx.append(RETRACTED, payload, lineage=Lineage(saw=(tx.ref(version.id),)))
 
 
 def retraction_write(id: str, *, source: Source | None = None, key: str | None = None) -> Write:
@@ -160,10 +157,15 @@ class _Retractions(Kind):
         self._register = register
 
     def add(self, tx: Transaction, record: Record) -> None:
-        self._register.count_retraction(tx, record.data["id"], 1)
+        self._count(tx, record, 1)
 
     def remove(self, tx: Transaction, record: Record) -> None:
-        self._register.count_retraction(tx, record.data["id"], -1)
+        self._count(tx, record, -1)
 
     def describe(self, record: Record) -> str:
         return f"retract {record.data['id']}"
+
+    def _count(self, tx: Transaction, record: Record, step: int) -> None:
+        for target in records.find(tx, [record.data["id"]]):
+            counted = replace(target, retractions=target.retractions + step)
+            self._register.change(tx, target, counted)

@@ -12,9 +12,9 @@ from evoca.core.ledger.transaction import Snapshot
 def new_version(snapshot: Snapshot, old: Record, new: Write, *, retire: bool = True) -> Write:
     """`new` as the next version of `old`, with its metadata and no more than its trust.
 
-    It takes `old`, and what was drawn from it, out of effect in the same record, so a version that
-    is held changes nothing, and one that is revoked brings them back. Leave out `retire` for a kind
-    that keeps every version live and puts the latest in effect.
+    Once it is stored, the gate retracts `old` and what was drawn from it. So a version that is held
+    changes nothing, and one that is revoked brings them back. `retire` is false for a kind that
+    keeps every version live and puts the latest in effect.
     """
     drawn = descendants(snapshot, [snapshot.ref(old.id)]) if retire else ()
     retired = [

@@ -15,6 +15,7 @@ from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.records import Record
+from evoca.core.metadata import Where
 from evoca.kinds import profile
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
@@ -42,11 +43,14 @@ def rules(request: Request) -> Section:
     """Every constraint and rule, whatever the prompt. If not all fit, the section says so."""
     limit = int(request.budget * profile.RULES_SHARE) // _SHORTEST + 1
     # They are taken in turn, so that many rules cannot crowd out one allergy.
-    both = [profile.most_important(request.snapshot, [c], limit) for c in profile.ALWAYS_SHOWN]
+    both = [
+        profile.most_important(request.snapshot, [c], limit, _where(request))
+        for c in profile.ALWAYS_SHOWN
+    ]
     found = [record for pair in zip_longest(*both) for record in pair if record][:limit]
     total = len(found)
     if total == limit:
-        total = profile.count_holding(request.snapshot, profile.ALWAYS_SHOWN)
+        total = profile.count_holding(request.snapshot, profile.ALWAYS_SHOWN, _where(request))
     return Section(
         "Rules and constraints that always apply, oldest first",
         _dated(found),
@@ -65,7 +69,7 @@ def core(request: Request) -> Section:
     limit = int(request.budget * share) // _SHORTEST + 1
     return Section(
         "Profile, oldest first",
-        _dated(profile.most_important(request.snapshot, _BY_PROMPT, limit)),
+        _dated(profile.most_important(request.snapshot, _BY_PROMPT, limit, _where(request))),
         share,
         oldest_first=True,
         standing=True,
@@ -82,13 +86,18 @@ def bearing_on_the_prompt(request: Request) -> Section:
     return Section("Profile, on this subject", _candidates(found), share, by_day=True, capped=True)
 
 
+def _where(request: Request) -> Where | None:
+    """A statement with no field of the filter belongs to the whole scope."""
+    return request.where and replace(request.where, lenient=True)
+
+
 def _core_share(request: Request) -> float:
     return _CORE_WITH_MEANING if request.store.embedder else _CORE
 
 
 def _ranked(request: Request, query: str, limit: int) -> list[Record]:
     snapshot = request.snapshot
-    wanted = index.Filter(index.partitions(["statement"], Trust.AGENT))
+    wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), where=_where(request))
     search = index.Search(snapshot, with_domains(query), wanted)
     matches = {match.seq: match.score for match in search.best(limit)}
     shared = search.held_shares(matches)
