@@ -153,7 +153,7 @@ def status_of(proposal: Proposal, written: Sequence[Record]) -> Proposal:
 
 
 def _proposal(id: str, group: list[ProposedWrite]) -> Proposal:
-    evidence = tuple(quote for each in group for quote in each.evidence)
+    evidence = tuple(dict.fromkeys(quote for each in group for quote in each.evidence))
     writes = tuple(each.write for each in group)
     return Proposal(id, group[0].kind, group[0].text, evidence, _writes=writes)
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from evoca.base.clock import from_micros, to_micros
 from evoca.base.errors import Conflict, InvalidInput, NotFound
@@ -25,7 +25,7 @@ from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.metadata import Where
-from evoca.core.storage.database import Row, batches, marks, to_column
+from evoca.core.storage.database import Row, batches, from_column, marks, to_column
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
 from evoca.language.terms import search_words
@@ -75,6 +75,14 @@ class Statement:
     def __repr__(self) -> str:
         ended = f", until {self.until.date()}" if self.until else ""
         return f"Statement({self.id}, {self.category}, {brief(self.text)}{ended})"
+
+
+class Withdrawal(NamedTuple):
+    """The folded words for a thing of which the saying at `seq` says that it has stopped."""
+
+    seq: int
+    words: str
+    at: datetime
 
 
 class Profile:
@@ -172,12 +180,23 @@ class Statements(Kind):
             at BIGINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         "CREATE INDEX statement_ends_by_root ON statement_ends (root, scope)",
         "CREATE INDEX statement_ends_by_successor ON statement_ends (successor, scope)",
+        # Two statements of which the later may have changed the earlier, once each way round.
+        """CREATE TABLE statement_links (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, other TEXT NOT NULL,
+            PRIMARY KEY (scope, seq, root, other)) WITHOUT ROWID""",
+        "CREATE INDEX statement_links_by_root ON statement_links (root, scope)",
+        """CREATE TABLE statement_withdrawals (
+            scope INTEGER NOT NULL, seq BIGINT NOT NULL, words TEXT NOT NULL, at BIGINT NOT NULL,
+            PRIMARY KEY (scope, seq, words)) WITHOUT ROWID""",
+        "CREATE INDEX statement_withdrawals_by_time ON statement_withdrawals (scope, at)",
     )
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
         """Name the statement that the write ends, replaces or repeats, by its root."""
         data = dict(write.data)
         if write.type == ENDED:
+            if write.extracted and not leaders(tx, [data["id"]]):
+                return write  # its statement is held, or in a proposal that is not applied yet
             old = _require(tx, data["id"]) if write.extracted else _holding(tx, data["id"])
             return replace(write, data=data | {"id": root_of(old)}, changes=(old.id,))
         if "replaces" in data:
@@ -205,6 +224,12 @@ class Statements(Kind):
             names = (root_of(record), cited[-1].id if cited else None, _wording(record))
             rank = (data["category"], data["importance"], at, int(record.trust))
             tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1))
+            root = root_of(record)
+            for other in set(data.get("unclear", ())) - {root}:
+                both = [(tx.scope, record.seq, *pair) for pair in ((root, other), (other, root))]
+                tx.sql.insert("statement_links", *both)
+            for words in data.get("withdraws", ()):
+                tx.sql.insert("statement_withdrawals", (tx.scope, record.seq, to_column(words), at))
             if "replaces" in data:
                 row = (tx.scope, record.seq, data["replaces"], root_of(record), at)
                 tx.sql.insert("statement_ends", row)
@@ -317,6 +342,42 @@ def statements_of(snapshot: Snapshot, leading: Sequence[Record]) -> list[Stateme
     return found
 
 
+def periods(
+    snapshot: Snapshot, roots: Collection[str]
+) -> dict[str, tuple[datetime, datetime | None]]:
+    """When each of these statements was last said, and when it ended."""
+    statement = (
+        "SELECT root, max(at) FROM statements WHERE root IN ({}) AND scope = ? GROUP BY root"
+    )
+    ends = {root: at for root, at, _ in sorted(_ends(snapshot, roots), key=lambda row: -row[1])}
+    return {
+        root: (from_micros(said), from_micros(ends[root]) if root in ends else None)
+        for root, said in _rows(snapshot, statement, roots)
+    }
+
+
+def partners(snapshot: Snapshot, seqs: Sequence[int]) -> dict[str, list[Record]]:
+    """By the id of each of these sayings, the statements that hold and must be read with it."""
+    statement = f"""SELECT DISTINCT s.seq, o.seq FROM statements s
+        JOIN statement_links l ON l.root = s.root AND l.scope = s.scope
+        JOIN statements o ON o.root = l.other AND o.scope = s.scope AND o.holds = 1
+        WHERE s.scope = ? AND s.seq {snapshot.sql.among} ORDER BY s.seq, o.seq"""
+    pairs = snapshot.sql.rows(statement, snapshot.scope, snapshot.sql.packed(seqs)) if seqs else []
+    loaded = {r.seq: r for r in records.load(snapshot, [seq for pair in pairs for seq in pair])}
+    found: dict[str, list[Record]] = {}
+    for seq, other in pairs:
+        found.setdefault(loaded[seq].id, []).append(loaded[other])
+    return found
+
+
+def latest_withdrawals(snapshot: Snapshot, limit: int) -> list[Withdrawal]:
+    """The latest things that statements have withdrawn, in order of arrival."""
+    statement = """SELECT seq, words, at FROM statement_withdrawals WHERE scope = ?
+        ORDER BY at DESC, seq DESC LIMIT ?"""
+    rows = snapshot.sql.rows(statement, snapshot.scope, limit)
+    return [Withdrawal(seq, from_column(words), from_micros(at)) for seq, words, at in sorted(rows)]
+
+
 def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listing[Statement]:
     """The statements that hold, oldest first."""
 
@@ -405,7 +466,7 @@ def _holding(snapshot: Snapshot, id: str) -> Record:
 
 
 def _new_version(write: Write, old: Record) -> Write:
-    kept = {name: value for name, value in old.data.items() if name != "repeats"}
+    kept = {name: value for name, value in old.data.items() if name not in ("repeats", "withdraws")}
     data = {**kept, **write.data, "importance": DELIBERATE, "replaces": root_of(old)}
     return replace(write, data=data, metadata=write.metadata or old.metadata, changes=(old.id,))
 

@@ -19,6 +19,7 @@ from evoca.exchange.files.pages import TreeFile
 from evoca.kinds.episodes import TURN_ADDED, turn_seqs
 from evoca.kinds.skills.tables import SKILL_ADDED, current_seqs
 from evoca.language.terms import query_terms
+from evoca.retrieval.context.changes import marked
 from evoca.retrieval.context.packing import Candidate, Item, Section, cited, pack
 from evoca.retrieval.recall.search import Hit
 
@@ -52,6 +53,9 @@ def hits_page(access: AgentAccess, query: str, hits: list[Hit]) -> ToolResult:
         Candidate(Item(h.id, h.kind, h.text, h.at, h.source, h.trust), session=h.session)
         for h in hits
     ]
+    for place, hit in enumerate(hits):
+        if hit.superseded_at:
+            found[place] = marked(found[place], f"superseded on {hit.superseded_at.date()}")
     with access.read() as snapshot:
         events = snapshot.events_by_id([hit.id for hit in hits])
         found = [replace(c, seq=events[c.item.id].seq) if c.item.id in events else c for c in found]

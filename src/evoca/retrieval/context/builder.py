@@ -16,6 +16,7 @@ from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
 from evoca.language.prompts import is_acknowledgement
 from evoca.retrieval.context import bearing, profile, sections
+from evoca.retrieval.context.changes import with_changes
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
@@ -113,7 +114,7 @@ def build_context(
         ]
         if is_idle:
             by_priority = [each for each in by_priority if each.standing or each.unprompted]
-        by_priority = cited(snapshot, by_priority)
+        by_priority = cited(snapshot, with_changes(request, by_priority))
         if where:
             by_priority = [sections.without_others(request, section) for section in by_priority]
         hidden = [index.HELD]

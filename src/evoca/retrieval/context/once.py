@@ -3,6 +3,7 @@
 Statements are packed first. What one of them has said is then left out of every later item.
 """
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from evoca.language.questions import content_stems
 if TYPE_CHECKING:
     from evoca.retrieval.context.packing import Candidate, Item
 
+_MARK = re.compile(r"(?:\[[^\]\n]*\d{4}-\d\d-\d\d[^\]\n]*\] )*")
 _GAP = "… "
 _FEWEST_WORDS = 3
 """What is left of a turn is worth a line if it has this many words that are no stop words."""
@@ -26,10 +28,16 @@ class Shown:
     def add(self, item: "Item") -> None:
         """Note an item that has been given its place."""
         if item.kind == "statement":
-            self._sentences += [(item, each.strip()) for each in sentences(item.text)]
+            text = split_mark(item.text)[1]
+            self._sentences += [(item, each.strip()) for each in sentences(text)]
 
     def rest_of(self, candidate: "Candidate") -> "Candidate | None":
         """The candidate, less what has been shown; `None` if that leaves nothing."""
+        mark, text = split_mark(candidate.item.text)
+        rest = self._rest_of(_saying(candidate, text) if mark else candidate)
+        return _saying(rest, mark + rest.item.text) if rest and mark else rest
+
+    def _rest_of(self, candidate: "Candidate") -> "Candidate | None":
         item = candidate.item
         same = [(each, text) for each, text in self._sentences if each.source == item.source]
         if item.kind == "statement":
@@ -49,6 +57,17 @@ class Shown:
 
     def _quotes(self, line: str) -> bool:
         return any(f": {text} [" in line for _, text in self._sentences)
+
+
+def with_mark(text: str, mark: str) -> str:
+    """`text` after a dated remark of ours, which is no part of what it says."""
+    return f"[{mark}] {text}"
+
+
+def split_mark(text: str) -> tuple[str, str]:
+    """Undo `with_mark`: the marks as they are written, and the rest."""
+    rest = _MARK.sub("", text, count=1)
+    return text[: len(text) - len(rest)], rest
 
 
 def _without(text: str, shown: set[str]) -> str:

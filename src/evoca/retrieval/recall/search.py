@@ -32,6 +32,7 @@ from evoca.retrieval.recall.signals import (
     relevance,
     signals,
 )
+from evoca.retrieval.recall.superseded import Supersession, asks_about_the_past, supersessions
 from evoca.retrieval.recall.vectors import Vectors, nearness
 
 SEEDS = 30
@@ -231,6 +232,9 @@ class Hit:
     If no hit reaches 0.35, the scope probably holds nothing on the subject.
     """
 
+    superseded_at: datetime | None = None
+    """When a statement or a fact that was drawn from this turn ended, if one has."""
+
     def __repr__(self) -> str:
         return (
             f"Hit({self.id}, {self.kind}, {self.at.date()}, {self.source}, "
@@ -266,13 +270,16 @@ def recall(
             replaced = entries.other_versions(snapshot, entries.paths_under(snapshot, ()))
             wanted = replace(wanted, exclude={*wanted.exclude, *replaced})
         ranking = Ranking(access.store, snapshot, query, wanted, limit)
+        ends = supersessions(snapshot, [record.id for record in ranking.records])
+        keeps_order = bool(ends) and asks_about_the_past(query, snapshot.now)
         shared = list(shared_with(snapshot)) if with_shared else []
         facts: list[FoundFact] = []
         if "fact" in chosen:
             facts, _ = find_facts(
                 snapshot, query, limit, lowest, wanted.since, wanted.until, where=where
             )
-    hits = _with_facts(list(ranking.hits(access.store.gate.register)), facts, limit)
+    hits = _with_ends(list(ranking.hits(access.store.gate.register)), ends, keeps_order)
+    hits = _with_facts(hits, facts, limit)
     shown = {hit.id for hit in hits}
     old_values = [found.replaced for found in facts if found.replaced and found.fact.id in shown]
     access.record_exposure([*hits, *old_values])
@@ -283,6 +290,18 @@ def recall(
         )
         hits.sort(key=lambda hit: -hit.score)
     return hits[:limit]
+
+
+def _with_ends(hits: list[Hit], ends: Mapping[str, Supersession], keeps_order: bool) -> list[Hit]:
+    """Date each superseded hit, and put it after the hit that superseded it."""
+    by_id = {hit.id: hit for hit in hits}
+    for id, end in sorted(ends.items(), key=lambda pair: pair[1].at, reverse=True):
+        hit, later = replace(by_id[id], superseded_at=end.at), by_id.get(end.by or "")
+        if later and not keeps_order and (loss := later.score - _MARGIN - hit.score) < 0:
+            explanation = hit.explanation | {"superseded": loss}
+            hit = replace(hit, score=hit.score + loss, explanation=explanation)
+        by_id[id] = hit
+    return sorted(by_id.values(), key=lambda hit: -hit.score) if ends else hits
 
 
 def _with_facts(hits: list[Hit], facts: list[FoundFact], limit: int) -> list[Hit]:
