@@ -178,14 +178,33 @@ class Line:
     seconds: float | None
     """What it may take at the larger size, where someone waits for it."""
 
+    times: int
+    """How many times the smaller size the larger is."""
+
 
 LINES: list[Line] = []
 
 
 def line(
-    name: str, large: int, unit: str, limit: int, seconds: float | None = None
+    name: str, large: int, unit: str, limit: int, seconds: float | None = None, times: int = 10
 ) -> Callable[[Callable], None]:
-    return lambda measure: LINES.append(Line(name, large, unit, limit, measure, seconds))
+    return lambda measure: LINES.append(Line(name, large, unit, limit, measure, seconds, times))
+
+
+def _context_of_a_profile(world: World, **settings: object) -> float:
+    """A tenth of the statements are rules, and a prompt's words are in an eighth of the rest."""
+    scope, rng = world.open(**settings).scope("profile"), random.Random(0)
+    for n in range(world.size):
+        text = f"I like the {rng.choice(_THINGS)} report best in layout {n}, with plain headings."
+        scope.profile.add(text, category="preference" if n % 10 else "rule")
+    scope.vectors.catch_up()
+    return cost(lambda: scope.context("Which billing chart should I send to Marta?"), runs=25)
+
+
+line("context-profile", 10_000, "statements", LITTLE, times=100)(_context_of_a_profile)
+line("context-profile-vectors", 10_000, "statements", LITTLE, times=100)(
+    lambda world: _context_of_a_profile(world, embedder=CheapEmbedder())
+)
 
 
 @line("dream", 10_000, "facts", EVERYTHING)
@@ -378,7 +397,7 @@ def measured(lines: list[Line], scale: float) -> Iterator[tuple[str, bool]]:
     with ExitStack() as stack:
         worlds: dict[int, World] = {}
         for each in lines:
-            sizes = (round(each.large * scale) // 10, round(each.large * scale))
+            sizes = (round(each.large * scale) // each.times, round(each.large * scale))
             worlds |= {size: World(size, stack) for size in sizes if size not in worlds}
             small, large = (each.measure(worlds[size]) for size in sizes)
             passed = large / small <= each.limit and large <= (each.seconds or large)

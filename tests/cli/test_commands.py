@@ -13,6 +13,12 @@ from evoca import Memory
 from tests.command import in_this_process, run_command
 
 
+def test_demo_shows_a_rule_and_an_allergy_that_nobody_asked_for(evoca):
+    shown = json.loads(evoca("demo", "--json").stdout)["after"]
+    assert "shellfish" in shown["standing"] and "without asking me" in shown["standing"]
+    assert "Crab Shack" not in shown["text"]
+
+
 def test_demo_leaves_a_store_that_its_own_hints_explore(evoca):
     hints = re.findall(r"^evoca (.*)", evoca("demo").stdout, re.M)
     assert hints

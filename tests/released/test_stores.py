@@ -10,6 +10,7 @@ import pytest
 import evoca
 from evoca import Memory
 from evoca.api.catalogue import all_kinds
+from evoca.dreaming.dream import scopes_with_news
 from evoca.server import Tokens
 from tests.released.store import HERE, READ_AT, Vowels, invoice, read
 from tests.support import run_sql
@@ -73,3 +74,16 @@ def test_every_event_type_is_in_a_released_store():
             types.update(re.findall(r'^[A-Z_]+ = "(\w+\.\w+)"$', module.read_text("utf-8"), re.M))
     lines = [line for path in HERE.glob("*.jsonl") for line in path.read_bytes().splitlines()[1:]]
     assert {json.loads(line)["type"] for line in lines} == types
+
+
+def test_first_dream_takes_statements_from_the_turns_that_a_release_dreamt_over(tmp_path):
+    copy = shutil.copy(HERE / "format-1.db", tmp_path)
+    with Memory(copy, clock=lambda: READ_AT) as memory:
+        ana = memory.scope("ana")
+        past = ana.dreams()[-1].id
+        dreamt_over = {each.id for p in ana.get_dream(past).proposals for each in p.evidence}
+        assert ana.profile.list() == [] and "ana" in scopes_with_news(memory._ledger)
+
+        ana.dream(apply=True)
+        assert dreamt_over & {id for each in ana.profile.list() for id in each.evidence}
+        assert "ana" not in scopes_with_news(memory._ledger)

@@ -72,6 +72,15 @@ def dreams(api, clock):
     assert api.list_facts(predicate="lives_in")["items"] == []
 
 
+def profile(api, clock):
+    first = api.add_statement(text=f"Call me {SECRET}", category="rule")["id"]
+    second = api.update_statement(id=first, text=f"Call me Dr {SECRET}")["id"]
+    assert each(api.list_statements(category="rule"), "id") == [second]
+    api.end_statement(id=second)
+    assert api.get_statement(id=second)["until"]
+    assert each(api.get_statement_history(id=second), "id") == [first, second]
+
+
 def blocks(api, clock):
     api.set_block(name="plan", text=f"Pay {SECRET}")
     api.edit_block(name="plan", old="", new="Then rest")
@@ -239,5 +248,5 @@ def store(api, clock):
 def tour(api, clock):
     """Walk through all of it, as an administrator of a new store."""
     parts = (episodes, sessions, dreams, blocks, facts, graph, intents, skills, runs, files)
-    for part in (*parts, control, everyday, store):
+    for part in (*parts, profile, control, everyday, store):
         part(api, clock)

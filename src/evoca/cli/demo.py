@@ -10,7 +10,7 @@ from evoca.cli.options import DataCommand, setting
 from evoca.cli.output import say, show_beside, show_json, show_markdown, wants_json
 from evoca.core.storage import is_server
 
-QUESTION = "Where does Ana live, and where shall I book dinner?"
+QUESTION = "Find a restaurant near where Ana lives."
 PAGE = Source.web("https://dinners.example/best")
 TODAY = (
     ("user", "I moved to San Francisco last week. Can you find a place for the team dinner?"),
@@ -52,9 +52,16 @@ def demo() -> None:
     show_markdown(dream.report)
     _heading(f'3. Next day Aidan writes. What the agent is shown for "{QUESTION}"')
     show_beside({"Yesterday": before.text, "Today": after.text})
+    say("Nobody asked about her allergy or her rule. She said each once, in March.")
     _heading(f"The ledger {'verifies' if verified else 'does not verify'}. Explore it:")
     place = "URL" if is_server(target) else shlex.quote(target)
-    for command in ("facts", 'recall "Crab Shack" --min-trust untrusted', "intents", "log"):
+    for command in (
+        "profile",
+        "facts",
+        'recall "Crab Shack" --min-trust untrusted',
+        "intents",
+        "log",
+    ):
         say(f"evoca --db {place} --scope {shlex.quote(name)} {command}")
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "get": "everyday:get",
     "update": "everyday:update",
     "sessions": "working:sessions",
+    "profile": "profile:profile",
     "blocks": "working:blocks",
     "skills": "skills:skills",
     "intents": "intents:intents",
