@@ -26,16 +26,15 @@ from evoca.language.lexicon import Language
 from evoca.language.prose import Sentence, own_sentences
 from evoca.language.statements import LONGEST, find_statements
 
-RIDGE = 0.1
-WORD_RIDGE = 0.25
-"""The ridge for a feature that holds no class, and so says less about other people's wording."""
+RIDGE = 0.07
 STEPS = 70
 FEATURES = 12_000
 """How many are kept: those that move the scores most."""
 
 _TASTE = re.compile(
-    r"\bI(?:'m|'ve| am| have)? (?:\w+ ){0,3}(?:(?:dis)?liked?|loved?|enjoy(?:ed|ing)?|prefer|adored?"
-    r"|hate|fan of|drawn to|gone off)\b(?! (?:it|that|this|how|the way|to|you|your)\b)|\bI used to"
+    r"\bI(?:'m|'ve| am| have)? (?:\w+ ){0,3}"
+    r"(?:(?:dis)?liked?|loved?|enjoy(?:ed|ing)?|prefer|adored?|hate|fan of|drawn to|gone off)"
+    r"\b(?! (?:it|that|this|how|the way|to|you|your)\b)|\bI used to"
 )
 _ARTS = re.compile(r"[Ss]peaking of|reminds me|\b(?:book|movie|film|music|travel|climate|anymore)")
 _SPEAKER = {"I", "WE", "ME", "MY", "OUR", "HE"}
@@ -75,21 +74,23 @@ def cued(transcript: Path, person: int) -> Iterator[Example]:
                 continue
             if turn in wanted:
                 labels, weight = ("preference", "constraint")[: 1 + bool(classes & _HEALTH)], 1.0
-            elif _TASTE.search(text) and _ARTS.search(text):
-                labels, weight = ("preference",), 0.5
+            elif (_TASTE.search(text) and _ARTS.search(text)) or (
+                {"I", "LIKE"} <= classes and any(value in text for value in wanted)
+            ):
+                labels, weight = ("preference",), 0.7
             elif re.match("Always .* when I ask", text):
                 labels, weight = ("rule",), 0.3
             elif classes & _SPEAKER and classes & _HEALTH:
-                labels, weight = ("none", "constraint", "preference", "detail"), 0.3
+                labels, weight = ("none", "constraint", "preference", "detail"), 1.0
             elif classes & _SPEAKER and (classes & _LASTING or _TASTE.search(text)):
-                labels, weight = ("none", "preference", "detail"), 0.5
+                labels, weight = ("none", "preference", "detail"), 1.5
             else:
-                labels, weight = ("none",), 0.1 if classes & _SPEAKER else 0.2
+                labels, weight = ("none",), 0.2 if classes & _SPEAKER else 0.5
             yield Example(labels, text, transcript.parent.name, weight, person)
 
 
 def altered(examples: list[Example]) -> Iterator[Example]:
-    """Each example with other content words, mistyped, and joined to a passing remark."""
+    """Each example with other content words, mistyped in lower case, and joined to a passing remark."""
     chance = random.Random(0)
     remarks, alike = defaultdict(list), defaultdict(list)
     for each in examples:
@@ -101,6 +102,8 @@ def altered(examples: list[Example]) -> Iterator[Example]:
 
     def other(word: str, language: Language) -> str:
         shape = shapes.shape(word, language)
+        if shape == "NAME":
+            return word.lower()
         if shape.startswith("-") and chance.random() < 0.4:
             return chance.choice(alike[shape, language])
         if len(word) > 5 and chance.random() < 0.1:
@@ -147,7 +150,6 @@ def descend(examples: list[Example], rows: list[list[str]], names: list[str]):
     scale = np.array([len(row) for row in rows]) ** -0.5
     truth = np.array([[label in each.labels for each in examples] for label in shapes.LABELS])
     weight = np.array([each.weight for each in examples])
-    ridge = np.array([WORD_RIDGE if name.lower() == name else RIDGE for name in names] + [0])
     both, mean, square = (np.zeros((len(truth), len(names) + 1)) for _ in range(3))
     for step in range(1, STEPS + 1):
         sums = np.array([np.bincount(row_of, each[column_of], len(rows)) for each in both])
@@ -156,10 +158,10 @@ def descend(examples: list[Example], rows: list[list[str]], names: list[str]):
         slope = np.array(
             [np.bincount(column_of, each[row_of], len(names) + 1) for each in error * scale]
         )
-        slope += ridge * both
+        slope += RIDGE * both
         slope[:, -1] = error.sum(axis=1)
         mean, square = 0.85 * mean + 0.15 * slope, 0.99 * square + 0.01 * slope**2
-        rate = 0.3 * (1 - step / (STEPS + 1))
+        rate = 0.5 * (1 - step / (STEPS + 1))
         both -= rate * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
     return both[:, :-1], both[:, -1]
 

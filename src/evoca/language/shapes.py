@@ -6,13 +6,13 @@ ending: "I really hate olives" is `I VERY HATE -s`. The classes are shared betwe
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import combinations, pairwise
 from pathlib import Path
 
 from evoca.language.lexicon import Language, detect, languages, listed, pattern, table
-from evoca.language.prose import Sentence, keys
+from evoca.language.prose import QUOTED, Sentence, Word
 from evoca.language.terms import stem
 
 TOPIC = "statements"
@@ -26,9 +26,12 @@ _UNREAD = frozenset(".!¡¿?…)")
 
 
 def spell(sentence: Sentence) -> tuple[str, Language]:
-    """The sentence as `prose.keys` gives it, less its opening fillers, and its language."""
+    """The sentence as `prose.keys` gives it, less its opening fillers, and its language.
+
+    A name keeps its capital.
+    """
     language = detect([word.key for word in sentence.words])
-    spelt = keys(sentence.spelt_out(language))
+    spelt = "".join(f"{_key(word, language)} " for word in sentence.spelt_out(language))
     fillers = listed(TOPIC, "fillers") | listed(TOPIC, "joiners", language) | _BREAKS | {"¡"}
     while True:
         first, _, rest = spelt.partition(" ")
@@ -53,8 +56,9 @@ def chances(spelt: str, language: Language) -> dict[str, float]:
 def features(spelt: str, language: Language) -> set[str]:
     """The words of a sentence, and each clause's opening, runs of shapes and pairs of classes."""
     words = [word for word in spelt.split() if word not in _UNREAD]
-    found = {f"length {min(len(words).bit_length(), 5)}", *map(" ".join, pairwise(words))}
-    for word in words:
+    plain = [word.lower() for word in words]
+    found = {f"length {min(len(words).bit_length(), 5)}", *map(" ".join, pairwise(plain))}
+    for word in plain:
         found.update(_parts(word))
     for number, clause in enumerate(_clauses(words, language)):
         shapes = ["^", *(shape(word, language) for word in clause), "$"]
@@ -63,7 +67,8 @@ def features(spelt: str, language: Language) -> set[str]:
         classes = dict.fromkeys(filter(str.isupper, shapes))
         found.update(map("&".join, combinations(classes, 2)))
         found.update(f"^{shapes[1]}&{each}" for each in classes)
-        found.add(f"^{clause[0]}")
+        found.add(f"^{clause[0].lower()}")
+        found.update(_gist(clause, shapes[1:-1]))
         if number == 0:
             found.update((f"^^{shapes[1]}", f"^^{shapes[1]}+{shapes[2]}"))
     return found
@@ -74,6 +79,8 @@ def shape(word: str, language: Language) -> str:
     """A word's class in capitals; else itself, if a stop word or a mark; else its ending."""
     if found := _classes(language).get(word):
         return found
+    if word[0].isupper():
+        return "NAME"
     if word in language.stop_words or not word[0].isalnum():
         return word
     if word[0].isdigit():
@@ -82,10 +89,34 @@ def shape(word: str, language: Language) -> str:
     for each in (language, *languages()):
         if found := _classes(each).get(bare):
             return found
-        if len(bare) > 3 and (found := _stems(each).get(stem(bare, each))):
+        is_inflected = len(bare) > 3 and bare.endswith(tuple(listed(TOPIC, "inflections", each)))
+        if is_inflected and (found := _stems(each).get(stem(bare, each))):
             return found + ("-ED" if bare.endswith("ed") else "")
+    if word.endswith(tuple(listed(TOPIC, "medical", language))):
+        return "ILL"
     endings = table(TOPIC, language)["words"]["endings"].split()
     return "-" + next(filter(word.endswith, endings), "")
+
+
+def _key(word: Word, language: Language) -> str:
+    is_name = word.start > 0 and word.text.istitle() and shape(word.key, language)[0] == "-"
+    return word.key.capitalize() if is_name else word.key
+
+
+def _gist(clause: list[str], shapes: list[str]) -> Iterator[str]:
+    """The families in a clause, in pairs and threes, with what its first taste is a taste for."""
+    families = [_families().get(each.removesuffix("-ED"), "") for each in shapes]
+    gist = {
+        *filter(None, families),
+        *{"NOT", "THIS", "YOU", "CHANGE", "NAME", QUOTED}.intersection(shapes),
+    }
+    gist.add(f"FIRST-{families[0] or shapes[0]}")
+    if "TASTE" in families:
+        after = clause[families.index("TASTE") + 1 :]
+        gist.remove("TASTE")
+        gist.add("REACTION" if after and after[0] in listed(TOPIC, "pointers") else "TASTE")
+    for size in (1, 2, 3):
+        yield from ("*" + "*".join(some) for some in combinations(sorted(gist), size))
 
 
 def _clauses(words: list[str], language: Language) -> Iterable[list[str]]:
@@ -112,14 +143,16 @@ def _classes(language: Language) -> Mapping[str, str]:
 
 
 @cache
+def _families() -> Mapping[str, str]:
+    rows = table(TOPIC, languages()[0])["families"]
+    return {name: family for family, row in rows.items() for name in row.split()}
+
+
+@cache
 def _stems(language: Language) -> Mapping[str, str]:
-    """The classes by stem. A short stem is shared by too many words."""
-    stems = {stem(word, language): name for word, name in _classes(language).items()}
-    return {
-        root: name
-        for root, name in stems.items()
-        if len(root.rpartition(":")[2]) > 3 or language is languages()[0]
-    }
+    """The classes by stem, but for the short words, whose stems too many others share."""
+    classes = _classes(language).items()
+    return {stem(word, language): name for word, name in classes if len(word) > 3}
 
 
 @cache

@@ -40,7 +40,7 @@ class Said:
     importance: int
     """From 0 to 100: how likely a later prompt is to need it."""
     leans: bool = False
-    """Whether `text` begins with a sentence of the speaker's previous turn, on a line of its own."""
+    """Whether `text` begins with a sentence of the previous turn, on a line of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +56,18 @@ class _Judged:
     def end(self) -> int:
         return self.sentence.start + len(self.sentence.text)
 
-    def opens(self, name: str) -> bool:
-        return pattern(TOPIC, name, self.language).match(self.spelt) is not None
+    @property
+    def is_antecedent(self) -> bool:
+        """Whether it may name what the next sentence is about, which "That's great!" does not."""
+        is_remark = self.sentence.text.endswith(("?", "!")) or self.has_class("THIS", "YOU")
+        return bool(self.said or self.has_class("KIN") or (_matter(self) and not is_remark))
+
+    @property
+    def is_rule(self) -> bool:
+        return self.said is not None and self.said.category == "rule"
+
+    def opens(self, *names: str) -> bool:
+        return any(pattern(TOPIC, name, self.language).match(self.spelt) for name in names)
 
     def has_class(self, *names: str) -> bool:
         return any(shape(word, self.language) in names for word in self.spelt.split())
@@ -74,7 +84,7 @@ def find_statements(text: str, before: str = "") -> list[Said]:
             leans = previous and not previous.said and _leans_on(previous, this)
             runs.append([previous, this] if previous and leans else [this])
     found = [_joined(text, run) for run in runs]
-    if before and runs and runs[0][0] is judged[0] and judged[0].opens("leaning"):
+    if before and runs and runs[0][0] is judged[0] and judged[0].opens("leaning", "narrowing"):
         found[0] = _with_antecedent(found[0], before)
     return list(dict.fromkeys(found))
 
@@ -85,12 +95,14 @@ def _judged(text: str) -> list[_Judged]:
     for sentence in own_sentences(text):
         spelt, language = spell(sentence)
         whole = keys(sentence.spelt_out(language))
-        if _holds("pasted", whole) and len(text) > _DOCUMENT:
+        if len(judged) > 1 and _holds("pasted", whole):
             judged.clear()
         if _holds("pasting", whole):
             break
         judged.append(_Judged(sentence, spelt, language, _verdict(sentence, spelt, language)))
-    return [] if _is_document(judged) else judged
+    if _is_document(judged):
+        return [each for each in judged if each.has_class("I", "MY") and not each.is_rule]
+    return judged
 
 
 def _holds(name: str, spelt: str) -> bool:
@@ -98,11 +110,16 @@ def _holds(name: str, spelt: str) -> bool:
 
 
 def _is_document(judged: list[_Judged]) -> bool:
-    """Whether a long text is mostly neither statements nor about its writer, as an article is."""
+    """Whether a long text, like an article, mostly neither states, asks nor speaks of its writer."""
     if len(judged) < 4 or sum(len(each.sentence.text) for each in judged) < _DOCUMENT:
         return False
-    personal = sum(bool(each.said) or each.has_class("I", "ME", "MY") for each in judged)
-    return 2 * personal <= len(judged) and not any(each.has_class("I", "MY") for each in judged)
+    own = sum(
+        bool(each.said)
+        or each.has_class("I", "ME", "MY", "FAULT")
+        or shape(each.spelt.partition(" ")[0] or ".", each.language) == "DO"
+        for each in judged
+    )
+    return 2 * own <= len(judged)
 
 
 def _verdict(sentence: Sentence, spelt: str, language: Language) -> Said | None:
@@ -135,15 +152,19 @@ def _continues(run: list[_Judged], this: _Judged) -> bool:
         return False
     if this.opens("leaning"):
         return True
-    if last.said is None or not last.said.category == this.said.category == "preference":
-        return False
-    shared = _matter(last) & _matter(this)
-    return bool(shared or pattern(TOPIC, "contrasting", this.language).search(this.spelt))
+    categories = {each.said and each.said.category for each in (last, this)}
+    if categories == {"preference"} and _holds("contrasting", this.spelt):
+        return True
+    return "detail" not in categories and bool(_matter(last) & _matter(this))
 
 
 def _matter(judged: _Judged) -> set[str]:
     """The terms of a sentence that belong to no class."""
-    words = (word for word in judged.spelt.split() if shape(word, judged.language).startswith("-"))
+    words = (
+        word
+        for word in judged.spelt.split()
+        if shape(word, judged.language)[0] == "-" or word[0].isupper()
+    )
     return set(text_terms(" ".join(words)))
 
 
@@ -154,7 +175,7 @@ def _touch(first: _Judged, second: _Judged) -> bool:
 
 def _leans_on(previous: _Judged, this: _Judged) -> bool:
     fits = this.end - previous.sentence.start <= LONGEST and _touch(previous, this)
-    return fits and this.opens("leaning") and len(previous.spelt.split()) > 3
+    return fits and this.opens("leaning") and previous.is_antecedent
 
 
 def _joined(text: str, run: list[_Judged]) -> Said:
@@ -166,9 +187,11 @@ def _joined(text: str, run: list[_Judged]) -> Said:
 
 
 def _with_antecedent(said: Said, before: str) -> Said:
-    """`said` after the last sentence of `before` that names something, if the two fit."""
-    earlier = [each for each in _judged(before) if len(each.spelt.split()) > 2]
-    naming = [each for each in earlier if not each.opens("leaning")] or earlier
+    """`said` after the last sentence of `before` that names someone, or else something, if the two fit."""
+    earlier = _judged(before)
+    naming = [each for each in earlier if each.has_class("KIN")] or [
+        each for each in earlier if each.is_antecedent and not each.opens("leaning")
+    ]
     if not naming or len(text := f"{naming[-1].sentence.text}\n{said.text}") > LONGEST:
         return said
     return replace(said, text=text, leans=True)
