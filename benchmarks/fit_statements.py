@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from unittest.mock import patch
@@ -89,8 +90,21 @@ def cued(transcript: Path, person: int) -> Iterator[Example]:
             yield Example(labels, text, transcript.parent.name, weight, person)
 
 
+def expository(transcript: Path, person: int) -> list[Example]:
+    """Some of the assistant's impersonal sentences, which read as a pasted article does."""
+    turns = [turn["text"] for turn in read_lines(transcript) if turn["role"] == "assistant"]
+    found = []
+    for turn in random.Random(0).sample(turns, min(len(turns), 300)):
+        for text in (each.text for each in islice(own_sentences(turn), 1, 3)):
+            spelt, language = read(text)
+            classes = {shapes.shape(word, language) for word in spelt.split()}
+            if text.endswith(".") and not classes & {*_SPEAKER, "YOU", "MUST", "ALWAYS", "KEEP"}:
+                found.append(Example(("none",), text, "assistant", 0.5, person))
+    return found
+
+
 def altered(examples: list[Example]) -> Iterator[Example]:
-    """Each example with other content words, mistyped in lower case, and joined to a passing remark."""
+    """Each example with other content words and typos, and joined to a passing remark."""
     chance = random.Random(0)
     remarks, alike = defaultdict(list), defaultdict(list)
     for each in examples:
@@ -194,7 +208,8 @@ def main() -> None:
     parser.add_argument("--without", choices=["writer", "fifth"])
     arguments = parser.parse_args()
     transcripts = enumerate(sorted(arguments.data.glob("*/*.jsonl")), start=1)
-    weak = list({each.text: each for n, path in transcripts for each in cued(path, n)}.values())
+    found = (each for n, path in transcripts for each in (*cued(path, n), *expository(path, n)))
+    weak = list({each.text: each for each in found}.values())
     if arguments.without:
         validate(written(), weak, fifth if arguments.without == "fifth" else attrgetter("source"))
         return

@@ -92,6 +92,8 @@ def shape(word: str, language: Language) -> str:
         is_inflected = len(bare) > 3 and bare.endswith(tuple(listed(TOPIC, "inflections", each)))
         if is_inflected and (found := _stems(each).get(stem(bare, each))):
             return found + ("-ED" if bare.endswith("ed") else "")
+    if len(bare) > 5 and (found := _misspelt(language).get(_letters(bare))):
+        return found
     if word.endswith(tuple(listed(TOPIC, "medical", language))):
         return "ILL"
     endings = table(TOPIC, language)["words"]["endings"].split()
@@ -153,6 +155,16 @@ def _stems(language: Language) -> Mapping[str, str]:
     """The classes by stem, but for the short words, whose stems too many others share."""
     classes = _classes(language).items()
     return {stem(word, language): name for word, name in classes if len(word) > 3}
+
+
+@cache
+def _misspelt(language: Language) -> Mapping[str, str]:
+    return {_letters(word): name for word, name in _classes(language).items() if len(word) > 6}
+
+
+def _letters(word: str) -> str:
+    """What is left the same when a word's inner letters are doubled, undoubled or swapped."""
+    return word[:2] + "".join(sorted(set(word))) + word[-1]
 
 
 @cache

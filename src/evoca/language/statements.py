@@ -20,7 +20,7 @@ LONGEST = 400
 
 _WORTH: dict[Category, int] = {"constraint": 100, "rule": 95, "preference": 70, "detail": 65}
 """The importance of a statement that is certainly of this category."""
-_KEPT = 0.45
+_KEPT = 0.42
 """A sentence is kept if it is this likely to be a statement."""
 _KEPT_IN_QUESTION = 0.8
 """The same for the words before a question, which mostly serve that question alone."""
@@ -61,6 +61,13 @@ class _Judged:
         """Whether it may name what the next sentence is about, which "That's great!" does not."""
         is_remark = self.sentence.text.endswith(("?", "!")) or self.has_class("THIS", "YOU")
         return bool(self.said or self.has_class("KIN") or (_matter(self) and not is_remark))
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether it speaks of its writer, reports a fault or gives an order."""
+        opening = shape(self.spelt.partition(" ")[0] or ".", self.language)
+        is_order = opening in ("DO", "KEEP", "VERB", "ALWAYS", "NOT", "do")
+        return is_order or self.has_class("I", "ME", "MY", "WE", "FAULT")
 
     @property
     def is_rule(self) -> bool:
@@ -110,16 +117,9 @@ def _holds(name: str, spelt: str) -> bool:
 
 
 def _is_document(judged: list[_Judged]) -> bool:
-    """Whether a long text, like an article, mostly neither states, asks nor speaks of its writer."""
-    if len(judged) < 4 or sum(len(each.sentence.text) for each in judged) < _DOCUMENT:
-        return False
-    own = sum(
-        bool(each.said)
-        or each.has_class("I", "ME", "MY", "FAULT")
-        or shape(each.spelt.partition(" ")[0] or ".", each.language) == "DO"
-        for each in judged
-    )
-    return 2 * own <= len(judged)
+    """Whether a text is long and, like an article, mostly impersonal."""
+    is_long = len(judged) > 3 and sum(len(each.sentence.text) for each in judged) >= _DOCUMENT
+    return is_long and 2 * sum(each.is_personal for each in judged) <= len(judged)
 
 
 def _verdict(sentence: Sentence, spelt: str, language: Language) -> Said | None:
@@ -187,7 +187,7 @@ def _joined(text: str, run: list[_Judged]) -> Said:
 
 
 def _with_antecedent(said: Said, before: str) -> Said:
-    """`said` after the last sentence of `before` that names someone, or else something, if the two fit."""
+    """`said` after the last sentence of `before` that names a relative, or else anything."""
     earlier = _judged(before)
     naming = [each for each in earlier if each.has_class("KIN")] or [
         each for each in earlier if each.is_antecedent and not each.opens("leaning")
