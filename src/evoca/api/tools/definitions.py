@@ -10,13 +10,13 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from evoca.api.handle import Handle
+from evoca.api.tools import stating
 from evoca.api.tools.results import PAGE, ToolResult, files_page, hits_page, record_page
 from evoca.base.text import fenced, one_line
 from evoca.base.trust import Trust
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Receipt
 from evoca.core.gate.short_ids import full_id
-from evoca.kinds.facts.queries import resolve_self
 from evoca.retrieval.graph.graph import facts_behind
 from evoca.retrieval.graph.namespaces import PREFIXES
 
@@ -40,13 +40,16 @@ class WritingTool(Tool):
         """Submit the change."""
 
     def run(self, access: AgentAccess) -> ToolResult:
-        receipt = self.write(access)
-        id, reason = receipt.id, f" ({receipt.reason})" if receipt.reason else ""
-        if receipt.status == "quarantined":
-            return ToolResult(f"Held for a person to review as [{id}]{reason}. Do not repeat it.")
-        if receipt.trust == Trust.UNTRUSTED:
-            return ToolResult(f"Saved as [{id}], but withheld until it is reviewed{reason}.")
-        return ToolResult(f"Saved as [{id}]{reason}.")
+        return ToolResult(_decision(self.write(access)))
+
+
+def _decision(receipt: Receipt) -> str:
+    id, reason = receipt.id, f" ({receipt.reason})" if receipt.reason else ""
+    if receipt.status == "quarantined":
+        return f"Held for a person to review as [{id}]{reason}. Do not repeat it."
+    if receipt.trust == Trust.UNTRUSTED:
+        return f"Saved as [{id}], but withheld until it is reviewed{reason}."
+    return f"Saved as [{id}]{reason}."
 
 
 class Recall(Tool):
@@ -113,20 +116,31 @@ class EditBlock(WritingTool):
 
 
 class StateFact(WritingTool):
-    """Record a lasting fact, not a passing remark. A new value of name, lives_in, works_at or
-    works_as replaces the old one. Also predefined: likes, dislikes, allergic_to, speaks, uses."""
+    """Record or end a lasting fact, not a passing remark. A new value of name, lives_in, works_at
+    or works_as replaces the old. Also predefined: likes, dislikes, allergic_to, speaks, uses."""
 
     tool = "state_fact"
     subject: str = Field(description='A name; "user" for the person whose memory this is')
     predicate: str = Field(description="In snake_case")
     object: str | bool | int | float
-    since: str | None = Field(None, description="When it became true, YYYY-MM-DD; default now")
+    since: str | None = Field(None, description="When it began or ended, YYYY-MM-DD; default now")
+    replaces: bool = Field(False, description="True if it takes the place of the present value")
+    ended: bool = Field(False, description="True if this fact has stopped being true")
 
     def write(self, access: AgentAccess) -> Receipt:
-        with access.read() as snapshot:
-            subject = resolve_self(snapshot, self.subject)
-        facts = Handle(access).facts
-        return facts.add(subject, self.predicate, self.object, since=self.since)
+        change = stating.end if self.ended else stating.replace if self.replaces else stating.add
+        return change(access, self.subject, self.predicate, self.object, self.since)
+
+    def run(self, access: AgentAccess) -> ToolResult:
+        receipt = self.write(access)
+        if receipt.status == "quarantined" and (self.ended or self.replaces):
+            return ToolResult(f"{_decision(receipt)} Until then nothing has changed.")
+        if self.ended:
+            return ToolResult(f"Ended, as [{receipt.id}]. It stays in the history.")
+        if self.replaces or receipt.status == "quarantined":
+            return ToolResult(_decision(receipt))
+        beside = stating.also_holding(access, self.subject, self.predicate, self.object)
+        return ToolResult(_decision(receipt) + beside.text, beside.shown)
 
 
 class QueryGraph(Tool):
