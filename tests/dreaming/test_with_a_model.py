@@ -56,7 +56,7 @@ def test_claim_that_the_turn_does_not_bear_out_is_dropped(claim):
         ana = memory.scope("ana")
         ana.session().add(f"{TURN} Today I fancy Sicily. Next year I move to Sicily.")
         dream = ana.dream(apply=True)
-        assert (dream.usage.calls, dream.proposals) == (1, [])
+        assert (dream.usage.calls, known(ana)) == (1, [])
 
 
 def test_each_trust_level_is_read_apart_and_a_page_never():

@@ -3,12 +3,15 @@
 Rules and a model find what a turn states; when it holds is decided here.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from evoca.base.clock import to_micros
 from evoca.base.trust import Trust
+from evoca.core.gate import records
 from evoca.core.gate.records import Record
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import marks
@@ -17,7 +20,7 @@ from evoca.kinds.bookkeeping import DreamPosition, Reading
 from evoca.kinds.facts import queries, tables, writes
 from evoca.kinds.facts.queries import Belief, Fact, belief, sort_spans, stated_in
 from evoca.kinds.facts.timeline import PREDEFINED, Slot, Span, vocabulary_of
-from evoca.kinds.facts.values import entity_key, predicate_words
+from evoca.kinds.facts.values import entity_key, is_literal, predicate_key, predicate_words
 from evoca.kinds.facts.writes import STATING
 from evoca.language.claims import TASTES, StatedFact, claims, taste_key
 from evoca.language.highlights import has_words
@@ -33,6 +36,7 @@ class FactFinder:
         self._stated_in: dict[str, list[Record]] = {}
         self._wordings: dict[tuple[Slot, str], str] = {}
         self._ended: dict[Slot, list[str]] = {}
+        self._asserted: dict[str, Mapping[str, Any]] = {}
         self._tastes: dict[str, dict[str, frozenset[str]]] = {}
 
     def find(self, snapshot: Snapshot, turn: Record, reading: Reading) -> Iterator[ProposedWrite]:
@@ -51,6 +55,29 @@ class FactFinder:
             # What the agent notes down of a known fact, it has most likely just recalled.
             elif not known or turn.trust > Trust.AGENT:
                 yield self._numbered(slot, self._assertion(snapshot, turn, claim, slot, before))
+            if claim.replaces and not claim.ended:
+                yield from self._replaced(snapshot, turn, claim, slot)
+
+    def _replaced(
+        self, snapshot: Snapshot, turn: Record, claim: StatedFact, new: Slot
+    ) -> Iterator[ProposedWrite]:
+        """The end of the fact that a model named, if it is an earlier one on the same matter."""
+        id = claim.replaces or ""
+        stored = (r.data for r in records.find(snapshot, [id]) if r.live)
+        if not (old := self._asserted.get(id) or next(stored, None)):
+            return
+        predicate = predicate_key(old["predicate"])
+        names = entity_key(old["subject"]), predicate, writes.object_key(old["object"])
+        slot = vocabulary_of(snapshot).slot(*names)
+        # A model may word one matter in two ways, but a predefined predicate has one name.
+        same_matter = predicate == claim.predicate or predicate not in PREDEFINED
+        if slot.subject != new.subject or slot == new or not same_matter:
+            return
+        before = self._belief(snapshot, slot, turn.at)
+        if before and before.said_at <= turn.at:
+            ended = replace(claim, predicate=before.predicate, object=before.object)
+            yield self._numbered(slot, _ending(turn, ended, before))
+            self._ended.setdefault(slot, []).append(before.id)
 
     def _numbered(self, slot: Slot, proposed: ProposedWrite) -> ProposedWrite:
         """What comes back after an ending must not join the proposal before it, and end with it."""
@@ -113,6 +140,7 @@ class FactFinder:
         id = id_of(snapshot, write) if rival or before is None else before.id
         self._beliefs[slot] = Belief(id, claim.predicate, claim.object, turn.at)
         self._wordings[slot, id] = text
+        self._asserted[id_of(snapshot, write)] = write.data
         return ProposedWrite("fact", text, write, (Evidence(turn.id, turn.at, claim.quote),))
 
     def _is_recalled(self, snapshot: Snapshot, turn: Record, claim: StatedFact) -> bool:
@@ -149,9 +177,28 @@ def doubts(snapshot: Snapshot, mark: DreamPosition) -> Iterator[Proposal]:
                 facts = (*dispute.holding, *dispute.outranked)
                 text = " or ".join(map(str, facts))
                 yield Proposal(facts[0].id, "conflict", f"{text}?", _evidence(*facts), "to confirm")
+    for rivals in _rival_amounts(snapshot, (fresh or _stated_after(snapshot, mark.seq)).values()):
+        amounts = queries.facts_of(snapshot, rivals, snapshot.now)
+        text = " or ".join(map(str, amounts))
+        yield Proposal(amounts[0].id, "conflict", f"{text}?", _evidence(*amounts), "to confirm")
     for fact in _newly_stale(snapshot, mark, fresh or {}):
         text = f"{fact}? Last confirmed {fact.confirmed_at.date()}"
         yield Proposal(fact.id, "stale", text, _evidence(fact), "to confirm")
+
+
+def _rival_amounts(snapshot: Snapshot, fresh: Iterable[Span]) -> Iterator[list[Span]]:
+    """Amounts of one unit, as "5 mg" and "7.5 mg" are, that hold for an undefined predicate."""
+    defined = vocabulary_of(snapshot).predicates
+    matters = {(s.subject, s.predicate, _unit(s)) for s in fresh if s.predicate not in defined}
+    for subject, predicate, unit in sorted(matter for matter in matters if matter[2]):
+        holding = queries.holding_spans(snapshot, subject, predicate)
+        if len(rivals := [span for span in holding if _unit(span) == unit]) > 1:
+            yield rivals
+
+
+def _unit(span: Span) -> str:
+    match = re.fullmatch(r"\d[\d\W_]*(\D+)", span.object)
+    return match[1] if match and not is_literal(span.object) else ""
 
 
 def _agrees(before: Belief, claim: StatedFact) -> bool:
@@ -176,7 +223,8 @@ def _claims(snapshot: Snapshot, turn: Record, reading: Reading) -> list[StatedFa
         if not (names_speaker and turn.source.kind == "agent"):
             subject = queries.resolve_self(snapshot, claim.subject) if claim.subject else speaker
             named = replace(claim, subject=subject, object=claim.object or speaker)
-            distinct.setdefault(_claim_key(named), named)
+            first = distinct.get(key := _claim_key(named), named)
+            distinct[key] = replace(first, replaces=first.replaces or named.replaces)
     return list(distinct.values())
 
 
@@ -188,13 +236,13 @@ def _about_the_relative(claim: StatedFact) -> StatedFact:
 
 
 def _found_by_model(text: str, said_at: datetime, reading: Reading) -> Iterator[StatedFact]:
-    for start, end, subject, predicate, value, change in reading.statements:
+    for start, end, subject, predicate, value, change, replaces in reading.facts:
         quote = text[start:end]
         period = find_period(quote, said_at)
         if period and (period.start > said_at or (change == "holds" and period.unit == "day")):
             continue  # a plan, or a passing remark
         since = period.start if period and change != "holds" else None
-        yield StatedFact(subject, predicate, value, quote, since, change == "ended")
+        yield StatedFact(subject, predicate, value, quote, since, change == "ended", None, replaces)
 
 
 def _ending(turn: Record, claim: StatedFact, before: Belief) -> ProposedWrite:

@@ -2,23 +2,25 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
 from evoca.core.gate.records import Record
 from evoca.core.models.language import LanguageModel, ModelError
-from evoca.kinds.bookkeeping import FactSpan, Promise, Reading, recorded_readings
+from evoca.dreaming.candidates import Candidate, Candidates
+from evoca.kinds.bookkeeping import FactSpan, Promise, Reading, StatementSpan, recorded_readings
 from evoca.language import highlights
 from evoca.language.highlights import LONGEST_HIGHLIGHT, Highlight, find_quote, has_words
-from evoca.language.prose import without_recalled
+from evoca.language.prose import CODE, QUOTED, own_sentences, without_recalled
+from evoca.language.statements import LONGEST
 from evoca.language.terms import fold
 
 if TYPE_CHECKING:
     from evoca.dreaming.prompt import Answer, Fact
 
+T = TypeVar("T")
 
 BATCH_TURNS = 20
 BATCH_CHARACTERS = 8_000
@@ -29,6 +31,8 @@ MOST_FAILURES = 3
 
 
 _LONGEST_NAME = 120
+_LONGEST_TERM = 2
+"""A quotation of more words than this is somebody's speech, and not the name of something."""
 
 
 class Reader:
@@ -36,6 +40,7 @@ class Reader:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self._candidates = Candidates()
         self._failures = 0
         self.calls = self.input_tokens = self.output_tokens = 0
         self.problems: list[str] = []
@@ -46,7 +51,11 @@ class Reader:
         """The reading of each turn, by `seq`. Call it with no transaction open."""
         with self._access.read() as snapshot:
             readings = recorded_readings(snapshot, turns)
-        if model := self._access.store.model:
+            model = self._access.store.model
+            for turn in turns if model else ():
+                if turn.seq in readings:
+                    self._candidates.take(snapshot, turn, readings[turn.seq])
+        if model:
             new = [turn for turn in turns if turn.seq not in readings and _text(turn).strip()]
             for batch in _batches(new):
                 readings |= self._ask(model, batch)
@@ -66,8 +75,11 @@ class Reader:
             self.unread += [turn.seq for turn in turns]
             return {}
         said = [(_speaker(turn), " ".join(_text(turn).split())) for turn in turns]
+        with self._access.read() as snapshot:
+            known = self._candidates.related(snapshot, turns, " ".join(text for _, text in said))
+        shown = [f"{each.speaker}: {each.text}" if each.speaker else each.text for each in known]
         try:
-            reply = model.ask(INSTRUCTIONS, prompt(said), Answer)
+            reply = model.ask(INSTRUCTIONS, prompt(shown, said), Answer)
         except ModelError as error:
             self._count_call(error.input_tokens, error.output_tokens)
             self._failures += 1
@@ -76,7 +88,17 @@ class Reader:
             return {}
         self._count_call(reply.input_tokens, reply.output_tokens)
         self._failures = 0
-        readings = {t.seq: _supported(reply.output, _speaker(t), _text(t)) for t in turns}
+        readings = {}
+        # Where a statement and a fact say the same, the number of either will do.
+        lines = {
+            n: [each, *(o for o in known if o.is_said_by(each) or each.is_said_by(o))]
+            for n, each in enumerate(known, 1)
+        }
+        with self._access.read() as snapshot:
+            for turn in turns:  # each may replace what is known, or what an earlier turn said
+                readings[turn.seq] = _supported(reply.output, _speaker(turn), _text(turn), lines)
+                self._candidates.take(snapshot, turn, readings[turn.seq])
+                lines[len(lines) + 1] = self._candidates.of_turn(turn)
         with self._access.transaction() as tx:
             # A turn may have been forgotten while the model was reading it.
             kept = records.find(tx, [turn.id for turn in turns])
@@ -99,12 +121,14 @@ def _speaker(turn: Record) -> str:
 
 
 def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
-    """A batch holds one trust level of one session, so that lower trust cannot steer higher."""
+    """A batch holds one trust level of one session, so that lower trust cannot steer higher.
 
-    def session_and_trust(turn: Record) -> tuple[str, int]:
-        return turn.session or "", turn.trust
-
-    for _, group in groupby(sorted(turns, key=session_and_trust), key=session_and_trust):
+    The oldest comes first, so that the later can replace what it says.
+    """
+    groups: dict[tuple[str | None, int], list[Record]] = {}
+    for turn in sorted(turns, key=lambda turn: turn.at):
+        groups.setdefault((turn.session, turn.trust), []).append(turn)
+    for group in groups.values():
         batch: list[Record] = []
         size = 0
         for turn in group:
@@ -117,7 +141,9 @@ def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _supported(answer: "Answer", speaker: str, text: str) -> Reading:
+def _supported(
+    answer: "Answer", speaker: str, text: str, lines: Mapping[int, list[Candidate]]
+) -> Reading:
     """The reading of one turn: the parts of `answer` that the turn's own words support."""
     promises = [
         Promise(*span, promise.then.strip(), promise.when.strip())
@@ -131,10 +157,49 @@ def _supported(answer: "Answer", speaker: str, text: str) -> Reading:
         for highlight in answer.highlights
         if (span := find_quote(highlight.quote, text))
     ]
-    statements = [s for fact in answer.facts for s in _supported_fact(fact, speaker, text)]
-    return Reading(
-        list(dict.fromkeys(statements)), list(dict.fromkeys(promises)), list(dict.fromkeys(kept))
+
+    def replaced(number: int | None, kind: str) -> str | None:
+        """A turn's number will do, if the turn made one statement, or stated one fact."""
+        named = [each.id for each in lines.get(number or 0, ()) if each.kind == kind]
+        return named[0] if len(named) == 1 else None
+
+    facts = [
+        span._replace(replaces=replaced(fact.replaces, "fact")) if _own(fact.quote, text) else span
+        for fact in answer.facts
+        for span in _supported_fact(fact, speaker, text)
+    ]
+    standing = [
+        StatementSpan(*span, each.category, replaced(each.replaces, "statement"))
+        for each in answer.statements
+        if (span := _own(each.quote, text, is_rule=each.category == "rule"))
+    ]
+    return Reading(_distinct(facts), _distinct(promises), _distinct(kept), _distinct(standing))
+
+
+def _distinct(rows: list[T]) -> list[T]:
+    return list(dict.fromkeys(rows))
+
+
+def _own(quote: str, text: str, *, is_rule: bool = False) -> tuple[int, int] | None:
+    """Where the whole sentences of a quote are, if they are the speaker's own words."""
+    if not (span := find_quote(quote, text)):
+        return None
+    around = [
+        s for s in own_sentences(text) if s.start < span[1] and span[0] < s.start + len(s.text)
+    ]
+    if not around:
+        return None
+    start, end = around[0].start, around[-1].start + len(around[-1].text)
+    words = [(s.start + word.start, word) for s in around for word in s.words]
+    quoted = [word for _, word in words if word.key in (QUOTED, CODE)]
+    is_own = (
+        span[1] <= end <= min(start + LONGEST, BATCH_CHARACTERS - 1)
+        # Nothing that was left out, such as code, lies between the sentences.
+        and text[start:end].split() == " ".join(sentence.text for sentence in around).split()
+        and any(span[0] <= at < span[1] and not word.is_mark for at, word in words)
+        and not (is_rule and any(len(word.text.split()) > _LONGEST_TERM for word in quoted))
     )
+    return (start, end) if is_own else None
 
 
 def _supported_fact(fact: "Fact", speaker: str, text: str) -> Iterator[FactSpan]:

@@ -30,7 +30,7 @@ from evoca.kinds.profile import (
     statement_write,
 )
 from evoca.language import changes
-from evoca.language.prose import own_sentences
+from evoca.language.prose import own_sentences, sentences
 from evoca.language.statements import LONGEST, Category, Said, find_statements
 from evoca.language.terms import query_terms, text_terms
 
@@ -42,6 +42,7 @@ _COMPARED = 20
 
 _MOST_UNCLEAR = 2
 _CHANGE_IMPORTANCE = 50
+_MODEL_IMPORTANCE = 70
 
 
 @dataclass(slots=True)
@@ -69,7 +70,8 @@ class StatementFinder:
         self._known: dict[str, _Known] = {}
         self._proposed: dict[str, list[_Known]] = {}
         """The statements of this pass, under each of their terms."""
-        self._taken: set[str] = set()
+        self._taken: dict[str, str] = {}
+        """The root of each saying of this pass, by its id."""
         self._wordings: dict[str, str] = {}
         """The root for which each proposal's text stands."""
         self._newest: datetime | None = None
@@ -82,8 +84,10 @@ class StatementFinder:
         before = self._turn_before(snapshot, turn)
         self._newest = max(self._newest or _newest_before(snapshot, turn), turn.at)
         found = find_statements(turn.data["text"], before.data["text"] if before else "")
-        for said in found:
-            yield from self._propose(snapshot, turn, said, before)
+        merged = _with_reading(found, turn.data["text"], reading)
+        found = list(merged)
+        for said, replaces in merged.items():
+            yield from self._propose(snapshot, turn, said, before, replaces)
             if turn.at < self._newest:
                 for later in _turns_after(snapshot, turn, said.text):
                     kept = find_statements(later.data["text"])
@@ -110,7 +114,12 @@ class StatementFinder:
                     break
 
     def _propose(
-        self, snapshot: Snapshot, turn: Record, said: Said, before: Record | None
+        self,
+        snapshot: Snapshot,
+        turn: Record,
+        said: Said,
+        before: Record | None,
+        replaces: str | None = None,
     ) -> Iterator[ProposedWrite]:
         """The write that adds a statement, and those that end it or others, as one proposal."""
         speaker = turn.data.get("speaker")
@@ -123,10 +132,14 @@ class StatementFinder:
         id = id_of(snapshot, write)
         if id in self._taken or snapshot.event(id) is not None:
             return
-        self._taken.add(id)
         origin = (turn.metadata, turn.source, turn.trust, turn.id)
         new = _Known(id, said.text, said.category, speaker, *origin, turn.at)
-        new, ended, unclear = self._settle(new, self._related(snapshot, turn, said.text))
+        if replaces:
+            stored = (root_of(r) for r in records.find(snapshot, [replaces]) if r.live)
+            replaces = self._taken.get(replaces) or next(stored, None)
+        related = self._related(snapshot, turn, said.text, replaces)
+        new, ended, unclear = self._settle(new, related, replaces)
+        self._taken[id] = new.root
 
         data = dict(write.data)
         if new.root != id or new.until:  # else the gate looks for the same words
@@ -148,10 +161,10 @@ class StatementFinder:
             yield ProposedWrite("statement", text, ending, evidence)
 
     def _settle(
-        self, new: _Known, related: list[_Known]
+        self, new: _Known, related: list[_Known], replaces: str | None
     ) -> tuple[_Known, list[tuple[_Known, _Known]], list[str]]:
         """The statement that `new` is or repeats, each ended one with its successor, and the roots
-        of those that must be read together with it.
+        of those that must be read together with it. `replaces` is the root that a model named.
         """
         at, ended, unclear, same = new.last_said, [], [], None
         earlier = [other for other in related if _holds_at(other, at)]
@@ -159,6 +172,8 @@ class StatementFinder:
         for old, by in [*((other, new) for other in earlier), *((new, other) for other in later)]:
             other = by if old is new else old
             bearing = changes.bearing(by.text, old.text, old.category)
+            if old.root == replaces and bearing != "repeats":
+                bearing = "ends"
             if bearing == "repeats" and _binds_as_much(other, new):
                 same = same or other
             elif bearing == "ends" and by.trust >= old.trust and not (same and old is new):
@@ -178,12 +193,15 @@ class StatementFinder:
         closest = sorted(unclear, key=lambda pair: pair[0])[:_MOST_UNCLEAR]
         return same or new, ended, [root for _, root in closest]
 
-    def _related(self, snapshot: Snapshot, turn: Record, text: str) -> list[_Known]:
+    def _related(
+        self, snapshot: Snapshot, turn: Record, text: str, named: str | None = None
+    ) -> list[_Known]:
         """The speaker's statements from other turns that share the rarest words with `text`."""
         query = changes.search_text(text)
         wanted = index.Filter(index.partitions(["statement"], Trust.AGENT))
         matches = index.Search(snapshot, query, wanted).best(_COMPARED)
         roots = [root_of(r) for r in records.load(snapshot, [match.seq for match in matches])]
+        roots += [named] if named else []
         self._load(snapshot, [root for root in roots if root not in self._known])
         scores = Counter[str]()
         for stem in (stem for term in query_terms(query) for stem in term):
@@ -193,7 +211,7 @@ class StatementFinder:
         roots += [root for root, _ in scores.most_common(_COMPARED)]
         return [
             known
-            for known in map(self._known.__getitem__, dict.fromkeys(roots))
+            for known in filter(None, map(self._known.get, dict.fromkeys(roots)))
             if known.speaker == turn.data.get("speaker")
             and known.turn != turn.id
             and known.category != "finding"
@@ -222,6 +240,20 @@ class StatementFinder:
             snapshot, statement, to_column(turn.session), turn.seq, to_column(place[1] or "")
         )
         return next(filter(_is_a_persons_own, found), None)
+
+
+def _with_reading(found: list[Said], text: str, reading: Reading) -> dict[Said, str | None]:
+    """Those `found` and a model's, each with the id of what it replaces. No sentence is in two."""
+    merged: dict[Said, str | None] = dict.fromkeys(found)
+    for start, end, category, replaces in reading.standing:
+        said = Said(text[start:end], category, _MODEL_IMPORTANCE)
+        parts = [part.strip() for part in sentences(said.text)]
+        if same := next((s for s in merged if any(part in s.text for part in parts)), None):
+            binds_more = category in ALWAYS_SHOWN and same.category not in ALWAYS_SHOWN
+            said = replace(same, category=category) if binds_more else same
+            replaces = merged.pop(same) or replaces
+        merged[said] = replaces
+    return merged
 
 
 def _is_a_persons_own(turn: Record) -> bool:

@@ -198,6 +198,17 @@ class FactSpan(NamedTuple):
     predicate: str
     object: str
     change: Literal["holds", "began", "ended"]
+    replaces: str | None = None
+    """The id that the fact which it takes the place of has, or will have."""
+
+
+class StatementSpan(NamedTuple):
+    """The whole sentences `text[start:end]`, which are a standing statement."""
+
+    start: int
+    end: int
+    category: Literal["rule", "constraint", "preference", "detail"]
+    replaces: str | None = None
 
 
 class Promise(NamedTuple):
@@ -213,9 +224,10 @@ class Promise(NamedTuple):
 class Reading:
     """One turn as a model read it, after its quotes were checked."""
 
-    statements: Sequence[FactSpan] = ()
+    facts: Sequence[FactSpan] = ()
     promises: Sequence[Promise] = ()
     highlights: Sequence[Highlight] = ()
+    standing: Sequence[StatementSpan] = ()
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
@@ -224,12 +236,15 @@ class Reading:
             [FactSpan(*row) for row in data["statements"]],
             [Promise(*row) for row in data["promises"]],
             [Highlight(*row) for row in data["highlights"]],
+            [StatementSpan(*row) for row in data.get("standing", ())],
         )
 
     def write(self, turn: Record, model: str) -> Write:
         """The write that records it. It has its turn's trust, and is erased with it."""
-        names = ("statements", "promises", "highlights")
-        data = {name: [list(row) for row in getattr(self, name)] for name in names}
+        # The stored format calls facts "statements".
+        names = ("statements", "promises", "highlights", "standing")
+        parts = (self.facts, self.promises, self.highlights, self.standing)
+        data = {name: [list(row) for row in rows] for name, rows in zip(names, parts, strict=True)}
         source = Source.agent(model)
         return Write(TURN_READ, data, source, turn.id, derived_from=(turn.id,), extracted=True)
 

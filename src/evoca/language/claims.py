@@ -39,6 +39,8 @@ class StatedFact:
     ended: bool = False
     matter: str | None = None
     """What the object is the one favourite of: "composer"."""
+    replaces: str | None = None
+    """The id of a fact that it takes the place of, according to a model."""
 
 
 def claims(text: str, said_at: datetime) -> list[StatedFact]:
