@@ -26,10 +26,13 @@ def is_acknowledgement(prompt: str) -> bool:
     rest = [clause for clause in clauses if not _is_reply(clause)]
     if len(rest) != 1 or len(clauses) == 1:
         return not rest
+    found = _words(rest[0])
+    if "?" in rest[0] or _has("question_words", found) or _NAME.search(rest[0]):
+        return False
     # In "Perfect, that did the trick", one unknown word is a verdict on what was just done.
-    found = search_words(rest[0])
-    is_verdict = bool(found) and found[0] in _listed("pointers") and "?" not in rest[0]
-    return is_verdict and len(_telling(found)) <= 1
+    is_verdict = _has("pointers", found[:1]) and not _has("failures", _words(prompt))
+    is_addressee = len(found) == 1 and rest[0].istitle() and _has("thanks", _words(prompt))
+    return len(_telling(found)) <= (is_verdict or is_addressee)
 
 
 def without_acknowledgements(prompt: str) -> str:
@@ -44,22 +47,23 @@ def without_acknowledgements(prompt: str) -> str:
 
 def is_filler(text: str, *, by_person: bool) -> bool:
     """Whether a turn tells nothing. A tool's or an agent's may also report a bare success."""
-    if len(text) > _LONGEST or not (found := search_words(text)):
+    if len(text) > _LONGEST or not (found := _words(text)):
         return False
     if by_person:
         return not _telling(found) and all(map(_is_reply, _CLAUSE.split(text)))
-    found = search_words(_PATH.sub(" ", text))
-    telling = _telling(found)
-    if not telling:
-        return _has("replies", found) and not _PATH.search(text)
-    return _listed("outcomes").issuperset(telling) and not _has("failures", found)
+    found = _words(_PATH.sub(" ", text))
+    if not _listed("chores").union(_listed("outcomes")).issuperset(_telling(found)):
+        return False
+    if _has("outcomes", found):
+        return not _has("failures", found)
+    return _has("replies", found) and not _PATH.search(text)
 
 
 def subject_words(prompt: str) -> list[str]:
     """Its words that are particular enough to tie it to a memory, each once."""
-    telling = _telling(search_words(prompt))
+    telling = _telling(_words(prompt))
     particular = [w for w in telling if w not in _listed("common") and not is_everyday(w)]
-    names = search_words(" ".join(_NAME.findall(prompt)))
+    names = _words(" ".join(_NAME.findall(prompt)))
     return list(dict.fromkeys([*particular, *names]))
 
 
@@ -67,7 +71,7 @@ def is_follow_up(prompt: str) -> bool:
     """Whether it is short and leans on the turn before it, as "and the second one?" does."""
     if len(prompt) > _LONGEST:
         return False
-    found = search_words(prompt)
+    found = _words(prompt)
     own = [word for word in _telling(found) if word not in _listed("pointers")]
     if _phrases("connectors").match(" ".join(found)):
         return len(own) <= 2
@@ -76,17 +80,24 @@ def is_follow_up(prompt: str) -> bool:
 
 def asks_to_resume(prompt: str) -> bool:
     """Whether it asks where things were left."""
-    return _has("resuming", search_words(prompt[:_LONGEST]))
+    return _has("resuming", _words(prompt[:_LONGEST]))
 
 
 def _is_reply(clause: str) -> bool:
-    found = search_words(clause)
+    found = _words(clause)
     if _telling(found) or _has("question_words", _without_replies(found)[:1]):
         return False
+    if _NAME.search(clause.replace(", ", ",")) and not clause.istitle():
+        return False  # as in "I am in Nice"
     if "?" in clause:
         return not _without_replies(found)
     is_verdict = _has("pointers", found) or len(found) > 1
     return not found or _has("replies", found) or (is_verdict and _has("judgements", found))
+
+
+def _words(text: str) -> list[str]:
+    """Its folded words. An emoji says no more than a "yes"."""
+    return [word for word in search_words(text) if word[0].isalnum()]
 
 
 def _telling(found: list[str]) -> list[str]:

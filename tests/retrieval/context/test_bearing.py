@@ -37,6 +37,7 @@ def home():
         "vale, gracias",
         "Perfect, that did the trick!",
         "👍",
+        "Thanks, Bob!",
         "Write a new haiku about early autumn rain",
         "Write a bash script to rotate my logs",
     ],
@@ -59,6 +60,12 @@ def test_prompt_that_nothing_bears_on_recalls_nothing(home, prompt):
 )
 def test_prompt_with_a_subject_recalls_it(home, prompt, word):
     assert word in home.context(prompt).recalled
+
+
+@pytest.mark.parametrize("text", ["I am in Nice", "I like Go", "My job is fine", "No, it crashed"])
+def test_plain_words_that_tell_something_are_not_taken_for_filler(scope, text):
+    scope.remember(text)
+    assert texts(scope.context(text).items) == [text]
 
 
 @pytest.mark.parametrize("prompt", ["boiler file updated", None])
