@@ -1,8 +1,8 @@
 """How dense and how quiet a context is: `python -m benchmarks.context FOLDER...`.
 
 For each folder of labelled conversations, and a budget of 2,000 tokens: the evidence inside, the
-share of real tokens that are not an item's own text, and what idle prompts bring back. Needs the
-`bench` extra, and downloads the tokenizers.
+share of real tokens that are not an item's own text, and what idle prompts bring back, before and
+after a dream. Needs the `bench` extra, and downloads the tokenizers.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from benchmarks.labelled import conversations, open_memory, parse_arguments
 from benchmarks.tokens import TOKENIZERS
+from evoca import estimate_tokens
 
 ACKNOWLEDGEMENTS = [
     "thanks, that works", "yes", "continue", "vale, gracias", "ok", "Great, thank you!",
@@ -52,31 +53,39 @@ def main() -> None:
     }
     with open_memory(arguments) as memory:
         for folder in arguments.folders:
-            evidence, contexts = [], defaultdict(list)
-            for scope, questions in conversations(memory, folder):
-                for question in questions:
-                    contexts["questions"].append(context := scope.context(question.text))
-                    evidence.append(question.share_in(i.metadata.get("id") for i in context.items))
-                contexts["acknowledgements"] += map(scope.context, ACKNOWLEDGEMENTS)
-                contexts["unrelated prompts"] += map(scope.context, UNRELATED)
+            scopes = list(conversations(memory, folder))
+            report(folder.name, scopes, tokenizers)
+            for scope, _ in scopes:
+                scope.dream(apply=True)
+            report(f"{folder.name}, after a dream", scopes, tokenizers)
 
-            print(f"{folder.name}: {100 * mean(evidence):.1f}% of the evidence is in the context")
-            for label, built in contexts.items():
-                episodes = mean(sum(i.kind == "episode" for i in each.items) for each in built)
-                tokens = mean(each.tokens for each in built)
-                empty = mean(not each.recalled for each in built)
-                print(
-                    f"  {label:<20}{episodes:5.1f} episodes{tokens:7.0f} tokens{empty:6.0%} empty"
-                )
-            sample = [each for each in contexts["questions"][::5] if each.text]
-            for name, tokenizer in tokenizers.items():
-                whole = [real(tokenizer, each.text) for each in sample]
-                own = sum(real(tokenizer, item.text) for each in sample for item in each.items)
-                lowest = min(each.tokens / n for each, n in zip(sample, whole, strict=True))
-                print(
-                    f"  {name:<24}overhead {1 - own / sum(whole):.1%}, "
-                    f"estimate at least {lowest:.2f} of the real count"
-                )
+
+def report(title: str, scopes: list, tokenizers: dict[str, Tokenizer]) -> None:
+    evidence, contexts = [], defaultdict(list)
+    for scope, questions in scopes:
+        for question in questions:
+            contexts["questions"].append(context := scope.context(question.text))
+            evidence.append(question.share_in(item.metadata.get("id") for item in context.items))
+        contexts["acknowledgements"] += map(scope.context, ACKNOWLEDGEMENTS)
+        contexts["unrelated prompts"] += map(scope.context, UNRELATED)
+
+    print(f"{title}: {100 * mean(evidence):.1f}% of the evidence is in the context")
+    for label, built in contexts.items():
+        episodes = mean(sum(item.kind == "episode" for item in each.items) for each in built)
+        tokens = mean(estimate_tokens(each.recalled) for each in built)
+        empty = mean(not each.recalled for each in built)
+        print(
+            f"  {label:<20}{episodes:5.1f} episodes{tokens:7.0f} recalled tokens{empty:6.0%} empty"
+        )
+    sample = [each for each in contexts["questions"][::5] if each.text]
+    for name, tokenizer in tokenizers.items():
+        whole = [real(tokenizer, each.text) for each in sample]
+        own = sum(real(tokenizer, item.text) for each in sample for item in each.items)
+        lowest = min(each.tokens / n for each, n in zip(sample, whole, strict=True))
+        print(
+            f"  {name:<24}overhead {1 - own / sum(whole):.1%}, "
+            f"estimate at least {lowest:.2f} of the real count"
+        )
 
 
 def real(tokenizer: Tokenizer, text: str) -> int:

@@ -97,3 +97,18 @@ def test_pasted_context_is_never_indexed_or_learned_again(scope):
 def test_words_after_a_reference_are_the_writers_own(scope):
     scope.remember("Going by §kqz we should replace the boiler")
     assert scope.recall("boiler")
+
+
+def test_facts_read_as_sentences(scope):
+    expected = {
+        ("lives_in", "Lyon"): "Ana lives in Lyon",
+        ("allergic_to", "nuts"): "Ana is allergic to nuts",
+        ("married_to", "Bob"): "Ana is married to Bob",
+        ("born_in", "Oslo"): "Ana was born in Oslo",
+        ("favouriteColour", "teal"): "Ana's favourite colour is teal",
+        ("address", "4 Rue Neuve"): "Ana's address is 4 Rue Neuve",
+    }
+    for predicate, value in expected:
+        scope.facts.add("Ana", predicate, value)
+    shown = {item.text.partition(" (since")[0] for item in scope.context("Ana").items}
+    assert shown == set(expected.values())

@@ -10,7 +10,7 @@ from evoca.kinds.episodes import is_speech
 from evoca.language import prompts
 from evoca.language.prose import without_recalled
 from evoca.language.questions import stems_of
-from evoca.language.terms import text_terms
+from evoca.language.terms import text_terms, words
 from evoca.retrieval.recall.facts import FoundFact
 from evoca.retrieval.recall.search import Ranking
 from evoca.retrieval.recall.signals import RELEVANT
@@ -19,7 +19,7 @@ _CLEAR = 0.5
 """The relevance of the best episode from which a prompt plainly asks about the scope."""
 
 _MOST_DOUBTFUL = 8
-"""How many episodes are shown when the best is `RELEVANT`, but not `_CLEAR`."""
+"""How many episodes or facts are shown when the best is `RELEVANT`, but not `_CLEAR`."""
 
 _MOST_GUESSES = 3
 """How many are shown when none is relevant, but some share a subject with the prompt."""
@@ -100,12 +100,20 @@ def without_filler(found: list[Record]) -> list[Record]:
 
 
 def facts(query: str, found: list[FoundFact]) -> list[FoundFact]:
-    """The facts found, unless the query has a subject and only a word like "my" reached them."""
-    if any(each.relevance >= RELEVANT for each in found) or not prompts.subject_words(query):
+    """The facts that bear on the query. Of those that only a name or a "my" reached, it has few."""
+    subject = prompts.subject_words(query)
+    names = {word for each in found for word in words(each.fact.subject)}
+    if names.issuperset(subject):
         return found
-    if _shares_a_subject(query, [str(each.fact) for each in found]):
-        return found
-    return [each for each in found if each.fact.predicate in _NEVER_IDLE]
+    has_answer = any(each.relevance >= RELEVANT for each in found)
+    is_on_subject = has_answer or _shares_a_subject(query, [str(each.fact) for each in found])
+    return [
+        each
+        for place, each in enumerate(found)
+        if each.relevance >= _CLEAR
+        or each.fact.predicate in _NEVER_IDLE
+        or (is_on_subject and place < _MOST_DOUBTFUL)
+    ]
 
 
 def notes(query: str | None, found: list[Record], *, at_start: bool) -> list[Record]:

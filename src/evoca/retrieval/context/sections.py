@@ -18,11 +18,13 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds.blocks import all_blocks
 from evoca.kinds.episodes import latest_notes, turn_speakers
+from evoca.kinds.facts.values import in_words, predicate_words
 from evoca.kinds.intents.states import Intent
 from evoca.kinds.reflections import latest_lessons, score_of
 from evoca.kinds.skills.tables import approved_seqs, current_seqs, summary
 from evoca.language.tasks import suits, task_terms
 from evoca.language.times import find_period
+from evoca.language.wording import as_sentence
 from evoca.retrieval.context import bearing
 from evoca.retrieval.context.packing import Candidate, Item, Section
 from evoca.retrieval.recall.facts import FoundFact, find_facts, standing_facts
@@ -216,7 +218,10 @@ def _asker(request: Request) -> str | None:
 
 
 def _fact(found: FoundFact) -> Candidate:
-    item = replace(Item.of(found.record, "fact", found.text), at=found.fact.confirmed_at)
+    fact = found.fact
+    said = as_sentence(fact.subject, predicate_words(fact.predicate), in_words(fact.object))
+    text = found.text.replace(str(fact), said, 1)
+    item = replace(Item.of(found.record, "fact", text), at=fact.confirmed_at)
     if found.replaced:
         return Candidate(item, rests_on=(found.replaced.id,))
     is_plain = not (found.fact.stale or found.fact.conflict or found.fact.until)
