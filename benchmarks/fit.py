@@ -16,7 +16,7 @@ from benchmarks.labelled import Question, conversations, open_memory, parse_argu
 from evoca import Memory, Trust
 from evoca.core import index
 from evoca.core.gate import records
-from evoca.retrieval.recall.search import Pool, judge, order
+from evoca.retrieval.recall.search import Pool, best_of, judge, score
 from evoca.retrieval.recall.signals import Signals
 
 RIDGE = 0.5
@@ -33,17 +33,18 @@ class Case:
     ids: dict[int, str]
 
     def __post_init__(self) -> None:
-        self.signals = np.array([*self.pool.signals.values()], float).reshape(
-            -1, len(Signals._fields)
-        )
+        absent = [0.0] * len(self.pool.entries)
+        self.signals = np.array(
+            [self.pool.signals.get(n, absent) for n in Signals._fields], float
+        ).T
         self.signals[:, Signals._fields.index("recent")] = 0
         self.labels = np.array(
-            [self.question.share_in([self.ids[e.seq]]) for e in self.pool.signals]
+            [self.question.share_in([self.ids[e.seq]]) for e in self.pool.entries]
         )
 
     def recall(self, weights: Signals, depth: int = 10) -> float:
-        best = order(self.pool, weights)[:depth]
-        return self.question.share_in(self.ids[entry.seq] for entry, _ in best)
+        best = best_of(score(self.pool, weights)[0], depth)
+        return self.question.share_in(self.ids[entry.seq] for entry in best)
 
 
 def gather_cases(memory: Memory, folders) -> list[Case]:

@@ -17,7 +17,7 @@ from evoca.core.metadata import FEW, Where
 from evoca.core.storage.database import Row, batches, integers, marks
 from evoca.language.keywords import Identifier, index_terms, query_terms
 from evoca.language.lexicon import detect
-from evoca.language.questions import traits_of
+from evoca.language.questions import talk_terms, traits_of
 from evoca.language.terms import search_words
 
 KINDS = ("episode", "fact", "reflection", "note", "skill", "entry", "statement")
@@ -33,6 +33,9 @@ MAX_SCORED_TERMS = 48
 
 IDENTIFIER_WEIGHT = 2
 """How many words a whole identifier is worth, so that it outranks its parts in another order."""
+
+TALK_WEIGHT = 0.3
+"""What a word such as "mention" is worth. It is rare in a conversation, but not its subject."""
 
 COMMON_COUNT = 2_000
 COMMON_SHARE = 0.05
@@ -298,13 +301,14 @@ class Search:
         # A document may hold one word under several stems, so their counts do not add up.
         counted = [(max(counts.get(stem, 0) for stem in term), term) for term in terms]
         size = self._size + _UNSEEN_DOCUMENTS
-        whole = sum(_rarity(n, size) for n, _ in counted)
+        worth = {term: TALK_WEIGHT if term[0] in talk_terms() else 1 for term in terms}
+        whole = sum(worth[term] * _rarity(n, size) for n, term in counted)
         for n, term in sorted(pair for pair in counted if pair[0])[:MAX_SCORED_TERMS]:
             held = [stem for stem in term if stem in counts]
-            worth = IDENTIFIER_WEIGHT if isinstance(term, Identifier) else 1
-            self.weights |= dict.fromkeys(held, worth * _rarity(n, self._size))
+            factor = IDENTIFIER_WEIGHT if isinstance(term, Identifier) else worth[term]
+            self.weights |= dict.fromkeys(held, factor * _rarity(n, self._size))
             self.words |= dict.fromkeys(held, held[0])
-            self.shares[held[0]] = _rarity(n, size) / whole
+            self.shares[held[0]] = worth[term] * _rarity(n, size) / whole
 
 
 def _rarity(holders: int, size: int) -> float:

@@ -15,6 +15,8 @@ QUESTION = 1
 PERSONAL = 2
 DATED = 4
 NUMBERED = 8
+NAMED = 16
+SMALL_TALK = 32
 
 MAX_WORDS = 150
 """Of a longer query, only the start is searched for names."""
@@ -26,6 +28,9 @@ _NAME = re.compile(r"[^\s.!?:]\s+[A-ZÀ-Þ]|^[A-ZÀ-Þ]\w+['’]s\b")
 _POSSESSIVE = re.compile(r"['’]s?$", re.I)
 _WORD = re.compile(r"(\w+)(?:['’]s\b)? ?")
 _NUMBER = re.compile(r"\d")
+_INNER_NAME = re.compile(r" (?<=[a-zà-ÿ,] )[A-ZÀ-Þ]\w+\b(?!:)")
+_SMALL_TALK_SHARE = 0.3
+_FIGURES = re.compile(r"\d+(?:st|nd|rd|th|am|pm)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,8 @@ class Asking:
 
     time: bool
     amount: bool
+    name: bool
+    summary: bool
     of_assistant: bool
     """It asks what the assistant said, where most queries ask what the user did."""
 
@@ -84,21 +91,37 @@ class QueryWords:
 def traits_of(text: str, found: list[str], language: Language) -> int:
     """The bits that hold for `text`, whose folded words are `found`."""
     first_person, times, numbers = _trait_words(language)
+    content = set(found) - language.stop_words
+    pleasantries = len(content & listed("questions", "small_talk"))
     return (
         QUESTION * ("?" in text or "？" in text)
         | PERSONAL * (not first_person.isdisjoint(found))
         | DATED * (not times.isdisjoint(found))
         | NUMBERED * (_NUMBER.search(text) is not None or not numbers.isdisjoint(found))
+        | NAMED * (_INNER_NAME.search(text) is not None)
+        | SMALL_TALK * (pleasantries >= _SMALL_TALK_SHARE * (len(content) + 1))
     )
 
 
 def asking(query: str) -> Asking:
     """What `query` is after. It may be too short to show its language, so all are tried."""
     spaced = f" {' '.join(search_words(query))} "
-    names = ("asks_time", "asks_amount", "asks_assistant")
+    names = ("asks_time", "asks_amount", "asks_name", "asks_summary", "asks_assistant")
     return Asking(
         *(any(pattern("questions", n, each).search(spaced) for each in languages()) for n in names)
     )
+
+
+def names_only_a_time(query: str) -> bool:
+    """Whether `query` has no subject: all its words are of time, or of talking and doing."""
+    known = _words_of_no_subject()
+    return all(word in known or _FIGURES.fullmatch(word) for word in search_words(query))
+
+
+@cache
+def talk_terms() -> frozenset[str]:
+    """The first stem of each word that is about the conversation, such as "mention"."""
+    return frozenset(stem(word, languages()[0]) for word in listed("questions", "talk"))
 
 
 def without_terms(query: str, terms: set[str]) -> str:
@@ -139,6 +162,13 @@ def _all_cues() -> dict[str, frozenset[str]]:
 @cache
 def _any_cue() -> frozenset[str]:
     return frozenset[str]().union(*_all_cues().values())
+
+
+@cache
+def _words_of_no_subject() -> frozenset[str]:
+    lists = (listed("questions", name) for name in ("times", "talk", "no_subject"))
+    numbers = (row.split() for each in languages() for row in table(GENERAL, each)["numbers"])
+    return lexicon.all_stop_words().union(lexicon.calendar_names(short=True), *lists, *numbers)
 
 
 @cache

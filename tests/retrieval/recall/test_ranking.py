@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evoca import Source
 from tests.support import PAGE, texts
 
 MARRIED = "How long have you been married?"
@@ -29,8 +30,9 @@ def test_reply_is_found_through_its_question(ana, question, answer, query):
     assert second.explanation["question"] > 0 and "words" not in second.explanation
 
 
-def test_neighbours_end_two_turns_away_and_at_the_session(ana):
-    talk(ana, "one", "two", "three", "zebra", "four", "five", "six")
+def test_neighbours_end_two_speakers_away_and_at_the_session(ana):
+    for n, line in enumerate(["one", "two", "three", "zebra", "four", "five", "six"]):
+        talk(ana, line, speaker="AB"[n % 2])
     talk(ana, "seven", session="other")
     ana.remember("eight")
     assert set(texts(ana.recall("zebra"))) == {"two", "three", "zebra", "four", "five"}
@@ -59,8 +61,9 @@ def test_withheld_turns_between_two_others_make_no_difference(memory):
 
 def test_neighbours_follow_pop_forget_and_approval(memory, ana):
     talk(ana, "zebra")
-    [page] = talk(ana, "page", source=PAGE)
-    first, *_ = talk(ana, "one", "two", "three")
+    [page] = talk(ana, "page", source=PAGE, speaker="Web")
+    [first] = talk(ana, "one", speaker="Ben")
+    talk(ana, "two", "three")
     ana.session("s").pop()
     assert set(texts(ana.recall("zebra"))) == {"zebra", "one", "two"}
     ana.review.approve(page.id, by="rita")
@@ -138,3 +141,27 @@ def test_command_explains_a_score(evoca):
     evoca("remember", "the zebra escaped")
     assert "words " in evoca("recall", "zebra", "--explain").stdout
     assert json.loads(evoca("recall", "zebra", "--json").stdout)[0]["explanation"]["words"] > 0
+
+
+@pytest.mark.parametrize("calls", [1, 3, 12])
+def test_request_comes_with_the_reply_that_ends_its_work(scope, calls):
+    request, cause = "Thumbnails come out rotated", "The resizer drops the EXIF orientation."
+    talk(scope, request)
+    for step in range(calls):
+        talk(scope, f"Checking module {step}", role="assistant")
+        talk(scope, f"def module_{step}(): pass", role="tool", source=Source.agent())
+    talk(scope, cause, role="assistant")
+    talk(scope, "Bump the version")
+    talk(scope, "It is bumped.", role="assistant")
+    for day in range(12):
+        scope.remember(f"Thumbnails are cached in bucket {day}")
+    hits = scope.recall("rotated thumbnails", limit=2)
+    assert texts(hits) == [request, cause] and hits[1].relevance == 1
+    assert sum(hits[1].explanation.values()) == pytest.approx(hits[1].score)
+
+
+def test_answer_is_found_across_a_burst_of_messages(scope):
+    talk(scope, "Where was the honeymoon?", "I forget", speaker="Ben")
+    talk(scope, "oh", "hang on", "Madeira", speaker="Ana")
+    found = {hit.text: hit for hit in scope.recall("honeymoon")}
+    assert found["Madeira"].explanation["question"] > 0

@@ -100,7 +100,7 @@ def test_empty_pages_say_what_to_do_with_commands_that_exist(memory, visitor):
 
 
 def test_every_signal_of_the_ranking_is_explained():
-    assert set(SIGNALS) == {*Signals._fields, "rare_word", "fact"}
+    assert set(SIGNALS) == {*Signals._fields, "rare_word", "request", "period", "fact"}
 
 
 def test_held_fact_is_shown_as_a_diff_against_what_it_displaces(memory, visitor):

@@ -1,10 +1,10 @@
 """`recall`: check the request, rank what the caller may see, and return the hits."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from operator import mul
-from typing import Any
+from operator import itemgetter, mul
+from typing import Any, TypeAlias
 
 from evoca.base.clock import Time, optional_time, to_micros
 from evoca.base.errors import InvalidInput
@@ -20,18 +20,12 @@ from evoca.core.metadata import Where
 from evoca.kinds import entries
 from evoca.kinds.episodes import turn_speakers
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
-from evoca.language.questions import without_terms
+from evoca.language.questions import names_only_a_time, without_terms
 from evoca.language.times import find_period
 from evoca.retrieval.recall.facts import ANSWERS, FoundFact, find_facts
-from evoca.retrieval.recall.signals import (
-    PoolEntry,
-    Query,
-    Signals,
-    find_speakers,
-    gather,
-    relevance,
-    signals,
-)
+from evoca.retrieval.recall.periods import during, overview, reported_in
+from evoca.retrieval.recall.pool import PoolEntry, gather
+from evoca.retrieval.recall.signals import Query, Signals, find_speakers, relevance, signals
 from evoca.retrieval.recall.superseded import Supersession, asks_about_the_past, supersessions
 from evoca.retrieval.recall.vectors import Vectors, nearness
 
@@ -39,49 +33,59 @@ SEEDS = 30
 """The keyword matches that are judged with their neighbours. A date adds 15, as does meaning."""
 
 _MARGIN = 0.01
+_LONG_ANSWER = 60
+_Lifts: TypeAlias = dict[PoolEntry, dict[str, float]]
 
 
 KEYWORDS = Signals(
-    words=2.6,
-    coverage=2.2,
-    question=2.6,
-    before=1.8,
-    after=0.7,
-    reply=2.2,
-    session=2.1,
-    session_best=1.6,
-    speaker=2.4,
-    own_words=1.7,
-    date=4.6,
-    answer_type=1.7,
-    first_person=0.5,
+    words=2.3,
+    coverage=1.6,
+    several=1.0,
+    question=1.8,
+    before=0.9,
+    around=1.4,
+    reply=2.1,
+    session=2.0,
+    session_best=2.1,
+    speaker=2.3,
+    own_words=2.8,
+    summary=2.5,
+    date=5.3,
+    answer_type=1.2,
+    first_person=0.4,
     statement=0.3,
-    length=2.2,
-    opening=0.7,
-    recent=0.3,
+    substance=0.6,
+    length=5.9,
+    brevity=2.5,
+    opening=0.6,
+    recent=0.2,
 )
 """What each signal is worth with no embedder. `python -m benchmarks.fit` fits the weights."""
 
 WITH_MEANING = Signals(
-    words=1.2,
-    coverage=2.0,
+    words=0.6,
+    coverage=2.2,
+    several=0.9,
     question=1.2,
-    before=1.7,
-    after=0.4,
-    reply=1.1,
-    session=1.2,
-    session_best=1.5,
+    before=1.1,
+    around=1.1,
+    reply=1.0,
+    session=1.1,
+    session_best=1.4,
     speaker=2.4,
-    own_words=1.7,
-    date=4.4,
-    answer_type=1.6,
+    own_words=2.1,
+    summary=2.2,
+    date=4.7,
+    answer_type=1.5,
     first_person=0.5,
     statement=0.3,
-    length=1.4,
+    substance=0.2,
+    length=1.0,
+    brevity=0.5,
     opening=0.7,
-    meaning=2.6,
-    meaning_of_question=1.0,
-    meaning_after=0.6,
+    meaning=2.5,
+    meaning_of_question=1.1,
+    meaning_after=0.5,
     recent=0.1,
 )
 """What each is worth with an embedder."""
@@ -89,12 +93,16 @@ WITH_MEANING = Signals(
 
 @dataclass(frozen=True, slots=True)
 class Pool:
-    """A query's candidates, each with its signals."""
+    """A query's candidates, with the value of each signal for each."""
 
     query: Query
-    signals: dict[PoolEntry, Signals]
+    entries: list[PoolEntry]
+    signals: dict[str, Sequence[float]]
     is_whole: bool
     """Whether every record that holds a term of the query is among them."""
+
+    overview: list[int] | None
+    """If the query names only a period, the `seq` of the records that tell of it."""
 
 
 class Ranking:
@@ -103,28 +111,36 @@ class Ranking:
     def __init__(
         self, store: Store, snapshot: Snapshot, query: str, wanted: index.Filter, limit: int
     ) -> None:
-        self._pool = judge(store, snapshot, query, wanted, limit)
-        self._weights = WITH_MEANING if self._pool.query.nearness else KEYWORDS
-        self._ordered = order(self._pool, self._weights)
-        self.search = self._pool.query.search
-        self.records = records.load(snapshot, [entry.seq for entry, _ in self._ordered[:limit]])
-        self.relevance = {e.seq: relevance(self._pool.query, e) for e, _ in self._ordered[:limit]}
+        self._pool = pool = judge(store, snapshot, query, wanted, limit)
+        self._weights = WITH_MEANING if pool.query.nearness else KEYWORDS
+        self._scores, self._lifts = score(pool, self._weights)
+        self._best = best_of(self._scores, limit)
+        self.search = pool.query.search
+        self.records = records.load(snapshot, [entry.seq for entry in self._best])
+        self.relevance = {entry.seq: relevance(pool.query, entry) for entry in self._best}
         """By `seq`, how far each of `records` bears on the query. See `Hit.relevance`."""
 
-        self.likeness = self._pool.query.likeness
-        self.scores = {entry.seq: score for entry, score in self._ordered[:limit]}
+        self.likeness = pool.query.likeness
+        self.scores = {entry.seq: self._scores[entry] for entry in self._best}
+        if pool.overview is not None:
+            # "Yesterday" in a turn of last year is no match.
+            told = set(pool.overview)
+            self.relevance = {s: 1.0 if s in told else r / 4 for s, r in self.relevance.items()}
 
     def count(self) -> int:
         """How many records hold a term of the query, or were reached by a neighbour or meaning."""
-        direct = sum(bool(entry.terms) for entry, _ in self._ordered)
+        direct = sum(bool(entry.points) for entry in self._scores)
         matches = direct if self._pool.is_whole and direct else self.search.count()
-        return matches + len(self._ordered) - direct
+        return matches + len(self._scores) - direct
 
     def hits(self, register: Register) -> Iterator["Hit"]:
         """The hit for each of `records`."""
-        for record, (entry, score) in zip(self.records, self._ordered, strict=False):
-            text = register.describe(record)
+        columns = [(n, getattr(self._weights, n), c) for n, c in self._pool.signals.items()]
+        for record, entry in zip(self.records, self._best, strict=False):
+            text, place = register.describe(record), self._pool.entries.index(entry)
             period = find_period(text[:2000], record.at)
+            points = [(name, weight * v) for name, weight, c in columns if (v := c[place])]
+            points += self._lifts.get(entry, {}).items()
             yield Hit(
                 record.id,
                 index.KINDS[entry.partition // len(Trust)],
@@ -133,12 +149,12 @@ class Ranking:
                 period.start if period else None,
                 record.source,
                 record.trust,
-                score,
+                self._scores[entry],
                 dict(record.metadata),
                 record.session,
                 record.data.get("role"),
                 record.data.get("speaker"),
-                _explain(self._pool.signals[entry], self._weights, score),
+                dict(sorted(points, key=itemgetter(1), reverse=True)),
                 self.relevance[record.seq],
             )
 
@@ -148,53 +164,76 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
     search, size = index.Search(snapshot, text, wanted), max(SEEDS, limit)
     matches = [match.seq for match in search.best(size)]
     seeds, is_whole = matches[:SEEDS], len(matches) < size
-    period = find_period(text[:2000], snapshot.now) if matches else None
+    period = find_period(text[:2000], snapshot.now) if search.terms else None
     if period and len(matches) >= SEEDS:
-        since = max(period.start, wanted.since or period.start)
-        then = replace(wanted, since=since, until=min(period.end, wanted.until or period.end))
-        seeds += [match.seq for match in search.best(SEEDS // 2, then)]
-    spoken = turn_speakers(snapshot, seeds)
-    speakers = {speaker for _, _, speaker in spoken.values() if speaker}
-    named = find_speakers(search.terms, speakers)
-    # In a vector, a speaker's name would outweigh the subject.
-    subject = without_terms(text, named.terms) if store.embedder else text
-    near = nearness(store, snapshot, subject, wanted)
-    nearest = near.best(max(SEEDS // 2, limit)) if near else []
+        seeds += [match.seq for match in search.best(SEEDS // 2, during(wanted, period))]
+
+    named, told, near, nearest = None, None, None, []
+    if period or store.embedder:
+        named = find_speakers(search.terms, (r[2] for r in turn_speakers(snapshot, seeds).values()))
+        # In a vector, a speaker's name would outweigh the subject.
+        subject = without_terms(text, named.terms)
+        if period and names_only_a_time(subject):
+            speakers = sorted(filter(None, named.shares))
+            told = overview(snapshot, wanted, period, speakers, matches[:SEEDS], limit)
+        elif near := nearness(store, snapshot, subject, wanted):
+            nearest = near.best(max(SEEDS // 2, limit))
     seeds += nearest[: SEEDS // 2]
-    entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest], spoken)
+    entries = gather(snapshot, search, wanted, seeds, [*matches, *nearest, *(told or ())])
+    named = named or find_speakers(search.terms, (entry.speaker for entry in entries))
     seqs = [entry.seq for entry in entries]
     closeness, likeness = (near.of(seqs), near.relevance(seqs)) if near else ({}, {})
-    query = Query(text, search, named, period, to_micros(snapshot.now), closeness, likeness)
-    return Pool(query, signals(query, entries), is_whole)
+    now = to_micros(snapshot.now)
+    query = Query(text, search, named, reported_in(period), now, closeness, likeness)
+    return Pool(query, entries, signals(query, entries), is_whole, told)
 
 
-def order(pool: Pool, weights: Sequence[float]) -> list[tuple[PoolEntry, float]]:
-    """The candidates that may be returned, best first, with their scores."""
-    scores = {
-        entry: sum(map(mul, judged, weights))
-        for entry, judged in pool.signals.items()
-        if entry.wanted
-    }
-    _lead_neighbours(scores, pool.query.search.weights)
-    return sorted(scores.items(), key=lambda pair: (pair[1], pair[0].seq), reverse=True)
+def score(pool: Pool, weights: Signals) -> tuple[dict[PoolEntry, float], _Lifts]:
+    """The score of each candidate that may be returned, and the points that rules added to it."""
+    factors = [getattr(weights, name) for name in pool.signals]
+    rows = zip(pool.entries, zip(*pool.signals.values(), strict=True), strict=True)
+    scores = {entry: sum(map(mul, row, factors)) for entry, row in rows if entry.wanted}
+    lifts: _Lifts = {}
+
+    def lift(rule: str, entry: PoolEntry, least: float) -> None:
+        if least > scores[entry]:
+            lifts.setdefault(entry, {})[rule] = least - scores[entry]
+            scores[entry] = least
+
+    for entry, others in _outshone_neighbours(scores, pool.query.search.weights):
+        lift("rare_word", entry, max(map(scores.__getitem__, others)) + _MARGIN)
+    for request in sorted((e for e in scores if e.reply in scores), key=scores.__getitem__):
+        lift("request", request.reply or request, scores[request] - _MARGIN / 2)
+    if pool.overview:
+        # Far ahead, so that a context does not take the chance matches for their equals.
+        top, entries = 3 * max(scores.values()), {entry.seq: entry for entry in scores}
+        for place, seq in enumerate(reversed(pool.overview), 1):
+            lift("period", entries[seq], top + place * _MARGIN)
+    return scores, lifts
 
 
-def _lead_neighbours(scores: dict[PoolEntry, float], weights: Mapping[str, float]) -> None:
-    """A turn with the query's rarest word goes ahead of neighbours that add no word to it."""
+def best_of(scores: Mapping[PoolEntry, float], limit: int) -> list[PoolEntry]:
+    """The highest scores first. They are given oldest first, and of equals the later leads."""
+    return sorted(scores, key=scores.__getitem__)[::-1][:limit]
+
+
+def _outshone_neighbours(
+    entries: Collection[PoolEntry], weights: Mapping[str, float]
+) -> Iterator[tuple[PoolEntry, list[PoolEntry]]]:
+    """Each turn with the query's rarest word, and its neighbours that add no word to it.
+
+    A long answer is left out: it holds many words in passing, and its request is the better hit.
+    """
     most = max(weights.values(), default=0.0)
     rarest = {word for word, weight in weights.items() if weight == most}
-    for entry in scores:
-        if not rarest.isdisjoint(entry.terms):
-            before, after, common = entry.before, entry.after, entry.terms.keys() - rarest
-            for other in (before, after, before and before.before, after and after.after):
-                if other and other in scores and common.issuperset(other.terms):
-                    scores[entry] = max(scores[entry], scores[other] + _MARGIN)
-
-
-def _explain(judged: Signals, weights: Signals, score: float) -> dict[str, float]:
-    points = dict(zip(Signals._fields, map(mul, judged, weights), strict=True))
-    points["rare_word"] = score - sum(points.values())
-    return {name: points[name] for name in sorted(points, key=lambda n: -points[n]) if points[name]}
+    for entry in entries:
+        if not rarest.isdisjoint(entry.points) and (
+            entry.role != "assistant" or entry.length < _LONG_ANSWER
+        ):
+            before, after, common = entry.before, entry.after, entry.points.keys() - rarest
+            near = (before, after, before and before.before, after and after.after)
+            if others := [o for o in near if o and o in entries and common.issuperset(o.points)]:
+                yield entry, others
 
 
 DEFAULT_KINDS = ("episode", "fact", "reflection")
