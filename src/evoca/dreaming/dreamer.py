@@ -37,7 +37,6 @@ from evoca.language.tasks import task_key
 _PAGE = 500
 _TURNS_FOR_NAMES = 2_000
 _USUAL_BUDGET = 2_000
-_TOKENS_BESIDE_A_RULE = 4
 _PROPOSAL_KINDS: dict[str, ProposalKind] = {
     "statement": "statement",
     "fact": "fact",
@@ -183,10 +182,11 @@ def _too_many_rules(
 ) -> Iterator[str]:
     """A warning, if the rules that hold and those proposed would outgrow their room."""
     room = int(_USUAL_BUDGET * profile.RULES_SHARE)
-    held = profile.most_important(snapshot, profile.ALWAYS_SHOWN, room // _TOKENS_BESIDE_A_RULE)
+    ranked = profile.most_important(snapshot, profile.ALWAYS_SHOWN, room)
+    held = profile.filling(snapshot, ranked, room)
     said = [record.data for record in held] + [each.write.data for each in proposed]
     texts = {data["text"] for data in said if data.get("category") in profile.ALWAYS_SHOWN}
-    if sum(access.store.count_tokens(text) + _TOKENS_BESIDE_A_RULE for text in texts) > room:
+    if sum(access.store.count_tokens(text) + profile.TOKENS_OF_AN_ID for text in texts) > room:
         yield (
             f"The rules and constraints no longer all fit in a context of {_USUAL_BUDGET:,} "
             "tokens. End or shorten some, or give contexts a larger budget."

@@ -7,7 +7,7 @@ for them all. A statement holds until a live record ends or replaces its root.
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from types import MappingProxyType
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, get_args
 from evoca.base.clock import from_micros, to_micros
 from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.limits import brief, check_content, check_metadata, check_name, check_text
-from evoca.base.text import changed_lines
+from evoca.base.text import changed_lines, estimate_tokens
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
@@ -38,9 +38,13 @@ ALWAYS_SHOWN: tuple[Category, ...] = ("constraint", "rule")
 RULES_SHARE = 0.6
 """The part of a context's budget that they may take."""
 
+TOKENS_OF_AN_ID = 3
 MAX_STATEMENT = 2_000
 DELIBERATE = 100
 """The importance of a statement that someone added on purpose. A quoted one has at most this."""
+
+_FEWEST_TOKENS = 8
+_TOKENIZERS_DIFFER = 1.15
 
 _OF_ONE_MESSAGE = re.compile(
     r"(?i)^((message|msg|turn|event|request|session)_?)?(uu)?id$|(time|stamp|date|_at|^ts)$"
@@ -166,28 +170,29 @@ class Statements(Kind):
     editable = MappingProxyType({ADDED: "text"})
     schema = (
         # `leads` marks the saying that stands for its statement, as `holds` does until that ends.
+        # No key begins with the scope, or SQLite would scan the scope in place of using an index.
         """CREATE TABLE statements (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, turn TEXT,
             wording TEXT NOT NULL, category TEXT NOT NULL, importance SMALLINT NOT NULL,
             at BIGINT NOT NULL, trust SMALLINT NOT NULL, leads SMALLINT NOT NULL,
-            holds SMALLINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            holds SMALLINT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY (seq, scope)) WITHOUT ROWID""",
         "CREATE INDEX statements_by_root ON statements (root, scope)",
         "CREATE INDEX statements_by_turn ON statements (turn, scope)",
         "CREATE INDEX statements_by_wording ON statements (wording, scope)",
-        "CREATE INDEX statements_by_rank ON statements (category, holds, scope, importance, at)",
+        "CREATE INDEX statements_by_rank ON statements (scope, category, holds, importance, at)",
         """CREATE TABLE statement_ends (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, successor TEXT,
-            at BIGINT NOT NULL, PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
+            at BIGINT NOT NULL, PRIMARY KEY (seq, scope)) WITHOUT ROWID""",
         "CREATE INDEX statement_ends_by_root ON statement_ends (root, scope)",
-        "CREATE INDEX statement_ends_by_successor ON statement_ends (successor, scope)",
+        "CREATE INDEX statement_ends_by_successor ON statement_ends (scope, successor)",
         # Two statements of which the later may have changed the earlier, once each way round.
         """CREATE TABLE statement_links (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, other TEXT NOT NULL,
-            PRIMARY KEY (scope, seq, root, other)) WITHOUT ROWID""",
-        "CREATE INDEX statement_links_by_root ON statement_links (root, scope)",
+            PRIMARY KEY (seq, scope, root, other)) WITHOUT ROWID""",
+        "CREATE INDEX statement_links_by_root ON statement_links (scope, root)",
         """CREATE TABLE statement_withdrawals (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, words TEXT NOT NULL, at BIGINT NOT NULL,
-            PRIMARY KEY (scope, seq, words)) WITHOUT ROWID""",
+            PRIMARY KEY (seq, scope, words)) WITHOUT ROWID""",
         "CREATE INDEX statement_withdrawals_by_time ON statement_withdrawals (scope, at)",
     )
 
@@ -223,7 +228,8 @@ class Statements(Kind):
             cited = record.lineage.derived_from
             names = (root_of(record), cited[-1].id if cited else None, _wording(record))
             rank = (data["category"], data["importance"], at, int(record.trust))
-            tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1))
+            tokens = estimate_tokens(data["text"])
+            tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1, tokens))
             root = root_of(record)
             for other in set(data.get("unclear", ())) - {root}:
                 both = [(tx.scope, record.seq, *pair) for pair in ((root, other), (other, root))]
@@ -359,13 +365,13 @@ def periods(
 def partners(snapshot: Snapshot, seqs: Sequence[int]) -> dict[str, list[Record]]:
     """By the id of each of these sayings, the statements that hold and must be read with it."""
     statement = f"""SELECT DISTINCT s.seq, o.seq FROM statements s
-        JOIN statement_links l ON l.root = s.root AND l.scope = s.scope
-        JOIN statements o ON o.root = l.other AND o.scope = s.scope AND o.holds = 1
-        WHERE s.scope = ? AND s.seq {snapshot.sql.among} ORDER BY s.seq, o.seq"""
+        CROSS JOIN statement_links l CROSS JOIN statements o
+        WHERE l.root = s.root AND l.scope = s.scope AND o.root = l.other AND o.scope = s.scope
+        AND o.holds + 0 = 1 AND s.scope = ? AND s.seq {snapshot.sql.among}"""
     pairs = snapshot.sql.rows(statement, snapshot.scope, snapshot.sql.packed(seqs)) if seqs else []
     loaded = {r.seq: r for r in records.load(snapshot, [seq for pair in pairs for seq in pair])}
     found: dict[str, list[Record]] = {}
-    for seq, other in pairs:
+    for seq, other in sorted(pairs):
         found.setdefault(loaded[seq].id, []).append(loaded[other])
     return found
 
@@ -390,15 +396,28 @@ def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listin
 
 
 def most_important(
-    snapshot: Snapshot, categories: Sequence[Category], limit: int, where: Where | None = None
-) -> list[Record]:
-    """The statements that hold in these categories, by importance and then newest first."""
-    statement = f"""SELECT importance, at, seq FROM statements
-        WHERE category = ? AND holds = 1 AND scope = ? AND {_passes(where)}
-        ORDER BY importance DESC, at DESC, seq DESC LIMIT ?"""
+    snapshot: Snapshot, categories: Sequence[Category], room: int, where: Where | None = None
+) -> list[Row]:
+    """The `seq` and the tokens of the statements that hold, by importance and then newest first.
+
+    It gives enough to fill `room` tokens.
+    """
+    statement = f"""SELECT importance, at, seq, tokens FROM statements
+        WHERE scope = ? AND category = ? AND holds = 1 AND {_passes(where)}
+        ORDER BY importance DESC, at DESC, seq DESC LIMIT {room // _FEWEST_TOKENS + 1:d}"""
     # One query for each category reads the index in order, and stops at the limit.
-    rows = [r for c in categories for r in snapshot.sql.rows(statement, c, snapshot.scope, limit)]
-    return records.load(snapshot, [seq for *_, seq in sorted(rows, reverse=True)[:limit]])
+    rows = [row for c in categories for row in snapshot.sql.rows(statement, snapshot.scope, c)]
+    return [row[2:] for row in sorted(rows, reverse=True)]
+
+
+def filling(snapshot: Snapshot, ranked: Iterable[Row], room: int) -> list[Record]:
+    """The first of some statements, each a `seq` and its tokens, that more than fill `room`."""
+    seqs, left = [], room * _TOKENIZERS_DIFFER
+    for seq, tokens in ranked:
+        seqs.append(seq)
+        if (left := left - tokens - TOKENS_OF_AN_ID) < 0:
+            break
+    return records.load(snapshot, seqs)
 
 
 def count_holding(
@@ -413,12 +432,12 @@ def count_holding(
 def holding_among(
     snapshot: Snapshot, seqs: Collection[int], categories: Sequence[Category]
 ) -> list[Row]:
-    """For each saying among `seqs` that holds: its `seq`, its leader's, and its importance."""
+    """For each saying among `seqs` that holds: its `seq`, its leader's, importance and tokens."""
     if not seqs:
         return []
     sql = snapshot.sql
     return sql.rows(
-        f"""SELECT s.seq, l.seq, l.importance FROM statements s
+        f"""SELECT s.seq, l.seq, l.importance, l.tokens FROM statements s
         CROSS JOIN statements l WHERE l.root = s.root AND l.scope = s.scope AND l.holds + 0 = 1
         AND s.scope = ? AND s.seq {sql.among} AND l.category || '' IN ({marks(categories)})""",
         snapshot.scope,

@@ -4,9 +4,12 @@ Statements are packed first. What one of them has said is then left out of every
 """
 
 import re
+from collections.abc import Container
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+from evoca.base.trust import Source
 from evoca.language.prose import sentences
 from evoca.language.questions import content_stems
 
@@ -23,13 +26,15 @@ class Shown:
     """The statements that a context holds so far."""
 
     def __init__(self) -> None:
-        self._sentences: list[tuple[Item, str]] = []
+        self._sentences: dict[Source, dict[str, datetime]] = {}
+        """By source, each sentence with the time when it was said."""
 
     def add(self, item: "Item") -> None:
         """Note an item that has been given its place."""
         if item.kind == "statement":
             text = split_mark(item.text)[1]
-            self._sentences += [(item, each.strip()) for each in sentences(text)]
+            said = self._sentences.setdefault(item.source, {})
+            said.update(dict.fromkeys(map(str.strip, sentences(text)), item.at))
 
     def rest_of(self, candidate: "Candidate") -> "Candidate | None":
         """The candidate, less what has been shown; `None` if that leaves nothing."""
@@ -39,24 +44,24 @@ class Shown:
 
     def _rest_of(self, candidate: "Candidate") -> "Candidate | None":
         item = candidate.item
-        same = [(each, text) for each, text in self._sentences if each.source == item.source]
+        same = self._sentences.get(item.source, {})
         if item.kind == "statement":
-            is_new = {each.strip() for each in sentences(item.text)} - {text for _, text in same}
+            is_new = any(each.strip() not in same for each in sentences(item.text))
             return candidate if is_new else None
         if item.kind == "fact":
-            said = " ".join(text for each, text in same if each.at == item.at).casefold()
+            said = " ".join(text for text, at in same.items() if at == item.at).casefold()
             return None if candidate.gist and candidate.gist.casefold() in said else candidate
         if item.kind == "note":
             rest = "\n".join(line for line in item.text.split("\n") if not self._quotes(line))
             return _saying(candidate, rest) if rest else None
-        if item.kind != "episode" or not any(text in item.text for _, text in same):
+        if item.kind != "episode" or not any(text in item.text for text in same):
             return candidate
-        rest = _without(item.text, {text for _, text in same})
+        rest = _without(item.text, same)
         is_worth_it = len(content_stems(rest[:400])) >= _FEWEST_WORDS or rest == item.text
         return _saying(candidate, rest) if is_worth_it else None
 
     def _quotes(self, line: str) -> bool:
-        return any(f": {text} [" in line for _, text in self._sentences)
+        return any(f": {text} [" in line for said in self._sentences.values() for text in said)
 
 
 def with_mark(text: str, mark: str) -> str:
@@ -70,7 +75,7 @@ def split_mark(text: str) -> tuple[str, str]:
     return text[: len(text) - len(rest)], rest
 
 
-def _without(text: str, shown: set[str]) -> str:
+def _without(text: str, shown: Container[str]) -> str:
     pieces: list[str] = []
     for sentence in sentences(text):
         piece = _GAP if sentence.strip() in shown else sentence

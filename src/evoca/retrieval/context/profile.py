@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from evoca.base.text import plural
 from evoca.base.trust import Trust
 from evoca.core import index
-from evoca.core.gate import records
 from evoca.core.gate.records import Record
 from evoca.core.metadata import Where
+from evoca.core.storage.database import Row
 from evoca.kinds import profile
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
@@ -35,22 +35,17 @@ _WORDS, _IMPORTANCE = 0.15, 0.1
 """What the best match by words and the highest importance are worth, beside the same meaning."""
 
 _BY_PROMPT: tuple[Category, ...] = ("preference", "detail")
-_SHORTEST = 10
-"""The tokens of an id and a few words. It bounds how many statements could fit."""
+_USUAL_TOKENS = 20
 
 
 def rules(request: Request) -> Section:
     """Every constraint and rule, whatever the prompt. If not all fit, the section says so."""
-    limit = int(request.budget * profile.RULES_SHARE) // _SHORTEST + 1
+    snapshot, where = request.snapshot, _where(request)
+    room = int(request.budget * profile.RULES_SHARE)
     # They are taken in turn, so that many rules cannot crowd out one allergy.
-    both = [
-        profile.most_important(request.snapshot, [c], limit, _where(request))
-        for c in profile.ALWAYS_SHOWN
-    ]
-    found = [record for pair in zip_longest(*both) for record in pair if record][:limit]
-    total = len(found)
-    if total == limit:
-        total = profile.count_holding(request.snapshot, profile.ALWAYS_SHOWN, _where(request))
+    both = [profile.most_important(snapshot, [each], room, where) for each in profile.ALWAYS_SHOWN]
+    found = profile.filling(snapshot, filter(None, chain(*zip_longest(*both))), room)
+    total = profile.count_holding(snapshot, profile.ALWAYS_SHOWN, where) if found else 0
     return Section(
         "Rules and constraints that always apply, oldest first",
         _dated(found),
@@ -66,10 +61,11 @@ def rules(request: Request) -> Section:
 def core(request: Request) -> Section:
     """The most important preferences and details, whatever the prompt."""
     share = _core_share(request)
-    limit = int(request.budget * share) // _SHORTEST + 1
+    room = int(request.budget * share)
+    ranked = profile.most_important(request.snapshot, _BY_PROMPT, room, _where(request))
     return Section(
         "Profile, oldest first",
-        _dated(profile.most_important(request.snapshot, _BY_PROMPT, limit, _where(request))),
+        _dated(profile.filling(request.snapshot, ranked, room)),
         share,
         oldest_first=True,
         standing=True,
@@ -81,8 +77,10 @@ def core(request: Request) -> Section:
 def bearing_on_the_prompt(request: Request) -> Section:
     """The preferences and details that share the prompt's words, domain or meaning."""
     share = _SHARE - _core_share(request)
-    limit = int(request.budget * _SHARE) // _SHORTEST + 1
-    found = _ranked(request, request.query, limit) if request.query else []
+    # Some of the best may stand already, so there are enough for the whole of the profile's share.
+    room = int(request.budget * _SHARE)
+    ranked = _ranked(request, request.query, room // _USUAL_TOKENS + 1) if request.query else []
+    found = profile.filling(request.snapshot, ranked, room)
     return Section("Profile, on this subject", _candidates(found), share, by_day=True, capped=True)
 
 
@@ -95,7 +93,7 @@ def _core_share(request: Request) -> float:
     return _CORE_WITH_MEANING if request.store.embedder else _CORE
 
 
-def _ranked(request: Request, query: str, limit: int) -> list[Record]:
+def _ranked(request: Request, query: str, limit: int) -> list[Row]:
     snapshot = request.snapshot
     wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), where=_where(request))
     search = index.Search(snapshot, with_domains(query), wanted)
@@ -106,12 +104,12 @@ def _ranked(request: Request, query: str, limit: int) -> list[Record]:
     seqs += near.best(limit) if near else ()
     closeness = near.relevance(seqs) if near else {}
     best = max(matches.values(), default=1.0)
-    scores: dict[int, float] = {}
-    for seq, leader, importance in profile.holding_among(snapshot, seqs, _BY_PROMPT):
+    scores: dict[Row, float] = {}
+    for seq, leader, importance, tokens in profile.holding_among(snapshot, seqs, _BY_PROMPT):
         score = _WORDS * matches.get(seq, 0.0) / best + closeness.get(seq, 0.0)
         score += _IMPORTANCE * importance / 100
-        scores[leader] = max(score, scores.get(leader, 0.0))
-    return records.load(snapshot, sorted(scores, key=lambda seq: (-scores[seq], -seq))[:limit])
+        scores[leader, tokens] = max(score, scores.get((leader, tokens), 0.0))
+    return sorted(scores, key=lambda row: (scores[row], row), reverse=True)
 
 
 def _candidates(found: Sequence[Record]) -> list[Candidate]:
