@@ -35,7 +35,7 @@ _WORDS, _IMPORTANCE = 0.15, 0.1
 """What the best match by words and the highest importance are worth, beside the same meaning."""
 
 _BY_PROMPT: tuple[Category, ...] = ("preference", "detail")
-_USUAL_TOKENS = 20
+_SHORT_STATEMENT = 12
 
 
 def rules(request: Request) -> Section:
@@ -79,9 +79,10 @@ def bearing_on_the_prompt(request: Request) -> Section:
     share = _SHARE - _core_share(request)
     # Some of the best may stand already, so there are enough for the whole of the profile's share.
     room = int(request.budget * _SHARE)
-    ranked = _ranked(request, request.query, room // _USUAL_TOKENS + 1) if request.query else []
+    ranked = _ranked(request, request.query, room // _SHORT_STATEMENT + 1) if request.query else []
     found = profile.filling(request.snapshot, ranked, room)
-    return Section("Profile, on this subject", _candidates(found), share, by_day=True, capped=True)
+    title, beyond = "Profile, on this subject", len(ranked) - len(found)
+    return Section(title, _candidates(found), share, beyond, by_day=True, capped=True)
 
 
 def _where(request: Request) -> Where | None:
