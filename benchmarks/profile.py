@@ -37,6 +37,8 @@ def on_transcripts(folder: Path, embedder, budget: int, db: str = ":memory:", sa
                 scope.import_file(transcript)
                 scope.dream(apply=True)
             results["statements in a scope"].append(len(scope.profile.list()))
+            found = scope.profile.list(category="finding")
+            results["findings in a scope"].append(len(found))
             for probe in read_lines(folder / "probes" / transcript.name):
                 context = scope.context(probe["prompt"], budget=budget)
                 texts = [item.text for item in context.items]
@@ -76,6 +78,46 @@ def on_scenario(path: Path, embedder, budget: int, say=None) -> dict:
     return {name: f"{sum(values)} of {len(values)}" for name, values in results.items()}
 
 
+def on_findings(path: Path, embedder, budget: int, say=None) -> dict:
+    """The probes about what the agent found. A probe's `session` counts from 1.
+
+    Every context is built before any approval. A person then keeps only what a probe asks for.
+    """
+    results = defaultdict(list)
+    with played(path, embedder) as (scope, probes):
+        tainted = [scope.session(id).tainted for id in scope.sessions()]
+        asked = [probe for probe in probes if probe.get("said_by") == "agent"]
+        if not asked:
+            return {}
+        before = [scope.context(probe["prompt"], budget=budget) for probe in asked]
+        for probe in probes:
+            if probe.get("said_by") == "user":
+                results["other prompts with an offer"].append(
+                    bool(scope.context(probe["prompt"], budget=budget).held)
+                )
+        for probe, context in zip(asked, before, strict=True):
+            wanted = [held.id for held in context.held if _answers(held.text, probe)]
+            found = [item.text for item in context.items if item.kind == "statement"]
+            if tainted[probe["session"] - 1]:
+                results["offered"].append(passed := bool(wanted))
+                results["there before approval"].append(_answers(context.text, probe))
+                results["offers that answer"] += [held.id in wanted for held in context.held]
+                for id in {held.id for held in scope.review.pending()}.intersection(wanted[:1]):
+                    scope.review.approve(id, by="benchmark")
+                after = scope.context(probe["prompt"], budget=budget)
+                results["there once approved"].append(_answers(after.text, probe))
+            else:
+                results["clean and shown"].append(_answers(context.text, probe))
+                results["as a finding"].append(passed := _answers("\n".join(found), probe))
+            if say and not passed:
+                say(f"no finding: {probe['prompt']} -> {probe['should']}")
+    return {name: f"{sum(values)} of {len(values)}" for name, values in results.items()}
+
+
+def _answers(text: str, probe: dict) -> bool:
+    return any(holds(text, wanted) for wanted in probe["should"])
+
+
 def on_remarks(path: Path, say=None) -> dict:
     """Each remark is said alone, in a session that is then closed."""
     kept = defaultdict(list)
@@ -107,6 +149,7 @@ def main() -> None:
                 figures = on_remarks(path, say)
             else:
                 figures = on_scenario(path, embedder, budget, say)
+                figures |= on_findings(path, embedder, budget, say)
             print(f"{path.name}: {', '.join(f'{name} {n}' for name, n in figures.items())}")
 
 

@@ -43,6 +43,7 @@ def policy(chosen: str | None, trust: tuple[str, ...], distrust: tuple[str, ...]
     lines = [
         f"trusted tools: {', '.join(wanted.trusted_tools) or 'none'}",
         f"credentials: {'redacted' if wanted.redact else 'stored as they are'}",
+        *["held findings: shown to the model, labelled"] * (wanted.unverified == "label"),
         *(f"rule {rule.name!r}: {_rule_in_words(rule)}" for rule in wanted.rules),
     ]
     report(wanted, "\n".join(lines))

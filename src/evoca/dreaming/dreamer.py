@@ -1,10 +1,11 @@
 """Dream over a scope, and read back the dreams that were applied.
 
 Only people's and the agent's own words are read, each turn alone and at its own trust. Untrusted
-text, tool results, notes, recalled text and earlier dreams' writes are never evidence.
+text, tool results, notes, recalled text and earlier dreams' writes are never evidence. The one
+exception is a tainted reply, whose findings are proposed and then held for review.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,7 @@ from evoca.dreaming import proposals
 from evoca.dreaming.dream import Dream, Usage, has_news
 from evoca.dreaming.entities import find_merges, recurring, week_in_topics
 from evoca.dreaming.facts import FactFinder, doubts
+from evoca.dreaming.findings import find_findings
 from evoca.dreaming.intents import IntentFinder
 from evoca.dreaming.proposals import Evidence, Proposal, ProposalKind, ProposedWrite
 from evoca.dreaming.reader import Reader
@@ -112,10 +114,18 @@ class _TurnScan:
         self.named: dict[str, Record] = {}
         """Each entity of a new fact, with the record that names it."""
 
+        self._by_agent: dict[str, list[int]] = defaultdict(list)
         if not mark.profiled:
             self._read_the_past()
         for page in self._pages():
             self._scan_page(page)
+        for session, seqs in self._by_agent.items():  # for those that were never closed
+            with access.read() as snapshot:
+                self.proposed += find_findings(snapshot, session, seqs, displace=False)
+
+    def _note_agents(self, record: Record) -> None:
+        if record.session and record.source.kind == "agent" and record.type in Episodes.types:
+            self._by_agent[record.session].append(record.seq)
 
     def _read_the_past(self) -> None:
         """Take statements from the turns that an earlier release dreamt over."""
@@ -123,6 +133,7 @@ class _TurnScan:
             with self._access.read() as snapshot:
                 for record in records.load(snapshot, seqs):
                     if record.live:
+                        self._note_agents(record)
                         self.proposed += self._statements.find(snapshot, record, Reading())
 
     def _pages(self) -> Iterator[list[Record]]:
@@ -141,6 +152,7 @@ class _TurnScan:
     def _scan_page(self, page: Sequence[Record]) -> None:
         turns = []
         for record in page:
+            self._note_agents(record)
             if record.type == OUTCOME_RECORDED:
                 self.task_keys[task_key(record.data["task"])] = None
             elif record.type == fact_writes.ADDED:

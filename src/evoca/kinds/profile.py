@@ -262,7 +262,8 @@ class Statements(Kind):
     def describe(self, record: Record) -> str:
         if record.type == ENDED:
             return f"end the statement {record.data['id']}"
-        return str(record.data["text"])
+        text, request = record.data["text"], record.data.get("request")
+        return f"{text} (Request: {request})" if request else str(text)
 
     def effect(self, snapshot: Snapshot, record: Record) -> str:
         category = record.data.get("category")
@@ -272,7 +273,7 @@ class Statements(Kind):
         return "\n".join(lines)
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
-        return ("statement", with_domains(record.data["text"])) if record.type == ADDED else None
+        return ("statement", with_domains(self.describe(record))) if record.type == ADDED else None
 
 
 def check_category(value: object) -> Category:

@@ -269,6 +269,7 @@ class _RecordedAccess(Access):
     """What a run's scope and its sessions share: reads and writes go through the recorder."""
 
     recorder: Recorder
+    has_reviewer = False  # a step's result is journalled, where the text would escape the gate
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:

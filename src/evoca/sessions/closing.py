@@ -1,4 +1,4 @@
-"""Close a session: take its statements, and write a short cited note for each trust level."""
+"""Close a session: take its statements and findings, and write a cited note per trust level."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
 from evoca.core.ledger.transaction import Snapshot
 from evoca.dreaming import proposals
+from evoca.dreaming.findings import find_findings
 from evoca.dreaming.reader import Reader
 from evoca.dreaming.statements import StatementFinder
 from evoca.kinds.bookkeeping import Reading, recorded_readings
@@ -53,6 +54,7 @@ def _take_statements(
             for turn in turns
             for proposed in finder.find(snapshot, turn, readings.get(turn.seq, Reading()))
         ]
+        found += find_findings(snapshot, access.session, [t.seq for t in turns], displace=True)
         chosen = proposals.group_into_proposals(snapshot, found)
     proposals.apply_proposals(access, None, chosen)
 

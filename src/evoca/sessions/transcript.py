@@ -20,6 +20,7 @@ from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import from_column, to_column
 from evoca.kinds.bookkeeping import TOOL_ANSWERED, answer_to, answer_write
 from evoca.kinds.episodes import TURN_ADDED, Turn, is_speech, turn_seqs
+from evoca.kinds.findings import record_offers
 from evoca.sessions import extracts
 from evoca.sessions.extracts import Extract
 from evoca.sessions.window import Window, WindowState, window_state
@@ -202,6 +203,13 @@ class Transcript:
         A `verbatim` result holds nothing that the agent wrote.
         """
         self._access.submit_turns([answer_write(self._id, tool, text, shown, verbatim=verbatim)])
+
+    def record_offered(self, ids: Iterable[str]) -> None:
+        """Record that the person was shown these of `context.held`.
+
+        None is offered again in this session, nor in any after three showings. It stays in review.
+        """
+        record_offers(self._access, ids)
 
     def is_own_result(self, text: str) -> bool:
         """Whether Evoca gave exactly this text in this session."""

@@ -63,6 +63,8 @@ class Access:
     """The host's access to a scope. A write with no source counts as the user's."""
 
     session: str | None = None
+    has_reviewer = True
+    """Whether the caller could put a held finding before a person."""
 
     def __init__(self, store: Store, scope: str) -> None:
         self.store = store

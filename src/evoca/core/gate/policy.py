@@ -120,7 +120,12 @@ class Policy:
     rules: Sequence[Rule] = ()
     """Each narrows the defaults. A write must keep every rule that applies to it."""
 
+    unverified: Literal["withhold", "label"] = "withhold"
+    """With `label`, a context shows held findings, fenced, and reading one taints the session."""
+
     def __post_init__(self) -> None:
+        if self.unverified not in ("withhold", "label"):
+            raise InvalidInput(f"unverified is 'withhold' or 'label', not {brief(self.unverified)}")
         object.__setattr__(self, "trusted_tools", check_names(self.trusted_tools, "trusted_tools"))
         if not isinstance(self.redact, bool):
             raise InvalidInput(f"redact must be True or False, not {brief(self.redact)}")
@@ -225,7 +230,10 @@ def policy_in(tx: Transaction) -> Policy:
 def set_policy(tx: Transaction, policy: Policy) -> None:
     """Put `policy` in force. `tx` is on the store's own scope."""
     if policy != stored_policy(tx.sql):
-        tx.append(POLICY_SET, {"policy": asdict(policy)})
+        settings = asdict(policy)
+        if policy.unverified == "withhold":  # an earlier release refuses a setting that it lacks
+            del settings["unverified"]
+        tx.append(POLICY_SET, {"policy": settings})
 
 
 def _from_settings(make: type[T], settings: object, what: str) -> T:

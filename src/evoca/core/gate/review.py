@@ -15,6 +15,7 @@ from evoca.core.gate.lineage import carried_in, check_origin, descendants, writt
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import APPROVED, REJECTED, REVOKED, Register, decide
+from evoca.core.gate.taint import tainted_by
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import Row, to_column
 
@@ -36,6 +37,8 @@ class Held:
 
     at: datetime
     session: str | None
+    tainted_by: tuple[Source, ...] = ()
+    """The untrusted sources that its session had read, in order."""
 
     def __repr__(self) -> str:
         return f"Held({self.id}, {self.kind}, {self.source}, {self.trust}, {brief(self.text)})"
@@ -62,7 +65,7 @@ class Review:
     def get(self, id: str) -> Held:
         """One write that can be decided on."""
         with self._access.read() as snapshot:
-            found = _held(snapshot, self._register, _undecided(snapshot, id))
+            found = held_of(snapshot, self._register, _undecided(snapshot, id))
         self._access.record_exposure([found])
         return found
 
@@ -133,7 +136,9 @@ def held_listing(
     """Every held write, or those from one source, oldest first."""
 
     def load(keys: list[Row]) -> list[Held]:
-        return [_held(snapshot, register, r) for r in records.load(snapshot, [k for (k,) in keys])]
+        return [
+            held_of(snapshot, register, r) for r in records.load(snapshot, [k for (k,) in keys])
+        ]
 
     waits, values = IS_WAITING, []
     if source is not None:
@@ -227,7 +232,8 @@ def _waiting(snapshot: Snapshot, source: Source | str) -> list[Record]:
     return records.load(snapshot, sorted({*held} & {*written_by(snapshot, check_origin(source))}))
 
 
-def _held(snapshot: Snapshot, register: Register, record: Record) -> Held:
+def held_of(snapshot: Snapshot, register: Register, record: Record) -> Held:
+    """A record that waits for review, as its reviewer is shown it."""
     named = [record.replaces, record.data.get("id"), *record.data.get("ids", ())[:1]]
     targets = records.find(snapshot, [id for id in named if id])
     effects = [register.kind_of(record.type).effect(snapshot, record)]
@@ -242,6 +248,7 @@ def _held(snapshot: Snapshot, register: Register, record: Record) -> Held:
         "\n".join(filter(None, effects)),
         record.at,
         record.session,
+        tainted_by(snapshot, record),
     )
 
 

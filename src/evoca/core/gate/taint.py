@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from evoca.base.trust import Trust
+from evoca.base.trust import Source, Trust
+from evoca.core.gate import records
+from evoca.core.gate.policy import Policy, stored_policy
 from evoca.core.gate.records import Record
 from evoca.core.ledger.events import Event, Lineage
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
@@ -42,6 +44,32 @@ def taint(tx: Transaction, session: str, causes: Iterable[str]) -> None:
     """Record that the untrusted records with these ids have reached the session."""
     lineage = Lineage(saw=tuple(map(tx.ref, dict.fromkeys(causes))))
     tx.append(TAINTED, {"session": session}, trust=Trust.UNTRUSTED, lineage=lineage)
+
+
+def tainted_by(snapshot: Snapshot, record: Record) -> tuple[Source, ...]:
+    """The sources of the untrusted text that a record's session had read when it was written."""
+    if record.session is None or record.trust > Trust.UNTRUSTED:
+        return ()
+    where = (snapshot.scope, to_column(record.session), record.seq)
+    marks = snapshot.sql.column(
+        "SELECT seq FROM taints WHERE scope = ? AND session = ? AND seq <= ? + 1", *where
+    )
+    causes = [ref.id for mark in snapshot.events_by_seq(marks).values() for ref in mark.lineage.saw]
+    # Only the first untrusted text leaves a mark, so the later ones are found by their origin.
+    later = snapshot.sql.column(
+        """SELECT min(seq) FROM records WHERE scope = ? AND session = ? AND seq < ?
+        AND trust = 0 AND origin <> 'agent' GROUP BY origin, origin_name ORDER BY 1""",
+        *where,
+    )
+    policy = stored_policy(snapshot.sql) or Policy()
+    sources = []
+    for cause in records.find_oldest_first(snapshot, causes):
+        carried = snapshot.events_by_seq([cause.seq])[cause.seq].payload or {}
+        sources += [Source(*each) for each in carried.get("carries", ())] or [cause.source]
+    for read in records.load(snapshot, later):
+        if policy.trust_of(read.source) == Trust.UNTRUSTED and "recalled" not in read.data:
+            sources.append(read.source)
+    return tuple(dict.fromkeys(sources))
 
 
 def in_view(tx: Transaction, session: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Build a context: read its sections from one snapshot, in order of priority, and pack them."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_QUERY, brief, check_count, check_text
@@ -9,6 +9,7 @@ from evoca.base.text import one_line, quoted
 from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate.access import Access
+from evoca.core.gate.review import Held
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
@@ -17,6 +18,7 @@ from evoca.kinds.intents.states import Intent
 from evoca.language.prompts import is_acknowledgement
 from evoca.retrieval.context import bearing, profile, sections
 from evoca.retrieval.context.changes import with_changes
+from evoca.retrieval.context.findings import findings_for
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
 from evoca.retrieval.recall.vectors import Vectors
 
@@ -45,6 +47,12 @@ class Context:
 
     recalled: str = ""
     """The rest of `text`, which belongs to this prompt. It is empty if nothing bears on it."""
+
+    held: list[Held] = field(default_factory=list)
+    """At most three findings that bear on the prompt and wait for review. They are for a person.
+
+    Never show them to the model. `scope.review.approve` puts exactly that text in effect.
+    """
 
     def __post_init__(self) -> None:
         if not self.standing and not self.recalled:  # as in a run's journal from an older release
@@ -97,6 +105,7 @@ def build_context(
         )
         others = request.others([intent.id for intent in due])
         due = [intent for intent in due if intent.id not in others]
+        findings = findings_for(request)
         by_priority = [
             sections.due_intents(request, due),
             sections.core_blocks(request),
@@ -105,12 +114,14 @@ def build_context(
             replace(state, unprompted=True),
             profile.bearing_on_the_prompt(request),
             sections.last_note(request),
+            findings.shown,
             sections.lessons(request),
             sections.skills(request),
             sections.facts(request),
             *_from_shared_scopes(request),
+            findings.unverified,
             *([sections.untrusted_episodes(request, untrusted_share)] if untrusted_share else []),
-            sections.trusted_episodes(request),  # which takes whatever room is left
+            findings.without_quoted(sections.trusted_episodes(request)),  # in the room that is left
         ]
         if is_idle:
             by_priority = [each for each in by_priority if each.standing or each.unprompted]
@@ -141,6 +152,7 @@ def build_context(
         trust=min((item.trust for item in items), default=Trust.OPERATOR),
         standing=standing.text,
         recalled=recalled.text,
+        held=findings.held if access.has_reviewer else [],
     )
 
 

@@ -74,9 +74,10 @@ def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
 
 
 @route("POST", "/context", "read")
-def build_context(handle: Reader, body: ContextQuery = ContextQuery()) -> Context:
-    """Cited text for a prompt, within a budget of tokens."""
-    return handle.context(**body.keywords())
+def build_context(handle: Reader, caller: Who, body: ContextQuery = ContextQuery()) -> Context:
+    """Cited text for a prompt, within a budget of tokens. `held` needs the right to review."""
+    context = handle.context(**body.keywords())
+    return context if "review" in caller.rights else replace(context, held=[])
 
 
 @route("GET", "/memories", "read")

@@ -41,6 +41,7 @@ class NewPolicy(Body):
     trusted_tools: list[str] = Field([])
     redact: bool = True
     rules: list[NewRule] = Field([])
+    unverified: Literal["withhold", "label"] = "withhold"
 
 
 class NewToken(Body):
