@@ -9,8 +9,10 @@ import random
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.growth import CheapEmbedder
 from evoca import Memory, Scope
@@ -44,17 +46,20 @@ def fill(scope: Scope, turns: int) -> None:
         scope.session(f"s{n}").add_messages(messages, metadata=tags)
 
 
-def cost(scope: Scope, where: dict | None, clock=time.process_time) -> float:
-    """The mean seconds of a recall."""
-    rng, best = random.Random(1), []
+def costs(scope: Scope, where: dict, clock: Callable[[], float]) -> tuple[float, float]:
+    """The mean seconds of a recall without and with the filter, taken in turns."""
+
+    def once(query: str, where: dict | None) -> float:
+        start = clock()
+        scope.recall(query, where=where)
+        return clock() - start
+
+    rng, plain, filtered = random.Random(1), [], []
     for query in (sentence(rng, rng.randint(1, 6)) for _ in range(20)):
-        times = []
-        for _ in range(3):
-            start = clock()
-            scope.recall(query, where=where)
-            times.append(clock() - start)
-        best.append(min(times))
-    return sum(best) / len(best)
+        pairs = [(once(query, None), once(query, where)) for _ in range(3)]
+        plain.append(min(first for first, _ in pairs))
+        filtered.append(min(second for _, second in pairs))
+    return fmean(plain), fmean(filtered)
 
 
 def main() -> None:
@@ -70,9 +75,9 @@ def main() -> None:
                 scope = memory.scope("filtering")
                 if not scope.list(limit=1):
                     fill(scope, arguments.turns)
-                plain = cost(scope, None, clock)
                 for name, where in FILTERS.items():
-                    ratio = cost(scope, where, clock) / plain
+                    plain, filtered = costs(scope, where, clock)
+                    ratio = filtered / plain
                     failed |= ratio > LIMIT
                     print(
                         f"{label:<9}{name:<12}{ratio:5.2f} times {plain * 1e3:.1f} ms, "

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evoca import InvalidInput, Memory
+from evoca import InvalidInput, Memory, Policy, Rule
 from evoca.core import metadata
 
 RED, BLUE = {"team": "red"}, {"team": "blue"}
@@ -100,3 +100,12 @@ def test_another_teams_rules_do_not_crowd_out_ones_own(ana):
         ana.profile.add(f"Obey blue rule {n}.", category="rule", metadata=BLUE)
     context = ana.context("Hello", budget=200, where=RED)
     assert (texts(context.items), context.omitted) == (["Never use emoji.", "Sign as Red."], 0)
+
+
+def test_inherited_metadata_breaks_no_rule_of_the_policy():
+    with Memory(":memory:") as memory:
+        scope = memory.scope("ana")
+        scope.session().add("I live in Oslo.", metadata=RED)
+        memory.set_policy(Policy(rules=[Rule(name="bare", metadata=[])]))
+        scope.dream(apply=True)
+        assert texts(scope.list(kinds=["fact"], where=RED)) == ["user lives in Oslo"]

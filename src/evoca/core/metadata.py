@@ -114,16 +114,23 @@ class Where:
         for _, digests in () if self.lenient else self.fields:
             rows = f"FROM metadata_values v WHERE v.scope = ? AND v.digest IN ({integers(digests)})"
             if not snapshot.sql.row(f"SELECT 1 {rows} LIMIT 1 OFFSET {most:d}", snapshot.scope):
-                others = "".join(f" AND {_has('v', d)}" for _, d in self.fields if d != digests)
-                return snapshot.sql.column(f"SELECT v.seq {rows}{others}", snapshot.scope)
+                seqs = snapshot.sql.column(f"SELECT v.seq {rows}", snapshot.scope)
+                return self.among(snapshot, seqs) if self.fields[1:] else seqs
         return None
 
     def among(self, snapshot: Snapshot, seqs: Sequence[int]) -> list[int]:
         """Those of `seqs` whose records pass, in the same order."""
-        sql = snapshot.sql
-        statement = f"""SELECT seq FROM records r
-            WHERE scope = ? AND seq {sql.among} AND {self.condition("r")}"""
-        passing = set(sql.column(statement, snapshot.scope, sql.packed(seqs)))
+        sql, passing = snapshot.sql, set(seqs)
+
+        def having(digests: Iterable[int]) -> set[int]:
+            # Not a join on `condition`: PostgreSQL may then read every row that passes.
+            statement = f"""SELECT seq FROM metadata_values
+                WHERE scope = ? AND digest IN ({integers(digests)}) AND seq {sql.among}"""
+            return set(sql.column(statement, snapshot.scope, sql.packed(passing)))
+
+        for name, digests in self.fields:
+            without = passing - having([_digest(name)]) if self.lenient else set()
+            passing = having(digests) | without
         return [seq for seq in seqs if seq in passing]
 
     def first(

@@ -201,11 +201,12 @@ def _breaches(
         name = write.data["name"]
         if not _matches(name, rule.blocks):
             yield f"{who} may not write the block {brief(name)}"
-    for field in write.metadata:
+    metadata = {} if write.extracted else write.metadata  # an extract only inherits its turn's
+    for field in metadata:
         if rule.metadata is not None and not _matches(field, rule.metadata):
             yield f"{who} may not write the metadata field {brief(field)}"
     if rule.max_size:
-        size = _size(dict(write.data)) + _size(dict(write.metadata), top=False)
+        size = _size(dict(write.data)) + _size(dict(metadata), top=False)
         if size > rule.max_size:
             yield f"the write has {size:,} characters, and the limit is {rule.max_size:,}"
     if (allowance := rule.allowance) and not write.extracted:  # a dream's writes come in a burst
