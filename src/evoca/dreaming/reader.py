@@ -13,8 +13,8 @@ from evoca.dreaming.candidates import Candidate, Candidates
 from evoca.kinds.bookkeeping import FactSpan, Promise, Reading, StatementSpan, recorded_readings
 from evoca.language import highlights
 from evoca.language.highlights import LONGEST_HIGHLIGHT, Highlight, find_quote, has_words
-from evoca.language.prose import CODE, QUOTED, own_sentences, without_recalled
-from evoca.language.statements import LONGEST
+from evoca.language.prose import CODE, QUOTED, without_recalled
+from evoca.language.statements import LONGEST, _judged
 from evoca.language.terms import fold
 
 if TYPE_CHECKING:
@@ -184,9 +184,8 @@ def _own(quote: str, text: str, *, is_rule: bool = False) -> tuple[int, int] | N
     """Where the whole sentences of a quote are, if they are the speaker's own words."""
     if not (span := find_quote(quote, text)):
         return None
-    around = [
-        s for s in own_sentences(text) if s.start < span[1] and span[0] < s.start + len(s.text)
-    ]
+    own = [each.sentence for each in _judged(text) if not (is_rule and each.has_class("SAY"))]
+    around = [s for s in own if s.start < span[1] and span[0] < s.start + len(s.text)]
     if not around:
         return None
     start, end = around[0].start, around[-1].start + len(around[-1].text)
