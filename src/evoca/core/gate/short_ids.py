@@ -46,13 +46,19 @@ def full_id(snapshot: Snapshot, cited: str) -> str:
 
 def _beginning_with(snapshot: Snapshot, starts: set[str]) -> list[str]:
     """The ids that begin with any of `starts`, oldest first. An erased record keeps its place."""
+    # It steps along the index. Given a join on a range, PostgreSQL may scan the scope for each.
+    following = "(SELECT e.id FROM events e WHERE e.scope = ? AND e.id {} ORDER BY e.id LIMIT 1)"
+    matches = "substr(w.id, 1, length(w.start)) = w.start"
     rows = []
-    for batch in batches(sorted(starts), 400):
+    for batch in batches(sorted(starts)):
         rows += snapshot.sql.rows(
-            f"""WITH starts (first, last) AS (VALUES {", ".join(["(?, ?)"] * len(batch))})
-            SELECT e.seq, e.id FROM starts s CROSS JOIN events e
-            WHERE e.scope = ? AND e.id >= s.first AND e.id <= s.last""",
-            *(end for start in batch for end in (start, start.ljust(ID_LENGTH, "z"))),
-            snapshot.scope,
+            f"""WITH RECURSIVE starts (start) AS (VALUES {", ".join(["(?)"] * len(batch))}),
+            walk (start, id) AS (
+                SELECT s.start, {following.format(">= s.start")} FROM starts s UNION ALL
+                SELECT w.start, {following.format("> w.id")} FROM walk w WHERE {matches})
+            SELECT (SELECT e.seq FROM events e WHERE e.scope = ? AND e.id = w.id), w.id
+            FROM walk w WHERE {matches}""",
+            *batch,
+            *[snapshot.scope] * 3,
         )
     return [id for _, id in sorted(rows)]
