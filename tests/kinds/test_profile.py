@@ -142,3 +142,14 @@ def test_a_policy_that_refuses_statements_does_not_stop_a_closing():
         say(scope, RULE)
         [proposal] = scope.dream(apply=True).proposals
         assert (proposal.status, texts(scope)) == ("failed", [])
+
+
+def test_a_pronoun_keeps_the_sentence_that_names_its_person_however_it_was_passed_on(scope):
+    wife, _, pottery = say(scope, "my wife is sam", "she hates surprises", "she does love pottery")
+    last = scope.profile.list()[-1]
+    assert (last.text, last.evidence) == ("my wife is sam\nshe does love pottery", (wife, pottery))
+
+
+def test_a_reminder_is_no_rule(scope):
+    say(scope, "Remind me to send the menu when Aidan replies.")
+    assert texts(scope) == []

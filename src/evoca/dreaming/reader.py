@@ -14,7 +14,7 @@ from evoca.kinds.bookkeeping import FactSpan, Promise, Reading, StatementSpan, r
 from evoca.language import highlights
 from evoca.language.highlights import LONGEST_HIGHLIGHT, Highlight, find_quote, has_words
 from evoca.language.prose import CODE, QUOTED, without_recalled
-from evoca.language.statements import LONGEST, _judged
+from evoca.language.statements import LONGEST, speakers_own
 from evoca.language.terms import fold
 
 if TYPE_CHECKING:
@@ -184,7 +184,7 @@ def _own(quote: str, text: str, *, is_rule: bool = False) -> tuple[int, int] | N
     """Where the whole sentences of a quote are, if they are the speaker's own words."""
     if not (span := find_quote(quote, text)):
         return None
-    own = [each.sentence for each in _judged(text) if not (is_rule and each.has_class("SAY"))]
+    own = speakers_own(text, for_a_rule=is_rule)
     around = [s for s in own if s.start < span[1] and span[0] < s.start + len(s.text)]
     if not around:
         return None

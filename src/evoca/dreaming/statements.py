@@ -40,6 +40,7 @@ _LONGEST_NOTE = 1_000
 _COMPARED = 20
 """How many stored statements a new one is compared with, and how many of the same pass."""
 
+_TURNS_LEANT_ON = 3
 _MOST_UNCLEAR = 2
 _CHANGE_IMPORTANCE = 50
 _MODEL_IMPORTANCE = 70
@@ -66,7 +67,7 @@ class StatementFinder:
     """Takes turns in order. A write's key names its turn, so no turn gives a statement twice."""
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[str | None, str | None], Record] = {}
+        self._latest: dict[tuple[str | None, str | None], list[Record]] = {}
         self._known: dict[str, _Known] = {}
         self._proposed: dict[str, list[_Known]] = {}
         """The statements of this pass, under each of their terms."""
@@ -81,9 +82,9 @@ class StatementFinder:
         """The statements that one turn makes, less those taken before, and what they end."""
         if not _is_a_persons_own(turn):
             return
-        before = self._turn_before(snapshot, turn)
+        before = self._turns_before(snapshot, turn)
         self._newest = max(self._newest or _newest_before(snapshot, turn), turn.at)
-        found = find_statements(turn.data["text"], before.data["text"] if before else "")
+        found = find_statements(turn.data["text"], *(each.data["text"] for each in before))
         merged = _with_reading(found, turn.data["text"], reading)
         found = list(merged)
         for said, replaces in merged.items():
@@ -110,7 +111,7 @@ class StatementFinder:
                     # The end of a rule is no rule, and need not be in every context.
                     category = old.category if old.category == "preference" else "detail"
                     said = Said(text, category, _CHANGE_IMPORTANCE)
-                    yield from self._propose(snapshot, turn, said, None)
+                    yield from self._propose(snapshot, turn, said, [])
                     break
 
     def _propose(
@@ -118,7 +119,7 @@ class StatementFinder:
         snapshot: Snapshot,
         turn: Record,
         said: Said,
-        before: Record | None,
+        before: list[Record],
         replaces: str | None = None,
     ) -> Iterator[ProposedWrite]:
         """The write that adds a statement, and those that end it or others, as one proposal."""
@@ -127,8 +128,9 @@ class StatementFinder:
             said.text, said.category, speaker=speaker, importance=said.importance
         )
         write = replace(extract_write(turn, write, said.text), metadata=turn.metadata)
-        if said.leans and before:
-            write = replace(write, derived_from=(before.id, turn.id))
+        if said.leans:
+            leant_on = [each.id for each in before if said.text.split("\n")[0] in each.data["text"]]
+            write = replace(write, derived_from=(*leant_on[-1:], turn.id))
         id = id_of(snapshot, write)
         if id in self._taken or snapshot.event(id) is not None:
             return
@@ -226,20 +228,20 @@ class StatementFinder:
             origin = (record.source, record.trust, cited[-1].id if cited else record.id)
             self._known[root] = _Known(root, *said, *origin, *times[root])
 
-    def _turn_before(self, snapshot: Snapshot, turn: Record) -> Record | None:
-        """The speaker's previous turn in the session."""
+    def _turns_before(self, snapshot: Snapshot, turn: Record) -> list[Record]:
+        """The speaker's last few turns in the session, oldest first."""
         if turn.session is None or turn.type == REMEMBERED:
-            return None
+            return []
         place = (turn.session, turn.data.get("speaker"))
-        before, self._latest[place] = self._latest.get(place), turn
-        if before is not None:
-            return before
-        statement = """SELECT seq FROM turns WHERE scope = ? AND session = ? AND seq < ?
-            AND role = 'user' AND coalesce(speaker, '') = ? ORDER BY seq DESC LIMIT 1"""
-        found = select_records(
-            snapshot, statement, to_column(turn.session), turn.seq, to_column(place[1] or "")
-        )
-        return next(filter(_is_a_persons_own, found), None)
+        if (before := self._latest.get(place)) is None:
+            statement = f"""SELECT seq FROM turns WHERE scope = ? AND session = ? AND seq < ?
+                AND role = 'user' AND coalesce(speaker, '') = ?
+                ORDER BY seq DESC LIMIT {_TURNS_LEANT_ON}"""
+            values = (to_column(turn.session), turn.seq, to_column(place[1] or ""))
+            found = select_records(snapshot, statement, *values)
+            before = list(filter(_is_a_persons_own, reversed(found)))
+        self._latest[place] = [*before, turn][-_TURNS_LEANT_ON:]
+        return before
 
 
 def _with_reading(found: list[Said], text: str, reading: Reading) -> dict[Said, str | None]:

@@ -5,9 +5,11 @@ keeps each with the one that it leans on.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from evoca.language.commitments import commitments
 from evoca.language.lexicon import Language, languages, pattern
 from evoca.language.prose import Sentence, keys, own_sentences
 from evoca.language.shapes import TOPIC, chances, shape, spell
@@ -40,7 +42,7 @@ class Said:
     importance: int
     """From 0 to 100: how likely a later prompt is to need it."""
     leans: bool = False
-    """Whether `text` begins with a sentence of the previous turn, on a line of its own."""
+    """Whether the first line of `text` is a sentence of an earlier turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +82,8 @@ class _Judged:
         return any(shape(word, self.language) in names for word in self.spelt.split())
 
 
-def find_statements(text: str, before: str = "") -> list[Said]:
-    """The standing statements of one turn. `before` is the same speaker's previous turn."""
+def find_statements(text: str, *before: str) -> list[Said]:
+    """The standing statements of one turn. `before` is the speaker's last few, oldest first."""
     judged = _judged(text)
     runs: list[list[_Judged]] = []
     for previous, this in zip([None, *judged], judged, strict=False):
@@ -96,9 +98,14 @@ def find_statements(text: str, before: str = "") -> list[Said]:
     return list(dict.fromkeys(found))
 
 
+def speakers_own(text: str, *, for_a_rule: bool) -> list[Sentence]:
+    """The sentences of a turn that were not pasted. A rule cannot be reported speech either."""
+    return [each.sentence for each in _judged(text) if not (for_a_rule and each.has_class("SAY"))]
+
+
 def _judged(text: str) -> list[_Judged]:
     """The speaker's own sentences in a turn, each with its verdict."""
-    judged = []
+    judged: list[_Judged] = []
     for sentence in own_sentences(text):
         spelt, language = spell(sentence)
         whole = keys(sentence.spelt_out(language))
@@ -125,6 +132,8 @@ def _is_document(judged: list[_Judged]) -> bool:
 def _verdict(sentence: Sentence, spelt: str, language: Language) -> Said | None:
     if len(sentence.text) > LONGEST:
         return None
+    if pattern("commitments", "request", language).search(spelt) and commitments(sentence.text):
+        return None  # a reminder is an intent, which ends when it is done
     needed = _KEPT
     is_question = re.search(r"\?\W*$", sentence.text) is not None
     if is_question and not pattern(TOPIC, "requesting", language).match(spelt):
@@ -186,12 +195,17 @@ def _joined(text: str, run: list[_Judged]) -> Said:
     return Said(text[run[0].sentence.start : run[-1].end], category, importance)
 
 
-def _with_antecedent(said: Said, before: str) -> Said:
+def _with_antecedent(said: Said, before: Sequence[str]) -> Said:
     """`said` after the last sentence of `before` that names a relative, or else anything."""
-    earlier = _judged(before)
-    naming = [each for each in earlier if each.has_class("KIN")] or [
-        each for each in earlier if each.is_antecedent and not each.opens("leaning")
-    ]
+    naming: list[_Judged] = []
+    for turn in reversed(before):
+        earlier = _judged(turn)
+        naming = [each for each in earlier if each.has_class("KIN")] or [
+            each for each in earlier if each.is_antecedent and not each.opens("leaning")
+        ]
+        # Only a turn that itself leans on the one before leads further back.
+        if naming or not earlier or not earlier[0].opens("leaning"):
+            break
     if not naming or len(text := f"{naming[-1].sentence.text}\n{said.text}") > LONGEST:
         return said
     return replace(said, text=text, leans=True)
