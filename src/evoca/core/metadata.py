@@ -13,7 +13,7 @@ from typing import Any, Self
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_json
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
-from evoca.core.storage.database import integers
+from evoca.core.storage.database import batches, integers
 
 MAX_FIELDS = 20
 MAX_VALUES = 1_000
@@ -123,10 +123,15 @@ class Where:
         sql, passing = snapshot.sql, set(seqs)
 
         def having(digests: Iterable[int]) -> set[int]:
-            # Not a join on `condition`: PostgreSQL may then read every row that passes.
-            statement = f"""SELECT seq FROM metadata_values
-                WHERE scope = ? AND digest IN ({integers(digests)}) AND seq {sql.among}"""
-            return set(sql.column(statement, snapshot.scope, sql.packed(passing)))
+            # A subquery for each is a look-up by key. With a join or a list, PostgreSQL may scan.
+            has = f"""(SELECT 1 FROM metadata_values m WHERE m.scope = ?
+                AND m.digest IN ({integers(digests)}) AND m.seq = c.seq LIMIT 1) = 1"""
+            found: set[int] = set()
+            for batch in batches(sorted(passing)):
+                rows = ", ".join(f"({seq:d})" for seq in batch)
+                statement = f"WITH c (seq) AS (VALUES {rows}) SELECT seq FROM c WHERE {has}"
+                found.update(sql.column(statement, snapshot.scope))
+            return found
 
         for name, digests in self.fields:
             without = passing - having([_digest(name)]) if self.lenient else set()
