@@ -39,6 +39,10 @@ ends | detail | juego al tenis los lunes | dejé de jugar al tenis
 ends | preference | mi color favorito es el azul | mi color favorito ahora es el verde
 ends | rule | nunca uses emojis | ya puedes usar emojis
 ends | detail | tengo una moto ducati | vendí la ducati
+ends | detail | we use black for formatting | we use ruff for formatting now
+ends | detail | Our database is MySQL | We migrated to Postgres from MySQL
+ends | preference | I prefer window seats | I prefer aisle seats now
+ends | preference | I love horror movies | horror movies don't do it for me anymore
 repeats | preference | I love jazz | i really like jazz!
 repeats | rule | never use emojis | please don't use emojis
 repeats | preference | me gusta el cine | me encanta el cine
@@ -84,6 +88,17 @@ keeps | detail | my dog is called Rex | my other dog is called Bo
 keeps | detail | the staging database is on port 5433 | the staging database is slow now
 keeps | detail | I live in Leeds | We moved to Postgres
 keeps | preference | I like running | I don't like running in the rain
+keeps | detail | I take yoga on Mondays | I cancelled yoga
+keeps | detail | we use vim | how do i quit vim
+keeps | detail | we use vim | quit vim and rerun it
+keeps | detail | I live in London | we went from London to Paris by train
+keeps | detail | I have a dog | I can't find my dog
+keeps | detail | I got a kitten. Her name is Bo. | Her name is Pip!
+keeps | detail | I am at the office daily | when I'm away from the office I cook
+keeps | detail | the meeting is at 3 | the other meeting is at 4 now
+keeps | detail | my son is 7 | my son is 120 cm now
+keeps | preference | I love hiking | I couldn't love hiking more
+keeps | rule | always run the tests | always run the linter from now on
 keeps | preference | me gusta el jazz | a mi hermana ya no le gusta el jazz
 keeps | preference | me gusta el jazz | también me gusta el blues
 keeps | preference | me gusta el café | me gusta el café antes de correr

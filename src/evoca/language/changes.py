@@ -102,6 +102,7 @@ def withdrawn(text: str) -> list[str]:
     """What `text` says outright has stopped holding, each as the folded words that name it."""
     parsed = _parse(text)
     gone = [c for c in parsed.clauses if c.withdraws and not c.is_for and "adds" not in parsed.cues]
+    gone = [c for c in gone if not _list("sorts", c.language).issuperset(c.named.values())]
     named = [c.named.values() for c in gone if not c.has("pointers") and c.who in ("", "i")]
     return list(dict.fromkeys(" ".join(dict.fromkeys(each)) for each in named))
 
@@ -146,12 +147,19 @@ def _on_clause(new: _Clause, old: _Clause, whole: _Parsed, category: Category) -
     is_cued = not whole.cues.isdisjoint(_CUES)
     has_numbers = bool(_numbers(new.core - shared) and _numbers(old.core - shared))
     if new.slot and new.slot == old.slot and old.core - shared:
-        is_single = new.has("single") and old.has("single")
+        is_single = new.has("single") and old.has("single") and not new.has("pointers")
         is_thing = "updated" in new.keys or (is_cued and new.has("places") and old.has("places"))
-        if is_single or (is_thing and not new.who) or (has_numbers and is_cued):
+        if is_single or (is_thing and not new.who):
             return "ends" if new.who in ("", "i") or is_cued else "unclear"
     if has_numbers and new.core - _numbers(new.core) == old.core - _numbers(old.core):
         return "ends" if is_cued else "unclear"
+    if is_cued and len(new.core - shared) == len(old.core - shared) == 1:
+        # The same frame with another value. "I play the piano now" need not end the guitar.
+        is_choice = all(_holds("chooses", " ".join([*c.keys, ""]), c.language) for c in (new, old))
+        if is_choice and new.is_for and category != "constraint":
+            return "ends"
+        if new.cues and (new.is_for or category == "preference"):
+            return "amends" if len(shared) > 1 else "unclear"
     if new.is_taste or old.is_taste or not old.core - shared:
         return None
     is_same_frame = new.terms[0] == old.terms[0] or 2 * len(shared) > len(new.core)
@@ -162,6 +170,8 @@ def _on_reversal(new: _Clause, old: _Clause, whole: _Parsed, category: Category)
     """One clause is for what the other is against, if the two name the same thing."""
     is_cued = not whole.cues.isdisjoint(_CUES)
     is_binding = category in ("rule", "constraint")
+    if not (is_cued or is_binding or (new.is_taste and old.is_taste and new.core == old.core)):
+        return None
     if not new.core <= old.core:
         # "No tabs in Makefiles" is an exception to "use tabs", and does not withdraw it.
         is_most = 2 * len(new.core & old.core) > len(new.core)
@@ -231,6 +241,7 @@ def _same_person(new: _Clause, old: _Clause) -> bool:
     # "Tom works at Gusto" is not about the speaker, though "Tom" is in no list.
     other = old if new.who else new
     opens_with_name = other.keys[0] in other.named.values() and len(other.keys) > 2
+    opens_with_name = opens_with_name and other.keys[1] not in _list("sorts", other.language)
     return not (opens_with_name and re.fullmatch(r"\w{3,}s|has|does", other.keys[1]))
 
 

@@ -4,8 +4,7 @@ Whatever tells of a change is offered before what it changed, so the old never f
 new. A superseded turn is left out or marked, and so is any item that echoes a withdrawn thing.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +15,7 @@ from evoca.kinds import profile
 from evoca.kinds.episodes import is_speech
 from evoca.kinds.facts.queries import self_name
 from evoca.language.changes import is_for
-from evoca.language.terms import fold
+from evoca.language.terms import fold, words
 from evoca.retrieval.context.once import split_mark, with_mark
 from evoca.retrieval.context.packing import Candidate, Section
 from evoca.retrieval.context.sections import Request
@@ -26,13 +25,17 @@ _LONGEST_CHAIN = 4
 _WITHDRAWALS = 200
 """Echoes are looked for of this many of the latest withdrawals."""
 
+_LONGEST_READ = 4_000
 _WHOLE = 0.8
 """A turn is superseded as a whole if this much of its text has ended."""
 
 
 def with_changes(request: Request, sections: Sequence[Section]) -> list[Section]:
     """The sections, with what has changed left out, marked, or joined by its change."""
-    withdrawals = profile.latest_withdrawals(request.snapshot, _WITHDRAWALS)
+    withdrawals: dict[str, list[profile.Withdrawal]] = {}
+    for withdrawal in profile.latest_withdrawals(request.snapshot, _WITHDRAWALS):
+        for first in words(withdrawal.words)[:1]:
+            withdrawals.setdefault(first, []).append(withdrawal)
     done = []
     for section in sections:
         candidates = _with_partners(request, section.candidates)
@@ -89,16 +92,15 @@ def _is_whole(candidate: Candidate, end: Supersession) -> bool:
 
 
 def _marked_if_echo(
-    request: Request, candidate: Candidate, withdrawals: Sequence[profile.Withdrawal]
+    request: Request, candidate: Candidate, withdrawals: Mapping[str, list[profile.Withdrawal]]
 ) -> Candidate:
+    """`withdrawals` are under the first of their words."""
     item = candidate.item
-    later = [each for each in withdrawals if each.at > item.at]
-    if not later or item.kind not in ("episode", "fact", "note", "statement"):
+    if not withdrawals or item.kind not in ("episode", "fact", "note", "statement"):
         return candidate
-    text = fold(item.text)
-    for each in later:
-        words = each.words.split()
-        if not all(w in text and re.search(rf"\b{re.escape(w)}\b", text) for w in words):
+    held = set(words(item.text[:_LONGEST_READ]))
+    for each in sorted(each for word in held for each in withdrawals.get(word, ())):
+        if each.at <= item.at or not held.issuperset(words(each.words)):
             continue
         for record in records.find(request.snapshot, [item.id]):
             [change] = records.load(request.snapshot, [each.seq])
@@ -108,7 +110,7 @@ def _marked_if_echo(
     return candidate
 
 
-def _echoes(request: Request, record: Record, text: str, words: str, change: Record) -> bool:
+def _echoes(request: Request, record: Record, text: str, thing: str, change: Record) -> bool:
     """Whether a record that names a withdrawn thing may be taken to say that it holds."""
     speaker, data = change.data.get("speaker"), record.data
     if not profile.same_owner(record.metadata, change.metadata):
@@ -117,10 +119,10 @@ def _echoes(request: Request, record: Record, text: str, words: str, change: Rec
         return False  # it binds until it is ended, and a partner says what may have changed
     if "subject" in data:
         is_own = fold(data["subject"]) == fold(speaker or self_name(request.snapshot))
-        return is_own and " until " not in text and is_for(f"{data['predicate']} {words}", words)
+        return is_own and " until " not in text and is_for(f"{data['predicate']} {thing}", thing)
     if record.source.kind == "agent":
         return True
-    return record.source == change.source and data.get("speaker") == speaker and is_for(text, words)
+    return record.source == change.source and data.get("speaker") == speaker and is_for(text, thing)
 
 
 def marked(candidate: Candidate, mark: str) -> Candidate:
