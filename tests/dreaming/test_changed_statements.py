@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from evoca import Memory
+from evoca import Memory, Source
 
 CHAIN = [
     "I really love Oasis",
@@ -54,8 +54,9 @@ def test_change_ends_the_earlier_statement_which_stays_in_the_history(scope):
 
 def test_switch_ends_the_old_tool(scope, tmp_path):
     imported(scope, tmp_path, [(1, "We use Jest"), (5, "We switched from Jest to Vitest")])
-    scope.dream(apply=True)
+    dream = scope.dream(apply=True)
     assert held(scope) == ["We switched from Jest to Vitest"]
+    assert any(p.text.endswith("Vitest (replaces: We use Jest)") for p in dream.proposals)
     assert [str(fact) for fact in scope.facts.get()] == ["user uses Vitest"]
 
 
@@ -124,3 +125,17 @@ def test_proposal_says_what_it_replaces_and_can_be_applied_first(store, tmp_path
     for proposal in reversed(dream.proposals):
         dream.apply([proposal.id])
         assert held(scope) == said[1:]
+
+
+def test_popping_or_revoking_a_change_restores_the_old_statement(store):
+    scope = store.scope("a")
+    say(scope, 1, CHAIN[0])
+    with scope.session() as session:
+        session.add(CHAIN[1])
+    assert held(scope) == CHAIN[1:2]
+    scope.session(session.id).pop()
+    assert held(scope) == CHAIN[:1]
+    say(scope, 3, "I've gone off Oasis", source=Source.user("guest"))
+    assert CHAIN[0] not in held(scope)
+    scope.revoke(source=Source.user("guest"))
+    assert held(scope) == CHAIN[:1]

@@ -47,6 +47,7 @@ repeats | preference | I love jazz | i really like jazz!
 repeats | rule | never use emojis | please don't use emojis
 repeats | preference | me gusta el cine | me encanta el cine
 both | rule | never edit the billing module, arjun owns that | arjun left, mei looks after payments now
+both | preference | i work at stripe, im a designer | i quit stripe
 both | rule | be brief, no tables and no emojis | you can use emojis now
 both | preference | I like jazz and blues | I don't like jazz anymore
 both | preference | I like jazz, funk and soul | I've gone off funk

@@ -178,8 +178,8 @@ class _TurnScan:
                 if turn.seq in stating:
                     self.spoken.append(turn)
                     facts = list(self._facts.find(snapshot, turn, reading))
-                    said = self._statements.find(snapshot, turn, reading)
-                    self.proposed += [*facts, *(_joined(each, facts) for each in said)]
+                    said = list(self._statements.find(snapshot, turn, reading))
+                    self.proposed += [*facts, *_joined(said, facts)]
                     for fact in facts:
                         self._note_entities(fact.write.data, turn)
 
@@ -205,12 +205,20 @@ def _too_many_rules(
         )
 
 
-def _joined(statement: ProposedWrite, facts: Sequence[ProposedWrite]) -> ProposedWrite:
-    """A statement joins the proposal of a fact that it states, so that one decision covers both."""
-    for fact in facts:
-        if fact.evidence[0].quote.strip() in statement.evidence[0].quote:
-            return replace(statement, kind=fact.kind, text=fact.text, evidence=())
-    return statement
+def _joined(said: list[ProposedWrite], facts: list[ProposedWrite]) -> Iterator[ProposedWrite]:
+    """A statement joins the proposal of a fact that it states, so that one decision covers both.
+
+    One that ends a statement keeps its own proposal, whose text says so.
+    """
+    ending = {each.text for each in said if each.write.type == profile.ENDED}
+    for each in said:
+        fact = next(
+            (f for f in facts if f.evidence[0].quote.strip() in each.evidence[0].quote), None
+        )
+        if fact and each.text not in ending:
+            yield replace(each, kind=fact.kind, text=fact.text, evidence=())
+        else:
+            yield each
 
 
 def _read_back(access: Access, snapshot: Snapshot, id: str) -> Dream:

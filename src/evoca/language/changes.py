@@ -214,7 +214,7 @@ def _still_says(
     """Whether a clause that has not been ended says something that would be lost."""
     if clause.withdraws or clause.core <= new.terms:
         return False
-    if category == "preference":
+    if category == "preference" and any(each.is_taste for each in old.clauses):
         return clause.is_taste and clause.stands_alone
     if category == "constraint" or clause.stands_alone or not is_first_ended:
         return True
