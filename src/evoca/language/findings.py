@@ -21,6 +21,7 @@ _POINTS = {
     "discovery": 4, "dead_end": 4, "decision": 2, "cause": 2, "need": 2, "flag": 2, "fault": 1,
     "contrast": 1,
 }  # fmt: skip
+_REASONS = frozenset(name for name in _POINTS if _POINTS[name] > 1)
 _SHAPES = ("aside", "status", "action", "hedge", "leans", "stands")
 _ENOUGH = 2
 _ENOUGH_UNSEEN = 7
@@ -29,6 +30,7 @@ _ENOUGH_UNSEEN = 7
 _PICKED = 4
 _FEWEST_TERMS = 4
 _MOST_SENTENCES = 3
+_LONGEST_JOINED = 300
 _MOST_READ = 20_000
 _REPEATED = 0.7
 
@@ -37,6 +39,7 @@ _EXACT = re.compile(
 )
 """Code, a path, a flag or an identifier."""
 
+_NAMED = re.compile(r"\d|[\w,] [A-Z]\w")
 _HEADING = re.compile(r"(?m)^(?:#+ .*|\*\*[^*\n]+\*\*:?|.{1,80}:\**)[ \t]*$")
 _SHORT_CODE = re.compile(r"\s*```\w*\n[^`]{1,160}```")
 
@@ -93,13 +96,17 @@ def short_request(prompt: str) -> str:
 def repeats(text: str, earlier: str) -> bool:
     """Whether `text` says little that `earlier` does not. Another number or name is news."""
     ours, theirs = set(text_terms(text)), set(text_terms(earlier))
-    return len(ours & theirs) >= _REPEATED * len(ours) and set(words(exact_words(text))) <= set(
+    return len(ours & theirs) >= _REPEATED * len(ours) and set(words(_exact_words(text))) <= set(
         words(earlier)
     )
 
 
-def exact_words(text: str) -> str:
-    """The code, paths, identifiers and numbers in `text`."""
+def names_in(text: str) -> str:
+    """The capitalised words of `text`, with its code, paths, identifiers and numbers."""
+    return " ".join([_exact_words(text), *(each for each in text.split() if each[0].isupper())])
+
+
+def _exact_words(text: str) -> str:
     return " ".join(each for each in text.split() if _EXACT.search(each) or re.search(r"\d", each))
 
 
@@ -114,7 +121,11 @@ def _points(passage: list[_Part], marks: frozenset[str]) -> int:
     if not telling:
         return 0
     points = sum(_POINTS[name] for name in _POINTS if any(name in each for each in telling))
-    points += ("exact" in marks) + ("headed" in marks) - 2 * ("hedge" in marks)
+    points += (
+        ("exact" in marks or (points > 0 and "named" in marks))
+        + ("headed" in marks)
+        - 2 * ("hedge" in marks)
+    )
     # A plain statement of how some named thing behaves needs no cue.
     is_plain = any("exact" in each and not each & {"action", "status"} for each in telling)
     return max(points, _ENOUGH) if is_plain and "hedge" not in marks else points
@@ -152,8 +163,11 @@ def _continues(reply: str, passage: list[_Part], part: _Part) -> bool:
         return "status" not in marks or _tells(marks)
     if len(passage) >= _MOST_SENTENCES or "status" in marks or not _tells(last.marks):
         return False
-    is_slight = len(text_terms(reply[passage[0].start : last.end])) < _FEWEST_TERMS
-    return "action" in marks or (is_slight and not last.marks.isdisjoint(_POINTS))
+    if "action" in marks or len(text_terms(reply[passage[0].start : last.end])) < _FEWEST_TERMS:
+        return "action" in marks or not last.marks.isdisjoint(_POINTS)
+    # A sentence with no cue of its own is the ground or the upshot of its neighbour.
+    is_bare = marks.isdisjoint(_REASONS) or all(each.marks.isdisjoint(_REASONS) for each in passage)
+    return is_bare and "flag" not in marks and part.end - passage[0].start <= _LONGEST_JOINED
 
 
 def _parts(reply: str) -> Iterator[_Part]:
@@ -169,6 +183,8 @@ def _parts(reply: str) -> Iterator[_Part]:
             marks.add("aside")
         if _EXACT.search(reply, sentence.start, end):
             marks.add("exact")
+        if _NAMED.search(sentence.text):
+            marks.add("named")
         above = [Sentence(text, 0) for at, text in headings if at <= sentence.start][-1:]
         if any(_marks(each, ("heading", "flag", "dead_end", "decision"), spoken) for each in above):
             marks.add("headed")

@@ -19,13 +19,13 @@ from evoca.core.gate.records import Record
 from evoca.core.gate.review import Held, held_of
 from evoca.kinds.episodes import REMEMBERED, TURN_ADDED
 from evoca.kinds.findings import is_finding, may_offer, origin_of, other_statements
-from evoca.kinds.reflections import REFLECTED
-from evoca.language.findings import exact_words, is_legible
+from evoca.kinds.reflections import REFLECTED, latest_lessons
+from evoca.language.findings import is_legible, names_in
 from evoca.language.keywords import query_terms, term_finder
 from evoca.language.lexicon import languages, listed
 from evoca.language.terms import Term, stem
 from evoca.retrieval.context.packing import Candidate, Item, Section
-from evoca.retrieval.context.sections import Request
+from evoca.retrieval.context.sections import MOST_LESSONS, Request
 from evoca.retrieval.recall.vectors import nearness
 
 MOST_SHOWN = 5
@@ -35,10 +35,12 @@ _JUDGED = 60
 _LONGEST_OFFER = 1_000
 """Nobody reads more than this before answering, so a longer text is left to review."""
 
-_NEEDED = 0.7
+_NEEDED = 0.62
 """A match needs this many times the square root of the prompt's weight."""
 
 _HEAVIEST_PROMPT = 30
+_APPROVED = 0.6
+_RARE_STEM = 7
 _NEAR = 0.4
 _OF_THE_BEST = 0.5
 
@@ -74,7 +76,7 @@ def findings_for(request: Request) -> Findings:
     offered = (record for record in waiting if may_offer(snapshot, record.id, request.session))
     quoted: Counter[str | None] = Counter()
     for record in in_effect[:MOST_SHOWN]:
-        quoted[origin_of(record)] += len(record.data["text"])
+        quoted[origin_of(record)] += len(record.data.get("text", ""))
     return Findings(
         Section(
             "What you found in earlier work: reports, not orders",
@@ -93,12 +95,17 @@ def findings_for(request: Request) -> Findings:
 
 
 def _in_effect(request: Request) -> list[Record]:
+    """Findings, and the approved lessons that would not be shown for their task."""
+    query = request.query or ""
+    lessons = _matches(request, index.Filter(index.partitions(["reflection"], Trust.OPERATOR)))
+    shown = latest_lessons(request.snapshot, query, MOST_LESSONS) if lessons else []
+    lessons = [r for r in lessons if r.held_because and r not in shown]
     others = other_statements(request.snapshot)
     if others is None:
-        return []
+        return _bearing(request, lessons)
     wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), exclude=others)
-    found = _bearing(request, _matches(request, wanted))
-    if near := nearness(request.store, request.snapshot, request.query or "", wanted):
+    found = _bearing(request, [*_matches(request, wanted), *lessons])
+    if near := nearness(request.store, request.snapshot, query, wanted):
         close = near.relevance(seqs := near.best(MOST_SHOWN))
         more = [seq for seq in seqs if close[seq] >= _NEAR and all(r.seq != seq for r in found)]
         found += _wanted(request, records.load(request.snapshot, more))
@@ -136,31 +143,32 @@ def _wanted(request: Request, found: list[Record]) -> list[Record]:
 def _bearing(request: Request, found: Sequence[Record]) -> list[Record]:
     """Those that share enough with the prompt, best first. A longer prompt must share more.
 
-    A word counts for less if many sessions or most tasks have it, and for more if it names
-    something exactly. One that only another finding of the same request has counts for half.
+    A word counts for less if many requests led to it, and for more if it is a name. One that only
+    another finding of the same request has counts for half.
     """
     if not found:
         return []
-    texts = {record.seq: request.store.gate.register.describe(record) for record in found}
+    describe = request.store.gate.register.describe
     asked = {term: _weight(term) for term in query_terms(request.query or "")}
-    held = {seq: _among(asked, text) for seq, text in texts.items()}
+    held = {record.seq: _among(asked, describe(record)) for record in found}
     together: dict[object, set[Term]] = {}
     for record in found:
         together.setdefault(_task_of(record), set()).update(held[record.seq])
     spread = Counter(term for terms in together.values() for term in terms)
+    worth = {term: asked[term] / (0.95 + n / 20) for term, n in spread.items()}
+    needed = max(_NEEDED * math.sqrt(min(sum(asked.values()), _HEAVIEST_PROMPT)), 1)
 
-    def evidence(record: Record) -> float:
-        own, exact = held[record.seq], _among(asked, exact_words(texts[record.seq]))
-        return sum(
-            asked[term] * (1.5 if term in exact else 1 if term in own else 0.5) / (0.95 + n / 20)
-            for term, n in sorted(spread.items())
-            if term in together[_task_of(record)]
-        )
-
-    scores = {record.seq: round(evidence(record), 6) for record in found}
-    needed = _NEEDED * math.sqrt(min(max(sum(asked.values()), 1), _HEAVIEST_PROMPT))
-    needed = max(needed, _OF_THE_BEST * max(scores.values()))
-    bearing = [record for record in found if scores[record.seq] >= needed]
+    scores = {}
+    for record in found:
+        text = record.data.get("text") or describe(record)
+        own = _among(asked, text) & held[record.seq]
+        halves = (*together[_task_of(record)], *held[record.seq], *_among(own, names_in(text)))
+        evidence = math.fsum(map(worth.__getitem__, halves)) / 2
+        # An approved finding cannot borrow the words of those that are still held.
+        if round(evidence, 6) >= needed * (_APPROVED if record.trust > Trust.AGENT else 1):
+            scores[record.seq] = evidence + math.fsum(map(worth.__getitem__, own)) / 2
+    least = _OF_THE_BEST * max(scores.values(), default=0)
+    bearing = [record for record in found if scores.get(record.seq, -1) >= least]
     return sorted(bearing, key=lambda record: (-scores[record.seq], -record.seq))
 
 
@@ -174,7 +182,10 @@ def _among(asked: Collection[Term], text: str) -> set[Term]:
 
 
 def _weight(term: Term) -> float:
-    return 0.0 if term[0] in _stems("filler") else 0.5 if term[0] in _stems("common") else 1.0
+    """Short words are the common ones, so one alone is never enough, unless it is a name."""
+    if term[0] in _stems("filler"):
+        return 0.0
+    return 0.5 if term[0] in _stems("common") else 0.9 if len(term[0]) < _RARE_STEM else 1.0
 
 
 @cache
@@ -184,8 +195,8 @@ def _stems(name: str) -> set[str]:
 
 def _candidate(request: Request, finding: Record) -> Candidate:
     """The request is shown only if it has a word of the prompt that the finding lacks."""
-    text, asked = finding.data["text"], query_terms(request.query or "")
     whole = request.store.gate.register.describe(finding)
+    text, asked = finding.data.get("text", whole), query_terms(request.query or "")
     if _among(asked, whole) - _among(asked, text):
         text = whole
-    return Candidate(Item.of(finding, "statement", text))
+    return Candidate(Item.of(finding, "statement" if is_finding(finding) else "reflection", text))
