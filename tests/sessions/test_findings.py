@@ -51,6 +51,7 @@ def test_a_fix_made_after_a_web_search_can_be_had_when_the_bug_returns(ana):
     ana.review.approve(held.id, by="ana")
     context = later.context(PROMPT)
     assert CAUSE in context.recalled and not context.held and not later.tainted
+    assert CAUSE in later.tools().call("recall", {"query": PROMPT})
     assert "tests pass" not in context.text + later.tools().call("read_record", {"id": held.id})
     assert CAUSE not in context.standing + ana.context("plan a birthday party").text
 
@@ -116,6 +117,7 @@ def test_a_remembered_text_is_one_finding_and_is_shown_once(scope):
     assert kept(scope) == [CAUSE]
     items = scope.context(PROMPT).items
     assert [item.kind for item in items if item.text == CAUSE] == ["statement"]
+    assert [hit.text for hit in scope.recall(PROMPT) if hit.text.startswith(CAUSE)] == [CAUSE]
 
 
 def test_a_recalled_finding_is_not_learned_again(scope):

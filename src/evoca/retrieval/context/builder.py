@@ -161,7 +161,7 @@ def _from_shared_scopes(request: sections.Request) -> Iterator[Section]:
     builders = [sections.core_blocks, profile.rules]
     if request.query:
         builders += [profile.bearing_on_the_prompt, sections.skills, sections.facts]
-        builders += [lambda theirs: findings_for(theirs).shown, sections.trusted_episodes]
+        builders += [lambda request: findings_for(request).shown, sections.trusted_episodes]
     for name, snapshot in shared_with(request.snapshot).items():
         theirs = replace(request, snapshot=snapshot, session=None, in_window=())
         for section in (build(theirs) for build in builders):

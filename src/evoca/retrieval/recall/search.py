@@ -13,12 +13,14 @@ from evoca.base.trust import Source, Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.access import Access, AccessFor, Store
+from evoca.core.gate.records import Record
 from evoca.core.gate.register import Register
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds import entries
 from evoca.kinds.episodes import turn_speakers
+from evoca.kinds.findings import is_finding, origin_of, other_statements
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.language.questions import names_only_a_time, without_terms
 from evoca.language.times import find_period
@@ -308,7 +310,11 @@ def recall(
         if "entry" in chosen:
             replaced = entries.other_versions(snapshot, entries.paths_under(snapshot, ()))
             wanted = replace(wanted, exclude={*wanted.exclude, *replaced})
-        ranking = Ranking(access.store, snapshot, query, wanted, limit)
+        others = other_statements(snapshot) if kinds is None else None
+        if others is not None:  # of the profile, a default search takes the findings
+            partitions += index.partitions(["statement"], lowest)
+            wanted = replace(wanted, partitions=partitions, exclude=others)
+        ranking = Ranking(access.store, snapshot, query, wanted, limit * (1 + (others is not None)))
         ends = supersessions(snapshot, [record.id for record in ranking.records])
         keeps_order = bool(ends) and asks_about_the_past(query, snapshot.now)
         shared = list(shared_with(snapshot)) if with_shared else []
@@ -318,17 +324,31 @@ def recall(
                 snapshot, query, limit, lowest, wanted.since, wanted.until, where=where
             )
     hits = _with_ends(list(ranking.hits(access.store.gate.register)), ends, keeps_order)
+    if others is not None:
+        hits = _said_once(hits, ranking.records, limit)
     hits = _with_facts(hits, facts, limit)
     shown = {hit.id for hit in hits}
     old_values = [found.replaced for found in facts if found.replaced and found.fact.id in shown]
     access.record_exposure([*hits, *old_values])
+    same = None if kinds is None else chosen
     for name in shared:
         other = AccessFor(access, access.store, name)
         hits += recall(
-            other, query, limit, lowest, chosen, since, until, with_shared=False, where=where
+            other, query, limit, lowest, same, since, until, with_shared=False, where=where
         )
         hits.sort(key=lambda hit: -hit.score)
     return hits[:limit]
+
+
+def _said_once(hits: list[Hit], found: Sequence[Record], limit: int) -> list[Hit]:
+    """The first `limit` hits, with a turn in the place of each finding that quotes it."""
+    by_id = {hit.id: hit for hit in hits}
+    origins = {record.id: origin_of(record) for record in found if is_finding(record)}
+    kept: dict[str, Hit] = {}
+    for hit in hits:
+        shown = by_id.get(origins.get(hit.id) or "", hit)
+        kept.setdefault(shown.id, shown)
+    return sorted([*kept.values()][:limit], key=hits.index)
 
 
 def _with_ends(hits: list[Hit], ends: Mapping[str, Supersession], keeps_order: bool) -> list[Hit]:
