@@ -77,15 +77,7 @@ def find_findings(
             said.append(each.text)
     ranked = [each for _, each in sorted(places, key=lambda place: -place[0])]
     new = [each for each in ranked[:MOST_FINDINGS] if isinstance(each, _Candidate)]
-    proposed = [
-        ProposedWrite(
-            "statement",
-            f"finding: {each.text}",
-            each.write,
-            (Evidence(each.origin.id, each.origin.at, each.text),),
-        )
-        for each in new
-    ]
+    proposed = [_proposed(snapshot, each) for each in new]
     # A retraction joins a new finding's proposal, so that neither is made without the other.
     return proposed + [
         replace(proposed[0], write=retraction_write(old.id, source=Source.operator("evoca")))
@@ -167,6 +159,15 @@ class _Exchanges:
                 ):
                     return prompt, request
         return None, ""
+
+
+def _proposed(snapshot: Snapshot, candidate: _Candidate) -> ProposedWrite:
+    """A dream's report may be read by a model, so it names a tainted finding without quoting it."""
+    origin, write = candidate.origin, candidate.write
+    if origin.trust == Trust.UNTRUSTED:
+        return ProposedWrite("statement", f"finding {id_of(snapshot, write)}, to review", write, ())
+    evidence = (Evidence(origin.id, origin.at, candidate.text),)
+    return ProposedWrite("statement", f"finding: {candidate.text}", write, evidence)
 
 
 def _last(seqs: Sequence[int], before: int) -> int:
