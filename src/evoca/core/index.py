@@ -41,6 +41,9 @@ COMMON_COUNT = 2_000
 COMMON_SHARE = 0.05
 """A term is common when more documents hold it than both of these allow."""
 
+_SPARE = 200
+"""How many more matches of the rare terms than are wanted get their common terms scored too."""
+
 _SCALE = 1_000_000
 _UNSEEN_DOCUMENTS = 100
 """Added to a scope's size for `Search.shares`: five records cannot show that a word is common."""
@@ -216,24 +219,31 @@ class Search:
         A term that a large part of a large scope holds says little and costs much. It only orders
         the documents that the rarer terms find, if those are enough.
         """
-        wanted, stems = wanted or self._wanted, list(self.weights)
-        common = max(COMMON_COUNT, self._size * COMMON_SHARE)
-        rare = [stem for stem in stems if self._document_counts[stem] <= common]
-        if len(rare) < len(stems) and len(rough := self._best_of(rare, limit * 8, wanted)) >= limit:
+        wanted, stems, rare = wanted or self._wanted, list(self.weights), self._rare_stems()
+        rough = self._best_of(rare, limit + _SPARE, wanted) if len(rare) < len(stems) else []
+        if rough and len(rough) >= limit:
             sql, seqs = self._snapshot.sql, [match.seq for match in rough]
             return self._top(stems, limit, f"p.seq {sql.among}", sql.packed(seqs))
         return self._best_of(stems, limit, wanted)
 
-    def count(self) -> int:
-        """How many documents hold one of the terms."""
-        if not self.weights:
+    def count(self, *, enough: int | None = None) -> int:
+        """How many documents hold one of the terms, or else one of the rare ones if `enough` do."""
+        stems, rare = list(self.weights), self._rare_stems()
+        if enough is not None and len(rare) < len(stems) and (n := self._count(rare)) >= enough:
+            return n
+        return self._count(stems)
+
+    def _rare_stems(self) -> list[str]:
+        common = max(COMMON_COUNT, self._size * COMMON_SHARE)
+        return [stem for stem in self.weights if self._document_counts[stem] <= common]
+
+    def _count(self, stems: list[str]) -> int:
+        if not stems:
             return 0
-        where, *values = self._narrowest(list(self.weights), self._wanted)
+        where, *values = self._narrowest(stems, self._wanted)
         statement = f"""SELECT count(DISTINCT seq) FROM postings p WHERE scope = ?
-            AND term IN ({marks(self.weights)}) AND {where}"""
-        return int(
-            self._snapshot.sql.value(statement, self._snapshot.scope, *self.weights, *values)
-        )
+            AND term IN ({marks(stems)}) AND {where}"""
+        return int(self._snapshot.sql.value(statement, self._snapshot.scope, *stems, *values))
 
     def frequencies(self, seqs: Collection[int]) -> list[Row]:
         """A `(seq, stem, frequency)` for each of the query's terms in each of these documents."""

@@ -34,6 +34,9 @@ from evoca.retrieval.recall.vectors import Vectors, nearness
 SEEDS = 30
 """The keyword matches that are judged with their neighbours. A date adds 15, as does meaning."""
 
+_WEAK = 0.45
+"""A match under this share of the best has too little to lend, unless many hits are wanted."""
+
 _MARGIN = 0.01
 _LONG_ANSWER = 60
 _Lifts: TypeAlias = dict[PoolEntry, dict[str, float]]
@@ -132,7 +135,8 @@ class Ranking:
     def count(self) -> int:
         """How many records hold a term of the query, or were reached by a neighbour or meaning."""
         direct = sum(bool(entry.points) for entry in self._scores)
-        matches = direct if self._pool.is_whole and direct else self.search.count()
+        is_known = self._pool.is_whole and direct
+        matches = direct if is_known else self.search.count(enough=len(self._best))
         return matches + len(self._scores) - direct
 
     def hits(self, register: Register) -> Iterator["Hit"]:
@@ -164,15 +168,17 @@ class Ranking:
 def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, limit: int) -> Pool:
     """The candidates for the first `limit` places."""
     search, size = index.Search(snapshot, text, wanted), max(SEEDS, limit)
-    matches = [match.seq for match in search.best(size)]
-    seeds, is_whole = matches[:SEEDS], len(matches) < size
+    found = search.best(size)
+    matches, is_whole = [match.seq for match in found], len(found) < size
+    strong = sum(match.score >= _WEAK * found[0].score for match in found)
+    seeds = matches[: min(max(strong, limit // 2), SEEDS)]
     period = find_period(text[:2000], snapshot.now) if search.terms else None
     if period and len(matches) >= SEEDS:
         seeds += [match.seq for match in search.best(SEEDS // 2, during(wanted, period))]
 
     named, told, near, nearest = None, None, None, []
     if period or store.embedder:
-        named = find_speakers(search.terms, (r[2] for r in turn_speakers(snapshot, seeds).values()))
+        named = find_speakers(search.terms, (r[2] for r in turn_speakers(snapshot, matches).values()))
         # In a vector, a speaker's name would outweigh the subject.
         subject = without_terms(text, named.terms)
         if period and names_only_a_time(subject):

@@ -7,6 +7,7 @@ turns around it fades as they grow long: a short reply leans on its question, an
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from evoca.core import index
@@ -96,7 +97,7 @@ class Query:
 
 def find_speakers(query: Sequence[Term], speakers: Iterable[str | None]) -> NamedSpeakers:
     """Those of `speakers` of whose name the query holds a word."""
-    names = {speaker: set(text_terms(speaker)) for speaker in set(speakers) if speaker}
+    names = {speaker: _name_terms(speaker) for speaker in set(speakers) if speaker}
     named = NamedSpeakers()
     for term in query:
         share = 0.5 if named.shares else 1.0
@@ -105,6 +106,11 @@ def find_speakers(query: Sequence[Term], speakers: Iterable[str | None]) -> Name
                 named.shares.setdefault(speaker, share)
                 named.terms.update(term)
     return named
+
+
+@lru_cache(maxsize=1024)
+def _name_terms(speaker: str) -> frozenset[str]:
+    return frozenset(text_terms(speaker))
 
 
 def signals(query: Query, entries: Sequence[PoolEntry]) -> dict[str, Sequence[float]]:
