@@ -91,7 +91,7 @@ def test_an_answer_from_general_knowledge_is_no_finding(scope):
 
 
 def test_the_cap_holds_across_closings_and_a_dropped_finding_stays_out(scope):
-    session = closed(scope, quirks(*"abcdefg"))
+    session = closed(scope, quirks(*"bcefgjk"))
     first = scope.review.pending()
     scope.review.reject(first[0].id, by="ana")
     scope.review.approve(first[1].id, by="ana")
@@ -108,6 +108,14 @@ def test_the_cap_holds_across_closings_and_a_dropped_finding_stays_out(scope):
 
     closed(scope, first[0].text.partition(" (Request")[0])
     assert scope.review.pending() == waiting
+
+
+def test_a_tainted_finding_takes_no_clean_ones_place(scope):
+    session = closed(scope, quirks(*"bcefg"), read=OWN_TOOL)
+    clean = kept(scope)
+    work(session, f"Root cause: {CAUSE}")
+    session.close()
+    assert len(clean) == 5 and kept(scope) == clean
 
 
 def test_a_remembered_text_is_one_finding_and_is_shown_once(scope):

@@ -103,8 +103,7 @@ class Scope(Handle):
 
     def dream(self, *, apply: bool = False) -> Dream:
         """Propose facts, intents and skills from what is new. Only `apply` changes memory."""
-        dream = dreamer.dream(self._access)
-        return dream.apply() if apply else dream
+        return dreamer.dream(self._access, apply=apply)
 
     def dreams(self, *, limit: int = 20) -> list[Dream]:
         """The latest applied dreams, newest first."""

@@ -2,7 +2,7 @@
 
 Only people's and the agent's own words are read, each turn alone and at its own trust. Untrusted
 text, tool results, notes, recalled text and earlier dreams' writes are never evidence. The one
-exception is a tainted reply, whose findings are proposed and then held for review.
+exception is a tainted reply, whose findings go to review if the dream is applied at once.
 """
 
 from collections import defaultdict, deque
@@ -23,7 +23,7 @@ from evoca.dreaming import proposals
 from evoca.dreaming.dream import Dream, Usage, has_news
 from evoca.dreaming.entities import find_merges, recurring, week_in_topics
 from evoca.dreaming.facts import FactFinder, doubts
-from evoca.dreaming.findings import find_findings
+from evoca.dreaming.findings import find_findings, is_tainted
 from evoca.dreaming.intents import IntentFinder
 from evoca.dreaming.proposals import Evidence, Proposal, ProposalKind, ProposedWrite
 from evoca.dreaming.reader import Reader
@@ -48,8 +48,8 @@ _PROPOSAL_KINDS: dict[str, ProposalKind] = {
 }
 
 
-def dream(access: Access) -> Dream:
-    """What the records since the last applied dream support. No memory is changed."""
+def dream(access: Access, *, apply: bool = False) -> Dream:
+    """What the records since the last applied dream support. Only `apply` changes memory."""
     with access.read() as snapshot:
         mark, through = bookkeeping.last_dream_position(snapshot), snapshot.head.seq
         is_due = has_news(snapshot, mark.through) or not mark.profiled
@@ -57,6 +57,7 @@ def dream(access: Access) -> Dream:
     with access.read() as snapshot:
         merges, skills = find_merges(snapshot, scan.named), find_skills(snapshot, scan.task_keys)
         found = proposals.group_into_proposals(snapshot, [*scan.proposed, *merges, *skills])
+        for_review = proposals.group_into_proposals(snapshot, scan.for_review)
         found += doubts(snapshot, mark)
         topics, rising = week_in_topics(snapshot)
         id = snapshot.new_id(DREAM_APPLIED, f"after {mark.seq} to {scan.last_input}")
@@ -65,7 +66,7 @@ def dream(access: Access) -> Dream:
     reader = scan.reader
     # A dream with nothing new leaves no trace.
     leaves_mark = is_due or scan.last_input or found
-    return Dream(
+    proposed = Dream(
         access,
         id,
         now,
@@ -81,6 +82,9 @@ def dream(access: Access) -> Dream:
         _began=mark,
         _finish=bookkeeping.dream_finish_write(id, through, reader.unread) if leaves_mark else None,
     )
+    if apply:  # the gate holds a tainted finding, so it is not proposed and no report quotes it
+        proposals.apply_proposals(access, None, for_review)
+    return proposed.apply() if apply else proposed
 
 
 def past_dreams(access: Access, limit: int) -> list[Dream]:
@@ -114,6 +118,7 @@ class _TurnScan:
         self.named: dict[str, Record] = {}
         """Each entity of a new fact, with the record that names it."""
 
+        self.for_review: list[ProposedWrite] = []
         self._by_agent: dict[str, list[int]] = defaultdict(list)
         if not mark.profiled:
             self._read_the_past()
@@ -121,7 +126,8 @@ class _TurnScan:
             self._scan_page(page)
         for session, seqs in self._by_agent.items():  # for those that were never closed
             with access.read() as snapshot:
-                self.proposed += find_findings(snapshot, session, seqs, displace=False)
+                for each in find_findings(snapshot, session, seqs, displace=False):
+                    (self.for_review if is_tainted(each) else self.proposed).append(each)
 
     def _note_agents(self, record: Record) -> None:
         if record.session and record.source.kind == "agent" and record.type in Episodes.types:

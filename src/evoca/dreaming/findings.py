@@ -29,6 +29,7 @@ from evoca.language.terms import search_words
 
 MOST_FINDINGS = 5
 
+_FIXED = 2 * DELIBERATE
 _PER_POINT = 6
 _PROMPTS_BACK = 5
 _COMPARED = 5
@@ -38,7 +39,7 @@ _COMPARED = 5
 class _Candidate:
     origin: Record
     text: str
-    importance: int
+    rank: int
     write: Write
 
 
@@ -65,19 +66,18 @@ def find_findings(
     said += [record.data["lesson"] for record in saved if record.type == REFLECTED]
     known = {record.id for record in saved}
     places: list[tuple[int, Record | _Candidate]] = [
-        (r.data["importance"] if displace and r.trust <= Trust.AGENT else DELIBERATE, r)
-        for r in earlier
+        (_rank(r.data["importance"], r.trust) if displace else _FIXED, r) for r in earlier
     ]
-    for each in sorted(candidates, key=lambda each: (-each.importance, -each.origin.seq)):
-        if sum(importance >= each.importance for importance, _ in places) >= MOST_FINDINGS:
+    for each in sorted(candidates, key=lambda each: (-each.rank, -each.origin.seq)):
+        if sum(rank >= each.rank for rank, _ in places) >= MOST_FINDINGS:
             break
         is_said = any(findings.repeats(each.text, text) for text in said)
         if not (is_said or id_of(snapshot, each.write) in known or _is_recalled(snapshot, each)):
-            places.append((each.importance, each))
+            places.append((each.rank, each))
             said.append(each.text)
     ranked = [each for _, each in sorted(places, key=lambda place: -place[0])]
     new = [each for each in ranked[:MOST_FINDINGS] if isinstance(each, _Candidate)]
-    proposed = [_proposed(snapshot, each) for each in new]
+    proposed = [_proposed(each) for each in new]
     # A retraction joins a new finding's proposal, so that neither is made without the other.
     return proposed + [
         replace(proposed[0], write=retraction_write(old.id, source=Source.operator("evoca")))
@@ -140,7 +140,7 @@ class _Exchanges:
         write = replace(
             extract_write(origin, write, text),
             session=self._session,
-            ceiling=Trust.AGENT,
+            ceiling=min(origin.trust, Trust.AGENT),
             metadata=origin.metadata or (prompt.metadata if prompt else {}),
         )
         if prompt:
@@ -148,7 +148,7 @@ class _Exchanges:
             write = replace(write, data=data, derived_from=(prompt.id, origin.id))
         if origin.trust == Trust.UNTRUSTED:  # no other session can offer the same words again
             write = replace(write, key=f"finding/{' '.join(search_words(text))}")
-        yield _Candidate(origin, text, importance, write)
+        yield _Candidate(origin, text, _rank(importance, write.ceiling), write)
 
     def _request(self, seq: int) -> tuple[Record | None, str]:
         """The last prompt before `seq` that asked for something, and its opening."""
@@ -161,13 +161,19 @@ class _Exchanges:
         return None, ""
 
 
-def _proposed(snapshot: Snapshot, candidate: _Candidate) -> ProposedWrite:
-    """A dream's report may be read by a model, so it names a tainted finding without quoting it."""
-    origin, write = candidate.origin, candidate.write
-    if origin.trust == Trust.UNTRUSTED:
-        return ProposedWrite("statement", f"finding {id_of(snapshot, write)}, to review", write, ())
-    evidence = (Evidence(origin.id, origin.at, candidate.text),)
-    return ProposedWrite("statement", f"finding: {candidate.text}", write, evidence)
+def is_tainted(proposed: ProposedWrite) -> bool:
+    """Whether a proposed finding quotes untrusted text, and so will be held."""
+    return proposed.write.ceiling == Trust.UNTRUSTED
+
+
+def _rank(importance: int, trust: Trust) -> int:
+    """A tainted finding never takes a clean one's place, and nothing takes an approved one's."""
+    return _FIXED if trust > Trust.AGENT else importance + DELIBERATE * (trust == Trust.AGENT)
+
+
+def _proposed(candidate: _Candidate) -> ProposedWrite:
+    evidence = Evidence(candidate.origin.id, candidate.origin.at, candidate.text)
+    return ProposedWrite("statement", f"finding: {candidate.text}", candidate.write, (evidence,))
 
 
 def _last(seqs: Sequence[int], before: int) -> int:
