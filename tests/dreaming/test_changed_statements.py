@@ -81,8 +81,8 @@ def test_taste_that_comes_back_holds_again(store, order):
 
 
 @pytest.mark.parametrize("days", [(1, 2), (2, 1)])
-def test_remark_is_kept_only_if_it_withdraws_a_statement(store, days):
-    scope, said = store.scope("a"), {1: "we host everything on heroku", 2: "ditched heroku"}
+def test_remark_is_kept_only_if_it_withdraws_a_statement(ana, days):
+    scope, said = ana, {1: "we host everything on heroku", 2: "ditched heroku"}
     for day in days:
         say(scope, day, said[day])
     say(scope, 3, "ditched lunch")
@@ -105,16 +105,17 @@ def test_another_speaker_or_project_ends_nothing(store):
     assert {"I love jazz", "We use Jest"} <= set(held(scope))
 
 
-def test_taking_a_change_back_restores_the_old_statement(scope, tmp_path):
-    say(scope, 1, CHAIN[0])
-    change = say(scope, 2, CHAIN[1])
-    imported(scope, tmp_path, [(3, CHAIN[2])])
-    dream = scope.dream(apply=True)
-    assert held(scope) == CHAIN[2:]
+@pytest.mark.slow
+def test_taking_a_change_back_restores_the_old_statement(ana, tmp_path):
+    say(ana, 1, CHAIN[0])
+    change = say(ana, 2, CHAIN[1])
+    imported(ana, tmp_path, [(3, CHAIN[2])])
+    dream = ana.dream(apply=True)
+    assert held(ana) == CHAIN[2:]
     dream.undo()
-    assert held(scope) == CHAIN[1:2]
-    scope.forget(change.id)
-    assert held(scope) == CHAIN[:1]
+    assert held(ana) == CHAIN[1:2]
+    ana.forget(change.id)
+    assert held(ana) == CHAIN[:1]
 
 
 def test_proposal_says_what_it_replaces_and_can_be_applied_first(store, tmp_path):

@@ -25,27 +25,29 @@ def shown(scope, prompt, **more):
     return [item.text for item in scope.context(prompt, **more).items]
 
 
-def test_job_that_was_left_is_marked_and_the_new_one_comes(scope):
-    tell(scope, "i work at gusto, im a product designer", "i quit gusto, starting at notion monday")
-    texts = shown(scope, "where do i work now")
+@pytest.mark.slow
+def test_job_that_was_left_is_marked_and_the_new_one_comes(ana):
+    tell(ana, "i work at gusto, im a product designer", "i quit gusto, starting at notion monday")
+    texts = shown(ana, "where do i work now")
     assert "i quit gusto, starting at notion monday" in texts
     old = [text for text in texts if "i work at gusto" in text]
     assert old == ["[since 2025-03-02, no longer: gusto] i work at gusto, im a product designer"]
-    [hit] = scope.recall("where do i work now", kinds=["episode"])
+    [hit] = ana.recall("where do i work now", kinds=["episode"])
     assert str(hit.superseded_at.date()) == "2025-03-02"
 
 
-def test_new_value_comes_first_and_the_old_one_is_marked(scope):
+@pytest.mark.slow
+def test_new_value_comes_first_and_the_old_one_is_marked(ana):
     old = "The backup bucket is called coldstore-a"
     new = "We switched the backup bucket over to glacier-b"
-    tell(scope, old, new)
-    hits = scope.recall("what is the backup bucket called", kinds=["episode"])
+    tell(ana, old, new)
+    hits = ana.recall("what is the backup bucket called", kinds=["episode"])
     assert [(hit.text, bool(hit.superseded_at)) for hit in hits] == [(new, False), (old, True)]
     assert all(hit.score == pytest.approx(sum(hit.explanation.values())) for hit in hits)
-    assert "coldstore-a" not in scope.context("what is the backup bucket called").text
-    past = shown(scope, "what was the backup bucket called before?")
+    assert "coldstore-a" not in ana.context("what is the backup bucket called").text
+    past = shown(ana, "what was the backup bucket called before?")
     assert {new, f"[superseded on 2025-03-02] {old}"} <= set(past)
-    with scope.session() as session:
+    with ana.session() as session:
         found = session.tools().call("recall", {"query": "backup bucket"})
     assert f"[superseded on 2025-03-02] {old}" in str(found)
 
