@@ -47,8 +47,8 @@ def dream(
     for name in names:
         try:
             if name in dreaming:
-                done = memory.scope(name).dream()
-                if apply or only or skip:
+                done = memory.scope(name).dream(apply=apply and not (only or skip))
+                if only or skip:
                     done.apply(only or None, skip=skip)
                 results.append(_fields(name, done))
                 if not wants_json() and (done.proposals or done.problems or not all_scopes):
