@@ -7,7 +7,7 @@ most important stand too, and the rest of that half goes to those that bear on t
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, zip_longest
 
 from evoca.base.text import plural
@@ -20,13 +20,16 @@ from evoca.kinds import profile
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
 from evoca.language.times import find_period
-from evoca.retrieval.context.packing import Candidate, Section
+from evoca.retrieval.context.packing import Candidate, Item, Section
 from evoca.retrieval.context.sections import Request
 from evoca.retrieval.recall.vectors import nearness
 
 _SHARE = 0.5
 _CORE, _CORE_WITH_MEANING = 0.3, 0.15
 """The part of the budget that stands. An embedder chooses better, so it is left more to fill."""
+
+_CORE_OF_SEVERAL = 0.1
+"""It is less when several people speak, since most of it is not about the one who asks."""
 
 _LEAST_SHARED = 0.15
 """A statement bears on a prompt by its words if it holds this share of them, weighed by rarity."""
@@ -48,7 +51,7 @@ def rules(request: Request) -> Section:
     total = profile.count_holding(snapshot, profile.ALWAYS_SHOWN, where) if found else 0
     return Section(
         "Rules and constraints that always apply, oldest first",
-        _dated(found),
+        _candidates(found),
         profile.RULES_SHARE,
         beyond=total - len(found),
         oldest_first=True,
@@ -63,9 +66,12 @@ def core(request: Request) -> Section:
     share = _core_share(request)
     room = int(request.budget * share)
     ranked = profile.most_important(request.snapshot, _BY_PROMPT, room, _where(request))
+    found = profile.filling(request.snapshot, ranked, room)
+    if len({record.data.get("speaker") for record in found} - {None}) > 1:
+        share = _CORE_OF_SEVERAL
     return Section(
         "Profile, oldest first",
-        _dated(profile.filling(request.snapshot, ranked, room)),
+        _candidates(found),
         share,
         oldest_first=True,
         standing=True,
@@ -82,7 +88,7 @@ def bearing_on_the_prompt(request: Request) -> Section:
     ranked = _ranked(request, request.query, room // _SHORT_STATEMENT + 1) if request.query else []
     found = profile.filling(request.snapshot, ranked, room)
     title, beyond = "Profile, on this subject", len(ranked) - len(found)
-    return Section(title, _candidates(found), share, beyond, by_day=True, capped=True)
+    return Section(title, _candidates(found), share, beyond, oldest_first=True, capped=True)
 
 
 def _where(request: Request) -> Where | None:
@@ -118,14 +124,12 @@ def _candidates(found: Sequence[Record]) -> list[Candidate]:
     for record in found:
         text, speaker = record.data["text"], record.data.get("speaker")
         text = f"{speaker}: {text}" if speaker and speaker != record.source.name else text
-        candidates.append(Candidate.of(record, "statement", text))
+        item, remark = Item.of(record, "statement", text), partial(_when_said, record.at)
+        candidates.append(Candidate(item, remark, seq=record.seq))
     return candidates
 
 
-def _dated(found: Sequence[Record]) -> list[Candidate]:
-    """For a list with no days. A model would count "since January" from today."""
-    return [replace(each, remark=partial(_when_said, each.item.at)) for each in _candidates(found)]
-
-
+@lru_cache(maxsize=2_000)  # the standing statements are read again for every prompt
 def _when_said(at: datetime, shown: str) -> str:
+    """A list has no days, and a model would count "since January" from today."""
     return f"said {at.date()}" if find_period(shown, at) else ""
