@@ -165,7 +165,7 @@ def test_forgetting_a_request_erases_its_finding(memory, target, ana):
 def test_a_dream_takes_findings_from_a_session_that_was_never_closed(scope):
     work(scope.session(), read=OWN_TOOL)
     work(scope.session(), quirks("sync"))
-    dream = scope.dream(apply=True)
+    dream = scope.dream().apply()
     assert kept(scope) == [CAUSE] and len(scope.review.pending()) == 1
     assert "toCsv" in dream.report and "sync" not in dream.report
     dream.undo()

@@ -103,7 +103,8 @@ class Scope(Handle):
 
     def dream(self, *, apply: bool = False) -> Dream:
         """Propose facts, intents and skills from what is new. Only `apply` changes memory."""
-        return dreamer.dream(self._access, apply=apply)
+        dream = dreamer.dream(self._access)
+        return dream.apply() if apply else dream
 
     def dreams(self, *, limit: int = 20) -> list[Dream]:
         """The latest applied dreams, newest first."""

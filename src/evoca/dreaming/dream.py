@@ -1,6 +1,6 @@
 """A dream: what it read, what it proposes, its report, and the way to apply or undo it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -116,6 +116,9 @@ class Dream:
     warnings: list[str] = field(default_factory=list)
     """What a person should mend, such as more rules than a context can hold."""
 
+    _for_review: Sequence[Proposal] = ()
+    """Tainted findings. The gate holds them, so they are not proposed and no report quotes them."""
+
     _began: DreamPosition | None = None
     """Where the last dream ended. A dream that is read back from the ledger has none."""
 
@@ -140,6 +143,7 @@ class Dream:
         updated |= {p.id: p for p in proposals.apply_proposals(self._access, self.id, chosen)}
         self.proposals = [updated.get(p.id, p) if p._writes else p for p in self.proposals]
         if self._finish and self._began and not self._undecided():
+            proposals.apply_proposals(self._access, None, self._for_review)
             with self._access.transaction() as tx:
                 # The new facts may have settled a doubt, or raised one.
                 changes = [proposal for proposal in self.proposals if proposal._writes]

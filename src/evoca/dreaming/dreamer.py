@@ -48,8 +48,8 @@ _PROPOSAL_KINDS: dict[str, ProposalKind] = {
 }
 
 
-def dream(access: Access, *, apply: bool = False) -> Dream:
-    """What the records since the last applied dream support. Only `apply` changes memory."""
+def dream(access: Access) -> Dream:
+    """What the records since the last applied dream support. No memory is changed."""
     with access.read() as snapshot:
         mark, through = bookkeeping.last_dream_position(snapshot), snapshot.head.seq
         is_due = has_news(snapshot, mark.through) or not mark.profiled
@@ -66,7 +66,7 @@ def dream(access: Access, *, apply: bool = False) -> Dream:
     reader = scan.reader
     # A dream with nothing new leaves no trace.
     leaves_mark = is_due or scan.last_input or found
-    proposed = Dream(
+    return Dream(
         access,
         id,
         now,
@@ -79,12 +79,10 @@ def dream(access: Access, *, apply: bool = False) -> Dream:
         problems=reader.problems,
         usage=Usage(reader.calls, reader.input_tokens, reader.output_tokens),
         warnings=warnings,
+        _for_review=for_review,
         _began=mark,
         _finish=bookkeeping.dream_finish_write(id, through, reader.unread) if leaves_mark else None,
     )
-    if apply:  # the gate holds a tainted finding, so it is not proposed and no report quotes it
-        proposals.apply_proposals(access, None, for_review)
-    return proposed.apply() if apply else proposed
 
 
 def past_dreams(access: Access, limit: int) -> list[Dream]:
