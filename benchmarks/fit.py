@@ -2,7 +2,8 @@
 
 The weights maximise the likelihood of each question's evidence under a softmax over its candidates.
 It prints them for `retrieval/recall/search.py`, with recall@10 when each conversation is ranked by
-weights that were fitted without it, and when each whole folder is.
+weights that were fitted without it, and when each whole folder is. Those in use were fitted on
+LoCoMo and BEAM and, for no embedder, on LoCoMo as `benchmarks.bursts` splits it too.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""mem0's side of the comparisons: `python benchmarks/mem0_side.py TRANSCRIPT...`.
+"""mem0's side of the comparisons: `python -m benchmarks.mem0_side TRANSCRIPT...`.
 
 Run it in an environment of its own that has mem0ai, fastembed, spacy and en_core_web_sm. It uses
 hybrid search, MiniLM, a local Qdrant and `infer=False`, and prints its figures as JSON.

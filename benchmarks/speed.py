@@ -71,7 +71,7 @@ def queries_in(folder: Path) -> list[str]:
 
 def against_mem0(arguments: argparse.Namespace, scratch: Path) -> None:
     transcript = min(arguments.folder.glob("*.jsonl"))
-    side = [arguments.mem0_python, str(Path(__file__).with_name("mem0_side.py")), str(transcript)]
+    side = [arguments.mem0_python, "-m", "benchmarks.mem0_side", str(transcript)]
     env = os.environ | {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(scratch)}
     output = subprocess.run(side, env=env, stdout=subprocess.PIPE, check=True).stdout
     theirs, turns = json.loads(output.splitlines()[-1]), read_lines(transcript)

@@ -13,15 +13,15 @@ OLD = "Yesterday we had a talk about the book cover"
 
 
 @pytest.fixture
-def diary(scope):
+def diary(ana):
     """The clock stands at 15 June 2026."""
-    scope.session("old").add(OLD, at="2025-11-02")
-    scope.session("spring").add("We chose oak for the kitchen floor", at="2026-03-09")
+    ana.session("old").add(OLD, at="2025-11-02")
+    ana.session("spring").add("We chose oak for the kitchen floor", at="2026-03-09")
     for name, lines in SUBJECTS.items():
         for line in ("Hi!", *lines, "Thanks, sounds great!"):
-            scope.session(name).add(line, at="2026-06-14T10:00Z", speaker="Ana")
-    scope.session("web").add("A page about cheap flights", at="2026-06-14T10:00Z", source=PAGE)
-    return scope
+            ana.session(name).add(line, at="2026-06-14T10:00Z", speaker="Ana")
+    ana.session("web").add("A page about cheap flights", at="2026-06-14T10:00Z", source=PAGE)
+    return ana
 
 
 def relevant(hits):
@@ -44,11 +44,11 @@ def test_period_is_told_by_its_informative_turns(diary):
     assert about & (said | {OLD}) == set(SUBJECTS["garden"])
 
 
-def test_named_speaker_leads_and_later_word_of_the_period_counts(scope):
-    scope.session("s").add("The roof needs new slates", at="2026-03-03", speaker="Ana")
-    scope.session("s").add("I sold my old blue van to a baker", at="2026-03-03", speaker="Ben")
-    scope.remember("On March 3 the boiler failed", at="2026-04-20")
-    assert texts(scope.recall("What did Ana say on March 3?"))[:2] == [
+def test_named_speaker_leads_and_later_word_of_the_period_counts(ana):
+    ana.session("s").add("The roof needs new slates", at="2026-03-03", speaker="Ana")
+    ana.session("s").add("I sold my old blue van to a baker", at="2026-03-03", speaker="Ben")
+    ana.remember("On March 3 the boiler failed", at="2026-04-20")
+    assert texts(ana.recall("What did Ana say on March 3?"))[:2] == [
         "The roof needs new slates",
         "On March 3 the boiler failed",
     ]

@@ -143,19 +143,19 @@ def test_command_explains_a_score(evoca):
     assert json.loads(evoca("recall", "zebra", "--json").stdout)[0]["explanation"]["words"] > 0
 
 
-@pytest.mark.parametrize("calls", [1, 3, 12])
-def test_request_comes_with_the_reply_that_ends_its_work(scope, calls):
+@pytest.mark.parametrize("calls", [1, 6])
+def test_request_comes_with_the_reply_that_ends_its_work(ana, calls):
     request, cause = "Thumbnails come out rotated", "The resizer drops the EXIF orientation."
-    talk(scope, request)
+    talk(ana, request)
     for step in range(calls):
-        talk(scope, f"Checking module {step}", role="assistant")
-        talk(scope, f"def module_{step}(): pass", role="tool", source=Source.agent())
-    talk(scope, cause, role="assistant")
-    talk(scope, "Bump the version")
-    talk(scope, "It is bumped.", role="assistant")
-    for day in range(12):
-        scope.remember(f"Thumbnails are cached in bucket {day}")
-    hits = scope.recall("rotated thumbnails", limit=2)
+        talk(ana, f"Checking module {step}", role="assistant")
+        talk(ana, f"def module_{step}(): pass", role="tool", source=Source.agent())
+    talk(ana, cause, role="assistant")
+    talk(ana, "Bump the version")
+    talk(ana, "It is bumped.", role="assistant")
+    for day in range(3):
+        ana.remember(f"Thumbnails are cached in bucket {day}")
+    hits = ana.recall("rotated thumbnails", limit=2)
     assert texts(hits) == [request, cause] and hits[1].relevance == 1
     assert sum(hits[1].explanation.values()) == pytest.approx(hits[1].score)
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from evoca import Memory
+
 CHORES = [
     "Buy a new filter for the kettle",
     "Take the bins out early on Monday",
@@ -42,6 +44,30 @@ def test_fact_that_shares_a_stray_word_is_not_relevant(scope):
     scope.facts.add("Ana", "lives_in", "New York")
     assert 0 < best(scope, HAIKU) < 0.35
     assert best(scope, "Where does Ana live?") > 0.9
+
+
+class Pets:
+    """Knows one subject, and keeps the queries that it is given."""
+
+    def __init__(self):
+        self.queries = []
+
+    def embed(self, texts):
+        return [[1, 0] if "dog" in text or "puppy" in text else [0, 1] for text in texts]
+
+    def embed_query(self, text):
+        self.queries.append(text)
+        return self.embed([text])[0]
+
+
+def test_meaning_makes_relevant_and_a_context_embeds_its_query_once():
+    with Memory(":memory:", embedder=(pets := Pets())) as memory:
+        scope = memory.scope("ana")
+        for chore in CHORES:
+            scope.remember(chore)
+        assert "Rex" in scope.context("puppy", untrusted_share=0.2).text
+        assert pets.queries == ["puppy"]
+        assert best(scope, "puppy") == 1
 
 
 def test_command_gives_relevance(evoca):

@@ -258,11 +258,13 @@ def _episodes(request: Request, title: str, partitions: list[int]) -> Section:
 def _with_repeats(found: list[Record]) -> list[list[Record]]:
     """Each record, with the lower-ranked ones that say the same thing."""
     times = Counter(record.data["text"] for record in found)
+    repeated = {r.data["text"]: r.at for r in found if times[r.data["text"]] > 1}
+    # "Yesterday" is another day each time that it is said.
+    dated = {text for text, at in repeated.items() if find_period(text[:2000], at)}
     groups: dict[object, list[Record]] = {}
     for record in found:
         text = record.data["text"]
-        # "Yesterday" is another day each time that it is said.
-        day = record.at.date() if times[text] > 1 and find_period(text[:2000], record.at) else None
+        day = record.at.date() if text in dated else None
         groups.setdefault((text, record.data.get("speaker"), record.source, day), []).append(record)
     return list(groups.values())
 

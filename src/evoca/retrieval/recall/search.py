@@ -44,25 +44,25 @@ _Lifts: TypeAlias = dict[PoolEntry, dict[str, float]]
 
 KEYWORDS = Signals(
     words=2.3,
-    coverage=1.6,
-    several=1.0,
-    question=1.8,
+    coverage=1.5,
+    several=0.8,
+    question=1.9,
     before=0.9,
-    around=1.4,
-    reply=2.1,
-    session=2.0,
-    session_best=2.1,
+    around=1.3,
+    reply=2.0,
+    session=2.1,
+    session_best=1.9,
     speaker=2.3,
-    own_words=2.8,
-    summary=2.5,
-    date=5.3,
+    own_words=2.9,
+    summary=2.4,
+    date=5.1,
     answer_type=1.2,
     first_person=0.4,
-    statement=0.3,
-    substance=0.6,
-    length=5.9,
-    brevity=2.5,
-    opening=0.6,
+    statement=0.2,
+    substance=0.5,
+    length=5.8,
+    brevity=2.2,
+    opening=0.5,
     recent=0.2,
 )
 """What each signal is worth with no embedder. `python -m benchmarks.fit` fits the weights."""
@@ -178,7 +178,9 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
 
     named, told, near, nearest = None, None, None, []
     if period or store.embedder:
-        named = find_speakers(search.terms, (r[2] for r in turn_speakers(snapshot, matches).values()))
+        named = find_speakers(
+            search.terms, (r[2] for r in turn_speakers(snapshot, matches).values())
+        )
         # In a vector, a speaker's name would outweigh the subject.
         subject = without_terms(text, named.terms)
         if period and names_only_a_time(subject):
