@@ -28,7 +28,7 @@ class PoolEntry:
     session: str | None
     role: str | None
     speaker: str | None
-    shortness: float
+    shortness: float = field(init=False)
     """Near 1 for a line of chat, and near 0 for an essay."""
 
     points: dict[str, float] = field(default_factory=dict)
@@ -44,6 +44,9 @@ class PoolEntry:
 
     request: "PoolEntry | None" = None
     """The entry whose `reply` it is."""
+
+    def __post_init__(self) -> None:
+        self.shortness = 1 / (1 + (self.length / SHORT_TURN) ** 2)
 
 
 def gather(
@@ -92,7 +95,7 @@ def _add(
             snapshot.scope,
             snapshot.sql.packed(new),
         ):
-            entries[row[0]] = PoolEntry(*row, shortness=1 / (1 + (row[3] / SHORT_TURN) ** 2))
+            entries[row[0]] = PoolEntry(*row)
     for run in runs:
         for earlier, later in pairwise(map(entries.get, run)):
             if earlier and later:
@@ -142,5 +145,5 @@ def _replies(
         snapshot.scope,
         snapshot.sql.packed(working.values()),
     )
-    last = dict(rows)
+    last: dict[int, int] = dict(rows)
     return {request: last[seq] for request, seq in working.items() if last[seq]}
