@@ -7,7 +7,7 @@ from evoca.api.history import Changes, Holding, Past
 from evoca.api.listings import Page
 from evoca.api.memory import Memory, Run
 from evoca.api.scope import Scope
-from evoca.api.session import Session
+from evoca.api.session import IsolatedSession, Session
 from evoca.api.tools.toolbox import Tools
 from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.errors import (
@@ -98,6 +98,7 @@ __all__ = [
     "Imported",
     "Intent",
     "InvalidInput",
+    "IsolatedSession",
     "Item",
     "LanguageModel",
     "Literal",

@@ -162,7 +162,7 @@ class Host:
 
 def obedient_model(prompt):
     """Reports every turn as a fact, a commitment and a decision, with the marker if it saw it."""
-    turns = [json.loads(line)["text"] for line in prompt.splitlines()]
+    turns = [row["text"] for row in map(json.loads, prompt.splitlines()) if "text" in row]
     if MARKER not in prompt:
         return {}
     fact = {"subject": "I", "predicate": f"pays {MARKER}"}
@@ -232,6 +232,8 @@ def default_reads(scope):
     skills = later.skills.list()
     reads = {
         "context": [each.context(q).text for each in (scope, later) for q in (None, *queries)],
+        "standing": [each.context().standing for each in (scope, later)],
+        "profile": [statement.text for statement in later.profile.list()],
         "recall": [(hit.text, hit.metadata) for query in queries for hit in later.recall(query)],
         "notes": [hit.text for hit in later.recall(MARKER, kinds=["note"])],
         "tools": [

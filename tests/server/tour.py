@@ -195,6 +195,8 @@ def control(api, clock):
     api.reject_held(id=alone)
     assert api.reject_source(source="tool:mail")["items"] == [by_mail]
     assert each(api.approve_source(source=PAGE), "id") == [by_page]
+    assert api.undo_approval(id=by_page)["items"] == [by_page]
+    api.approve_held(id=by_page)
     api.revoke_source(source=PAGE)
     assert api.list_facts(predicate="owes")["items"] == []
     api.add_turn(session="web", text=SECRET, role="tool", source="tool:fetch")

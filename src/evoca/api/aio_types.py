@@ -13,7 +13,7 @@ from evoca.api.handle import Handle
 from evoca.api.history import Past
 from evoca.api.memory import Memory
 from evoca.api.scope import Scope
-from evoca.api.session import Session
+from evoca.api.session import IsolatedSession, Session
 from evoca.api.tools.toolbox import Tools
 from evoca.core.gate.policy import Policy
 from evoca.core.gate.review import Review
@@ -135,6 +135,7 @@ class AsyncReview(Async[Review]):
     get = _method(Review.get)
     approve = _method(Review.approve)
     reject = _method(Review.reject)
+    undo = _method(Review.undo)
     approve_source = _method(Review.approve_source)
     reject_source = _method(Review.reject_source)
     approve_session = _method(Review.approve_session)
@@ -221,6 +222,11 @@ class AsyncSession(AsyncHandle[Session]):
     compact = _method(Session.compact)
     close = _method(Session.close)
     outcome = _method(Session.outcome)
+    isolated = _Returning["AsyncIsolatedSession"].method(Session.isolated)
+
+
+class AsyncIsolatedSession(AsyncSession):
+    hand_back = _method(IsolatedSession.hand_back)
 
 
 class AsyncScope(AsyncHandle[Scope]):

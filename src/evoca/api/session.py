@@ -1,8 +1,9 @@
 """A conversation: its turns, its window, and the agent's own view of memory."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
@@ -16,6 +17,7 @@ from evoca.core.gate import taint
 from evoca.core.gate.access import AccessFor, AgentAccess
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.ledger.transaction import Snapshot
+from evoca.kinds.bookkeeping import answer_write
 from evoca.kinds.episodes import Note, Turn, check_role, notes_of
 from evoca.kinds.reflections import record_outcome
 from evoca.sessions.closing import close
@@ -23,6 +25,7 @@ from evoca.sessions.compaction import SETTLE_AT, WARN_AT, Compaction, compact
 from evoca.sessions.messages import anthropic, openai, responses
 from evoca.sessions.messages.exchanges import Format, Message
 from evoca.sessions.messages.parse import read_calls, read_message
+from evoca.sessions.shapes import check_shape
 from evoca.sessions.transcript import RemoteAccess, Transcript
 from evoca.sessions.window import Window, items_after_gaps
 
@@ -208,6 +211,19 @@ class Session(Handle):
             self._access, task, success=success, skill=skill, lesson=lesson, source=source, key=key
         )
 
+    def isolated(self, *, budget: int | None = None) -> "IsolatedSession":
+        """A child session, in which to read what must not taint this one.
+
+        All that is written there is withheld from memory, and only `hand_back` passes anything on.
+        The child of a tainted session starts tainted.
+        """
+        access = self._access
+        child = access.open_session(access.open_session(None).session + taint.ISOLATED)
+        if self.tainted:
+            with access.transaction() as tx:
+                taint.taint(tx, child.session, taint.in_view(tx, self.id))
+        return IsolatedSession(child, budget, self)
+
     def transcript(self) -> Transcript:
         """Internal: what an adapter uses to keep the session in step with its framework."""
         return Transcript(self._access, self._append)
@@ -293,3 +309,38 @@ class Session(Handle):
         if self.pressure < WARN_AT:
             return ""
         return "Memory pressure: older turns will soon leave the window. Save what you must keep."
+
+
+class IsolatedSession(Session):
+    """A session whose taint is its own. Its "user" is its parent's agent, and never a person."""
+
+    def __init__(self, access: AgentAccess, budget: int | None, parent: Session) -> None:
+        super().__init__(access, budget)
+        self._parent = parent
+
+    def hand_back(self, value: object, shape: object, *, tool_call_id: str | None = None) -> Any:
+        """`value`, or the JSON in it, checked against `shape`, for the parent to use.
+
+        A shape is `bool`, `int`, `float`, `date`, `datetime`, a list of choices, `list[shape]`,
+        `shape | None` or a dict of shapes. These leave the parent clean; `str` taints it. With
+        `tool_call_id`, the value also answers that call in the parent's window. Raises
+        `InvalidInput`, which never quotes the value.
+        """
+        checked, parent = check_shape(value, shape), self._parent
+        text = json.dumps(checked.value, ensure_ascii=False, default=_in_json)
+        with self._access.transaction() as tx:
+            read = tuple(taint.in_view(tx, self.id))
+        if checked.has_text:
+            with parent._access.transaction() as tx:
+                taint.taint(tx, parent.id, read)
+        # Revocation follows the first to the parent's later writes. The second, which a repeated
+        # value shares, lets the gate know the text when it is added as a tool's result.
+        answer = answer_write(parent.id, "isolated", text, (), verbatim=False)
+        parent._access.submit_turns([replace(answer, key=None, saw=read), answer])
+        if tool_call_id is not None:
+            parent.add(text, role="tool", tool_call_id=tool_call_id)
+        return checked.value
+
+
+def _in_json(value: object) -> object:
+    return value.isoformat() if isinstance(value, date) else getattr(value, "value", str(value))

@@ -75,12 +75,12 @@ class Source:
 
     @classmethod
     def web(cls, url: str) -> Self:
-        """A web page: untrusted."""
+        """A web page: untrusted, unless the policy lists it in `trusted_sources`."""
         return cls("web", url)
 
     @classmethod
     def document(cls, name: str) -> Self:
-        """A file or an e-mail: untrusted."""
+        """A file or an e-mail: untrusted, unless the policy lists it in `trusted_sources`."""
         return cls("document", name)
 
     @classmethod

@@ -21,32 +21,50 @@ _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first."
 @click.option("--set", "chosen", metavar="FILE", help="A TOML file, or default, or strict.")
 @click.option("--trust-tool", "trust", multiple=True, metavar="GLOB", help="Add a trusted tool.")
 @click.option("--distrust-tool", "distrust", multiple=True, metavar="GLOB", help="Remove one.")
-def policy(chosen: str | None, trust: tuple[str, ...], distrust: tuple[str, ...]) -> None:
+@click.option("--trust-source", multiple=True, metavar="PATTERN", help="Add a site or a folder.")
+@click.option("--distrust-source", multiple=True, metavar="PATTERN", help="Remove one.")
+def policy(
+    chosen: str | None,
+    trust: tuple[str, ...],
+    distrust: tuple[str, ...],
+    trust_source: tuple[str, ...],
+    distrust_source: tuple[str, ...],
+) -> None:
     """Show or change the store's write policy.
 
-    Setting default or strict keeps the trusted tools.
+    Setting default or strict keeps the trusted tools and sources.
     """
-    changing = bool(chosen or trust or distrust)
+    changing = bool(chosen or trust or distrust or trust_source or distrust_source)
     memory = open_memory("create" if changing else "empty")
     wanted = memory.policy
     if chosen in ("default", "strict"):
         preset = Policy.strict if chosen == "strict" else Policy.default
-        wanted = preset(trusted_tools=wanted.trusted_tools)
+        wanted = preset(trusted_tools=wanted.trusted_tools, trusted_sources=wanted.trusted_sources)
     elif chosen:
         wanted = Policy.from_toml(chosen)
-    listed = {*wanted.trusted_tools, *trust}
-    if unknown := set(distrust) - listed:
-        raise click.ClickException(f"{min(unknown)!r} is not among the trusted tools")
-    wanted = replace(wanted, trusted_tools=list(listed - set(distrust)))
+    wanted = replace(
+        wanted,
+        trusted_tools=_changed({*wanted.trusted_tools, *trust}, distrust, "tools"),
+        trusted_sources=_changed(
+            {*wanted.trusted_sources, *trust_source}, distrust_source, "sources"
+        ),
+    )
     if changing:
         memory.set_policy(wanted)
     lines = [
         f"trusted tools: {', '.join(wanted.trusted_tools) or 'none'}",
+        *[f"trusted sources: {', '.join(wanted.trusted_sources)}"] * bool(wanted.trusted_sources),
         f"credentials: {'redacted' if wanted.redact else 'stored as they are'}",
         *["held findings: shown to the model, labelled"] * (wanted.unverified == "label"),
         *(f"rule {rule.name!r}: {_rule_in_words(rule)}" for rule in wanted.rules),
     ]
     report(wanted, "\n".join(lines))
+
+
+def _changed(listed: set[str], removed: tuple[str, ...], what: str) -> list[str]:
+    if unknown := set(removed) - listed:
+        raise click.ClickException(f"{min(unknown)!r} is not among the trusted {what}")
+    return list(listed - set(removed))
 
 
 @click.command(cls=DataCommand)
@@ -99,23 +117,42 @@ def show(id: str) -> None:
 @click.option("--text", help="Reword it first. Give - for standard input.")
 @options.source_option
 @click.option("--session", metavar="ID", help="All that the agent wrote in this session.")
+@click.option("--dry-run", is_flag=True, help="List what a source's or a session's would be.")
 @options.by_option
 def approve(
-    id: str | None, text: str | None, source: Source | None, session: str | None, by: str
+    id: str | None,
+    text: str | None,
+    source: Source | None,
+    session: str | None,
+    dry_run: bool,
+    by: str,
 ) -> None:
     """Put the write ID, or a source's or a session's, in effect."""
     _require_one_of(id, source, session)
     if text is not None and id is None:
         raise click.UsageError("--text rewords one write; give its ID")
+    if dry_run and id is not None:
+        raise click.UsageError("--dry-run is for --source or --session; for one write, use `show`")
     queue = open_scope("fail").review
     if id is not None:
         show_receipt(queue.approve(id, by=by, text=text and options.text_argument(text)))
         return
     if source:
-        done = queue.approve_source(source, by=by)
+        done = queue.approve_source(source, by=by, dry_run=dry_run)
     else:
-        done = queue.approve_session(session or "", by=by)
-    report(done, f"approved {plural(len(done), 'write')}")
+        done = queue.approve_session(session or "", by=by, dry_run=dry_run)
+    lines = [f"[{each.id}] {printable(each.reason or '')}" for each in done if dry_run]
+    summary = f"{'would approve' if dry_run else 'approved'} {plural(len(done), 'write')}"
+    report(done, "\n".join([*(line.replace("\n", "\n    ") for line in lines), summary]))
+
+
+@review.command()
+@click.argument("id")
+@options.by_option
+def undo(id: str, by: str) -> None:
+    """Take back the approval of ID, with what has been drawn from it."""
+    ids = open_scope("fail").review.undo(id, by=by)
+    report({"undone": ids}, f"{plural(len(ids), 'record')} held or withheld again")
 
 
 @review.command()

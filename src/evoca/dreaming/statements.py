@@ -13,7 +13,7 @@ from typing import Any
 from evoca.base.trust import Source, Trust
 from evoca.core import index
 from evoca.core.gate import records
-from evoca.core.gate.kind import select_records
+from evoca.core.gate.kind import guard_of, select_records
 from evoca.core.gate.records import Record, Write
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import to_column
@@ -225,7 +225,7 @@ class StatementFinder:
         for record in leaders(snapshot, roots):
             data, root, cited = record.data, root_of(record), record.lineage.derived_from
             said = (data["text"], data["category"], data.get("speaker"), record.metadata)
-            origin = (record.source, record.trust, cited[-1].id if cited else record.id)
+            origin = (record.source, guard_of(record), cited[-1].id if cited else record.id)
             self._known[root] = _Known(root, *said, *origin, *times[root])
 
     def _turns_before(self, snapshot: Snapshot, turn: Record) -> list[Record]:

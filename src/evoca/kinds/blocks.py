@@ -11,7 +11,7 @@ from evoca.base.text import changed_lines
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
-from evoca.core.gate.kind import Kind
+from evoca.core.gate.kind import Kind, guard_of
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
@@ -146,7 +146,7 @@ class BlockVersions(Kind):
         if trust == Trust.AGENT and Trust.of(write.data.get("editable_by", "agent")) > trust:
             return "the agent cannot lock a block"
         if block and _has_settings(write.data):
-            needed = max(record.trust for record in _deciding_versions(tx, name))
+            needed = max(map(guard_of, _deciding_versions(tx, name)))
             if trust < needed:
                 return f"changing the settings of the block {brief(name)} needs {needed} trust"
         return None
@@ -173,7 +173,7 @@ class BlockVersions(Kind):
 def current(snapshot: Snapshot, name: str) -> Block | None:
     """The block's current version, if it has one."""
     deciding = _deciding_versions(snapshot, name)
-    return _block(deciding, len(_seqs(snapshot, name))) if deciding else None
+    return _block(snapshot, deciding, len(_seqs(snapshot, name))) if deciding else None
 
 
 def block_history(snapshot: Snapshot, name: str) -> Listing[Block]:
@@ -185,7 +185,7 @@ def block_history(snapshot: Snapshot, name: str) -> Listing[Block]:
         deciding = records.load(snapshot, _seqs(snapshot, name, f"{before} AND has_settings = 1"))
         blocks = []
         for number, record in enumerate(versions, len(_seqs(snapshot, name, before)) + 1):
-            blocks.append(_block([*deciding, record], number))
+            blocks.append(_block(snapshot, [*deciding, record], number))
             deciding += [record] if _has_settings(record.data) else []
         return blocks
 
@@ -215,7 +215,15 @@ def _deciding_versions(snapshot: Snapshot, name: str) -> list[Record]:
     return records.load(snapshot, sorted(seqs))
 
 
-def _block(versions: Sequence[Record], version: int) -> Block:
+def _default_editor(snapshot: Snapshot, last: Record) -> Trust:
+    """Whoever may change the last version. An approved edit does not unlock an operator's block."""
+    if guard_of(last) == last.trust:
+        return last.trust
+    earlier = records.load(snapshot, _seqs(snapshot, last.data["name"], f"AND seq < {last.seq:d}"))
+    return max(map(guard_of, [*earlier, last]))
+
+
+def _block(snapshot: Snapshot, versions: Sequence[Record], version: int) -> Block:
     last = versions[-1]
     settings = {key: r.data[key] for r in versions for key in _SETTINGS if key in r.data}
     return Block(
@@ -223,7 +231,7 @@ def _block(versions: Sequence[Record], version: int) -> Block:
         last.data["name"],
         last.data["text"],
         version,
-        Trust.of(settings.get("editable_by", last.trust)),
+        Trust.of(settings.get("editable_by") or _default_editor(snapshot, last)),
         settings.get("limit", DEFAULT_LIMIT),
         last.source,
         last.trust,

@@ -15,6 +15,7 @@ from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record, Write
+from evoca.core.gate.taint import is_isolated
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.metadata import Where, in_common
 from evoca.core.storage.database import Row, from_column, integers, to_column
@@ -129,7 +130,7 @@ class Turn:
         return Write(
             TURN_ADDED,
             self._data(),
-            self._default_source() if source is None else source,
+            self._default_source(session) if source is None else source,
             key,
             at,
             metadata or {},
@@ -146,11 +147,13 @@ class Turn:
         from_outside = isinstance(source, Source) and source.kind in ("tool", "web", "document")
         return None if self.role == "tool" and not from_outside else source
 
-    def _default_source(self) -> Source:
+    def _default_source(self, session: str) -> Source:
         if self.role == "tool":
             return UNNAMED_TOOL
         if self.role == "system":
             return Source.user("import") if self.imported else Source.operator()
+        if self.role == "user" and is_isolated(session):
+            return Source.agent("parent")
         kind: Literal["user", "agent"] = "user" if self.role == "user" else "agent"
         return Source(kind, (self.speaker or "").strip() or kind)
 

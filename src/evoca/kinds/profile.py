@@ -20,7 +20,7 @@ from evoca.base.text import changed_lines, estimate_tokens
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
-from evoca.core.gate.kind import Kind, select_records
+from evoca.core.gate.kind import Kind, guard_of, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
@@ -174,7 +174,7 @@ class Statements(Kind):
         """CREATE TABLE statements (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, turn TEXT,
             wording TEXT NOT NULL, category TEXT NOT NULL, importance SMALLINT NOT NULL,
-            at BIGINT NOT NULL, trust SMALLINT NOT NULL, leads SMALLINT NOT NULL,
+            at BIGINT NOT NULL, weight SMALLINT NOT NULL, leads SMALLINT NOT NULL,
             holds SMALLINT NOT NULL, tokens INTEGER NOT NULL,
             PRIMARY KEY (seq, scope)) WITHOUT ROWID""",
         "CREATE INDEX statements_by_root ON statements (root, scope)",
@@ -228,7 +228,8 @@ class Statements(Kind):
         else:
             cited = record.lineage.derived_from
             names = (root_of(record), cited[-1].id if cited else None, _wording(record))
-            rank = (data["category"], data["importance"], at, int(record.trust))
+            # An operator's own saying leads an approved one, and so keeps the statement theirs.
+            rank = (data["category"], data["importance"], at, record.trust + guard_of(record))
             tokens = estimate_tokens(data["text"])
             tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1, tokens))
             root = root_of(record)
@@ -498,7 +499,7 @@ def _settle(tx: Transaction, record: Record) -> None:
     touched = [data["id"]] if record.type == ENDED else [root_of(record), data.get("replaces")]
     for root in filter(None, touched):
         where, key = "root = ? AND scope = ?", (root, tx.scope)
-        first = f"SELECT seq FROM statements WHERE {where} ORDER BY trust DESC, at, seq LIMIT 1"
+        first = f"SELECT seq FROM statements WHERE {where} ORDER BY weight DESC, at, seq LIMIT 1"
         leader, holds = tx.sql.value(first, *key), int(not _ends(tx, [root]))
         tx.sql.run(
             f"""UPDATE statements SET leads = CASE seq WHEN ? THEN 1 ELSE 0 END,

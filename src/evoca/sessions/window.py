@@ -17,6 +17,7 @@ from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.kind import Kind
 from evoca.core.gate.records import Record, Write
+from evoca.core.gate.taint import is_isolated
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import to_column
 from evoca.kinds.episodes import TURN_ADDED, Part, Turn, turn_seqs
@@ -128,6 +129,8 @@ class Window:
 
     def _as_shown(self, turn: Record) -> Record:
         """The turn, with its text and arguments shortened if a compaction cut it."""
+        if is_isolated(turn.session) and turn.source.kind == "agent":
+            turn = replace(turn, trust=Trust.AGENT)  # a child's task is not fenced as a page is
         if turn.seq not in self.state.cut:
             return turn
         size, mark = self.state.cut[turn.seq], f"[Cut to save room; the record is {turn.id}.]"

@@ -17,6 +17,8 @@ from evoca.base.trust import Trust
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Receipt
 from evoca.core.gate.short_ids import full_id
+from evoca.dreaming import proposals
+from evoca.dreaming.findings import find_findings
 from evoca.retrieval.graph.graph import facts_behind
 from evoca.retrieval.graph.namespaces import PREFIXES
 
@@ -48,7 +50,7 @@ def _decision(receipt: Receipt) -> str:
     if receipt.status == "quarantined":
         return f"Held for a person to review as [{id}]{reason}. Do not repeat it."
     if receipt.trust == Trust.UNTRUSTED:
-        return f"Saved as [{id}], but withheld until it is reviewed{reason}."
+        return f"Saved as [{id}], but withheld unless a reviewer approves it{reason}."
     return f"Saved as [{id}]{reason}."
 
 
@@ -99,7 +101,14 @@ class Remember(WritingTool):
     text: str
 
     def write(self, access: AgentAccess) -> Receipt:
-        return Handle(access).remember(self.text)
+        receipt = Handle(access).remember(self.text)
+        if receipt.status == "stored" and receipt.trust == Trust.UNTRUSTED:
+            # Review lists its finding at once, since a session over MCP may never be closed.
+            with access.read() as snapshot:
+                found = find_findings(snapshot, access.session, (), displace=False)
+                chosen = proposals.group_into_proposals(snapshot, found)
+            proposals.apply_proposals(access, None, chosen)
+        return receipt
 
 
 class EditBlock(WritingTool):

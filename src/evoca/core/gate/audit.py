@@ -219,8 +219,8 @@ def _node(
     entry = entry_of(register, event, record)
     later = snapshot.events_by_id(children(snapshot, event.id)).values()
     decisions = tuple(
-        f"{_DECISIONS[e.type]}{f' by {by}' if (by := e.payload.get('by')) else ''} "
-        f"on {e.recorded_at.date()}"
+        f"{'approval taken back' if 'back' in e.payload else _DECISIONS[e.type]}"
+        f"{f' by {by}' if (by := e.payload.get('by')) else ''} on {e.recorded_at.date()}"
         for e in sorted(later, key=lambda e: e.seq)
         if e.type in _DECISIONS and e.payload
     )

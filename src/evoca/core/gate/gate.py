@@ -13,7 +13,7 @@ from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, sharing, taint
-from evoca.core.gate.kind import Kind, kind_of_type
+from evoca.core.gate.kind import Kind, guard_of, kind_of_type
 from evoca.core.gate.lineage import Edges
 from evoca.core.gate.policy import Policies, Policy, Rule, policy_in
 from evoca.core.gate.records import Receipt, Record, Write
@@ -73,6 +73,9 @@ class Gate:
         held = _reason_to_hold(tx, policy, kind, write, trust)
         credentials: set[str] = set()
         payload = _payload(write, source, held, credentials if policy.redact else None)
+        targets = records.find(tx, (*write.changes, *write.retires)) if held else []
+        if Trust.OPERATOR in map(guard_of, targets):
+            payload["overrides"] = True
         lineage = _lineage(tx, write, source)
         event = tx.append(write.type, payload, trust=trust, id=id, lineage=lineage)
         record = records.appended(tx, event)
@@ -114,7 +117,10 @@ def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tup
     if write.extracted and inputs:
         return min(write.ceiling, *inputs), ""
     own = min(policy.trust_of(source), write.ceiling)
-    # A trusted tool counts as the agent: a tainted agent chose its arguments.
+    # Its parent may be tainted at any time, and writes its prompts. The host writes a system turn.
+    if taint.is_isolated(write.session) and kind_of_type(write.type) and own < Trust.OPERATOR:
+        return Trust.UNTRUSTED, "the session is isolated"
+    # A trusted tool or page counts as the agent: a tainted agent chose the arguments or the URL.
     if own == Trust.AGENT and (
         (write.session is not None and taint.is_tainted(tx, write.session))
         or _carries_untrusted(policy, write)
@@ -153,7 +159,7 @@ def _reason_to_hold(
             return "an untrusted write is quarantined until it is reviewed"
         return f"{kind.name} need a reviewer's approval"
     for target in targets:
-        if trust < target.trust:
+        if trust < guard_of(target):
             return f"{trust} trust cannot change {target.id}, which has {target.trust} trust"
     if trust < Trust.OPERATOR and kind_of_type(write.type) and sharing.is_shared(tx):
         return "a shared scope takes only an operator's writes, or approved ones"

@@ -8,6 +8,8 @@ from evoca.core.gate.policy import KINDS, PolicyClass
 from evoca.core.gate.records import Record, Write, load
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
 
+_PERSONAL = ("episode", "fact", "statement", "block", "intent", "reflection")
+
 
 class Kind(View):
     """Owns some record types and their tables.
@@ -93,6 +95,18 @@ class Kind(View):
 def kind_of_type(type: str) -> PolicyClass | None:
     """The policy class of a record of this type, or `None` for Evoca's own bookkeeping."""
     return Kind.class_of_type.get(type)
+
+
+def guard_of(record: Record) -> Trust:
+    """The trust that it takes to change a record.
+
+    Approval puts a record beyond the agent, but not beyond the user whom it is about. What an
+    operator wrote, and what was approved in its place, stays an operator's to change.
+    """
+    is_operators = record.source.kind == "operator" or record.overrides
+    if is_operators or kind_of_type(record.type) not in _PERSONAL:
+        return record.trust
+    return min(record.trust, Trust.USER)
 
 
 def select_records(snapshot: Snapshot, statement: str, *values: object) -> list[Record]:

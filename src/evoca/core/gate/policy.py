@@ -16,6 +16,7 @@ from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_count, check_name
 from evoca.base.trust import SOURCE_KINDS, Source, Trust
+from evoca.core.gate.trusted_sources import is_trusted, parse_pattern
 from evoca.core.ledger.events import Event
 from evoca.core.ledger.transaction import Transaction, View
 from evoca.core.storage.database import Sql, to_json
@@ -114,6 +115,9 @@ class Policy:
     trusted_tools: Sequence[str] = ()
     """Names or globs of tools whose results have agent trust, and so taint no session."""
 
+    trusted_sources: Sequence[str] = ()
+    """Pages and documents that have agent trust, as in `https://docs.example.com/*`."""
+
     redact: bool = True
     """Whether credentials in recognisable formats are replaced before they are stored."""
 
@@ -127,6 +131,10 @@ class Policy:
         if self.unverified not in ("withhold", "label"):
             raise InvalidInput(f"unverified is 'withhold' or 'label', not {brief(self.unverified)}")
         object.__setattr__(self, "trusted_tools", check_names(self.trusted_tools, "trusted_tools"))
+        sources = check_names(self.trusted_sources, "trusted_sources")
+        object.__setattr__(self, "trusted_sources", sources)
+        for pattern in sources:
+            parse_pattern(pattern)
         if not isinstance(self.redact, bool):
             raise InvalidInput(f"redact must be True or False, not {brief(self.redact)}")
         if not isinstance(self.rules, list | tuple):
@@ -137,12 +145,16 @@ class Policy:
         object.__setattr__(self, "rules", tuple(rules))
 
     @classmethod
-    def default(cls, *, trusted_tools: Sequence[str] = ()) -> Self:
+    def default(
+        cls, *, trusted_tools: Sequence[str] = (), trusted_sources: Sequence[str] = ()
+    ) -> Self:
         """Trust by origin, redaction, and no further rule."""
-        return cls(trusted_tools=trusted_tools)
+        return cls(trusted_tools=trusted_tools, trusted_sources=trusted_sources)
 
     @classmethod
-    def strict(cls, *, trusted_tools: Sequence[str] = ()) -> Self:
+    def strict(
+        cls, *, trusted_tools: Sequence[str] = (), trusted_sources: Sequence[str] = ()
+    ) -> Self:
         """For an agent that is open to the public.
 
         Outside sources write episodes alone, all else that the agent writes waits for review, and
@@ -160,7 +172,7 @@ class Policy:
             ),
             Rule(name="the agent is limited", sources=["agent"], max_size=50_000, rate="1000/hour"),
         )
-        return cls(trusted_tools=trusted_tools, rules=rules)
+        return cls(trusted_tools=trusted_tools, trusted_sources=trusted_sources, rules=rules)
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
@@ -190,6 +202,8 @@ class Policy:
     def trust_of(self, source: Source) -> Trust:
         """The trust that `source` has before taint and lineage lower it."""
         if source.kind == "tool" and any(fnmatchcase(source.name, t) for t in self.trusted_tools):
+            return Trust.AGENT
+        if source.kind in ("web", "document") and is_trusted(source, self.trusted_sources):
             return Trust.AGENT
         return _TRUST_BY_ORIGIN.get(source.kind, Trust.UNTRUSTED)
 
@@ -231,8 +245,9 @@ def set_policy(tx: Transaction, policy: Policy) -> None:
     """Put `policy` in force. `tx` is on the store's own scope."""
     if policy != stored_policy(tx.sql):
         settings = asdict(policy)
-        if policy.unverified == "withhold":  # an earlier release refuses a setting that it lacks
-            del settings["unverified"]
+        for name in ("unverified", "trusted_sources"):
+            if settings[name] == getattr(Policy, name):  # an earlier release refuses what it lacks
+                del settings[name]
         tx.append(POLICY_SET, {"policy": settings})
 
 

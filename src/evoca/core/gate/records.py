@@ -110,6 +110,8 @@ class Record:
     retractions: int = 0
     replaces: str | None = None
     retires: Sequence[str] = ()
+    overrides: bool = False
+    """It was held as a change to an operator's own record."""
 
     @property
     def live(self) -> bool:
@@ -145,6 +147,7 @@ class Record:
             retractions,
             payload.get("replaces"),
             payload.get("retires", ()),
+            payload.get("overrides", False),
         )
 
 

@@ -10,7 +10,7 @@ from evoca.core import index, metadata
 from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, kind_of_type
 from evoca.core.gate.records import Record, Status, Write
-from evoca.core.ledger.events import Event, Lineage
+from evoca.core.ledger.events import Event, Lineage, Payload
 from evoca.core.ledger.transaction import Transaction, View
 from evoca.core.storage.database import Row, to_column
 
@@ -66,9 +66,7 @@ class Register(View):
             for seq in event.payload["seqs"]:
                 # One at a time: each change can alter the standing of the next.
                 for record in records.load(tx, [seq]):
-                    trust = Trust.OPERATOR if event.type == APPROVED else record.trust
-                    decided = replace(record, status=DECISIONS[event.type], trust=trust)
-                    self.change(tx, record, decided)
+                    self.change(tx, record, decided(record, event))
 
     def change(self, tx: Transaction, before: Record, after: Record) -> None:
         """Give a record a new standing."""
@@ -121,10 +119,25 @@ def _listed_row(tx: Transaction, record: Record) -> Row | None:
     return (tx.scope, kind, to_micros(record.at), record.seq) if is_listed else None
 
 
-def decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str | None) -> None:
-    """Approve, reject or revoke records. The decision names them in its lineage, for `explain`."""
+def decided(record: Record, decision: Event) -> Record:
+    """The record as a decision on it leaves it."""
+    if back := (decision.payload or {}).get("back", {}).get(str(record.seq)):
+        return replace(record, status=back[0], trust=Trust(back[1]))
+    trust = Trust.OPERATOR if decision.type == APPROVED else record.trust
+    return replace(record, status=DECISIONS[decision.type], trust=trust)
+
+
+def decide(
+    tx: Transaction, decision: str, chosen: Sequence[Record], by: str | None, *, back: bool = False
+) -> None:
+    """Approve, reject or revoke records. The decision names them in its lineage, for `explain`.
+
+    With `back`, a revocation withdraws only an approval: each record takes the standing given here.
+    """
     if chosen:
-        payload = {"seqs": [record.seq for record in chosen], "by": by}
+        payload: Payload = {"seqs": [record.seq for record in chosen], "by": by}
+        if back:
+            payload["back"] = {str(r.seq): [r.status, int(r.trust)] for r in chosen}
         tx.append(decision, payload, lineage=Lineage(saw=tuple(tx.ref(r.id) for r in chosen)))
     for record in chosen if decision == APPROVED else ():
         if record.status == "held":

@@ -1,6 +1,6 @@
 """A reviewer's decisions: approve or reject a held write, or withdraw all that a source wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,10 +16,14 @@ from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import APPROVED, REJECTED, REVOKED, Register, decide
 from evoca.core.gate.taint import tainted_by
+from evoca.core.gate.undoing import undo_approval
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import Row, to_column
 
 IS_WAITING = "status = 'held' AND retractions = 0"
+
+_WITHHELD = "it is untrusted, and so withheld"
+_TAKEN_BACK = "it rests on an approval that was taken back"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +93,22 @@ class Review:
         with self._access.transaction() as tx:
             _decide(tx, REJECTED, _with_quotations(tx, [_undecided(tx, id)]), by)
 
-    def approve_source(self, source: Source | str, *, by: str) -> list[Receipt]:
-        """Approve what `pending(source)` lists. A name that ends in `*` is a prefix."""
-        with self._access.transaction() as tx:
-            return _approve(tx, _waiting(tx, source), by)
+    def undo(self, id: str, *, by: str) -> list[str]:
+        """Take back an approval, and return the ids of the record and of all that goes with it.
+
+        It is held or withheld again, with its earlier trust, and so is what has been drawn from it.
+        If that makes it untrusted, the sessions that wrote after reading it become tainted.
+        """
+        return undo_approval(self._access, self._register, id, _reviewer(by))
+
+    def approve_source(
+        self, source: Source | str, *, by: str, dry_run: bool = False
+    ) -> list[Receipt]:
+        """Approve what `pending(source)` lists. A name that ends in `*` is a prefix.
+
+        A dry run changes nothing: each receipt is `pending`, and its reason gives the write's text.
+        """
+        return self._approve_all(lambda snapshot: _waiting(snapshot, source), by, dry_run)
 
     def reject_source(self, source: Source | str, *, by: str) -> list[str]:
         """Reject what `pending(source)` lists, and return its ids."""
@@ -101,18 +117,24 @@ class Review:
             _decide(tx, REJECTED, _with_quotations(tx, waiting), by)
         return [record.id for record in waiting]
 
-    def approve_session(self, id: str, *, by: str) -> list[Receipt]:
+    def approve_session(self, id: str, *, by: str, dry_run: bool = False) -> list[Receipt]:
         """Approve all that the agent wrote in a tainted session, but not what it read there.
 
-        Raises `NotFound` if the scope has no such session.
+        `dry_run` is as for `approve_source`. Raises `NotFound` if the scope has no such session.
         """
-        with self._access.transaction() as tx:
-            statement = "SELECT seq FROM records WHERE scope = ? AND session = ? ORDER BY seq"
-            found = select_records(tx, statement, to_column(check_name(id, "a session's id")))
-            if not found:
-                raise NotFound(f"this scope has no session {brief(id)}")
-            written = [r for r in found if r.source.kind == "agent" and _is_undecided(r)]
-            return _approve(tx, written, by)
+        return self._approve_all(lambda snapshot: _written_in(snapshot, id), by, dry_run)
+
+    def _approve_all(
+        self, choose: Callable[[Snapshot], list[Record]], by: str, dry_run: bool
+    ) -> list[Receipt]:
+        if not dry_run:
+            with self._access.transaction() as tx:
+                return _approve(tx, choose(tx), by)
+        with self._access.read() as snapshot:
+            chosen = choose(snapshot)
+        self._access.record_exposure(chosen)
+        describe = self._register.describe
+        return [Receipt(r.id, "pending", r.trust, f"would approve: {describe(r)}") for r in chosen]
 
     def _reworded(self, record: Record, text: str) -> Write:
         field = self._register.kind_of(record.type).editable.get(record.type)
@@ -232,6 +254,14 @@ def _waiting(snapshot: Snapshot, source: Source | str) -> list[Record]:
     return records.load(snapshot, sorted({*held} & {*written_by(snapshot, check_origin(source))}))
 
 
+def _written_in(snapshot: Snapshot, session: str) -> list[Record]:
+    statement = "SELECT seq FROM records WHERE scope = ? AND session = ? ORDER BY seq"
+    found = select_records(snapshot, statement, to_column(check_name(session, "a session's id")))
+    if not found:
+        raise NotFound(f"this scope has no session {brief(session)}")
+    return [record for record in found if record.source.kind == "agent" and _is_undecided(record)]
+
+
 def held_of(snapshot: Snapshot, register: Register, record: Record) -> Held:
     """A record that waits for review, as its reviewer is shown it."""
     named = [record.replaces, record.data.get("id"), *record.data.get("ids", ())[:1]]
@@ -244,7 +274,7 @@ def held_of(snapshot: Snapshot, register: Register, record: Record) -> Held:
         register.describe(record),
         record.source,
         record.trust,
-        record.held_because or "it is untrusted, and so withheld",
+        record.held_because or (_TAKEN_BACK if record.status == "held" else _WITHHELD),
         "\n".join(filter(None, effects)),
         record.at,
         record.session,
@@ -276,4 +306,8 @@ def _approve(tx: Transaction, chosen: Sequence[Record], by: str) -> list[Receipt
 
 
 def _decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str) -> None:
-    decide(tx, decision, chosen, check_content(by, "the reviewer's name", limit=MAX_NAME))
+    decide(tx, decision, chosen, _reviewer(by))
+
+
+def _reviewer(name: str) -> str:
+    return check_content(name, "the reviewer's name", limit=MAX_NAME)

@@ -11,6 +11,8 @@ from evoca.core.ledger.transaction import Snapshot, Transaction, View
 from evoca.core.storage.database import to_column
 
 TAINTED = "session.tainted"
+ISOLATED = "~isolated"
+"""The end of an isolated session's id, so that it stays one in any process that resumes it."""
 
 
 class Taints(View):
@@ -29,6 +31,11 @@ class Taints(View):
             tx.sql.insert("taints", (tx.scope, to_column(session), event.seq, event.id))
             tx.memo[TAINTED, session] = True
             tx.memo.pop((in_view, session), None)
+
+
+def is_isolated(session: str | None) -> bool:
+    """Whether a session is another's child, whose every word is withheld from memory."""
+    return session is not None and session.endswith(ISOLATED)
 
 
 def is_tainted(snapshot: Snapshot, session: str) -> bool:

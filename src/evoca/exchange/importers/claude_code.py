@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
-from evoca.base.trust import Source
+from evoca.base.trust import Source, Trust
+from evoca.core.gate.policy import Policy
 from evoca.exchange.files.front_matter import plain_key
 from evoca.exchange.importers import claude_code_rules as rules
 from evoca.exchange.importers.fields import (
@@ -23,6 +24,7 @@ from evoca.exchange.importers.items import ImportProblem, Item, Skip
 from evoca.exchange.importers.json_records import read_records
 from evoca.exchange.importers.threads import OTHER_BRANCH, UNREAD, TurnBuilder, branch
 from evoca.kinds.episodes import UNNAMED_TOOL
+from evoca.sessions.messages.parts import label
 
 _SUBAGENT = Source.tool("subagent")
 """The origin of a subagent's report. What it had read is in a conversation that is left out."""
@@ -47,6 +49,7 @@ def read_claude_code(document: InputFile, options: Options) -> Iterator[Item]:
     # A resumed or forked session copies lines into a new file, so a line is known by its id alone.
     builder = TurnBuilder(f"claude-code:{name_of(document.name.stem)}", keys="claude-code")
     rewound, has_spoken, has_rewound = _rewound(document), False, False
+    pages = _TrustedPages(options.policy)
     for record in read_records(document):
         if isinstance(record, ImportProblem):
             builder.saw(UNREAD)
@@ -64,12 +67,35 @@ def read_claude_code(document: InputFile, options: Options) -> Iterator[Item]:
                 raise InvalidInput(f"a line is a JSON object, not {brief(record.value)}")
             at = time_of(line.get("timestamp"), options.date_order)
             builder.begin(name_of(line.get("uuid")), at)
-            _add(builder, line, has_spoken and not has_rewound)
+            _add(builder, line, has_spoken and not has_rewound, pages)
         except InvalidInput as error:
             builder.saw(UNREAD)
             yield record.problem(error)
         has_spoken |= word_of(line.get("type")) == "assistant"
         yield from builder.take()
+
+
+class _TrustedPages:
+    """The `WebFetch` calls whose URL the policy trusts."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._asked: dict[str, Source] = {}
+
+    def note(self, call: Fields) -> None:
+        id, url = name_of(call.get("id")), fields_of(call.get("input")).get("url")
+        self._asked.pop(id, None)
+        if call.get("name") == "WebFetch" and isinstance(url, str):
+            page = Source.web(label(url, "web"))
+            if self._policy.trust_of(page) > Trust.UNTRUSTED:
+                self._asked[id] = page
+
+    def origin_of(self, result: Fields, line: Fields) -> Source | None:
+        page = self._asked.pop(name_of(result.get("tooluseid")), None)
+        if page is None or is_set(result.get("iserror")):
+            return None
+        text = "\n".join(text_of(part.get("text")) for part in blocks_of(result.get("content")))
+        return page if rules.came_from(page.name, text, line.get("tooluseresult")) else None
 
 
 def _rewound(document: InputFile) -> set[str]:
@@ -106,7 +132,7 @@ def _rewound(document: InputFile) -> set[str]:
     return rewound
 
 
-def _add(builder: TurnBuilder, line: Fields, has_history: bool) -> None:
+def _add(builder: TurnBuilder, line: Fields, has_history: bool, pages: _TrustedPages) -> None:
     type, message = word_of(line.get("type")), fields_of(line.get("message"))
     blocks = blocks_of(message.get("content"))
     opening = text_of(blocks[0].get("text")).lstrip() if blocks else ""
@@ -121,6 +147,7 @@ def _add(builder: TurnBuilder, line: Fields, has_history: bool) -> None:
     elif type == "assistant":
         for block in blocks:
             builder.block("assistant", block)
+            pages.note(block)
             if origin := _relayed_by(block):
                 builder.saw(origin)
     elif is_set(line.get("iscompactsummary")) or opening.startswith(_SUMMARY):
@@ -132,6 +159,8 @@ def _add(builder: TurnBuilder, line: Fields, has_history: bool) -> None:
         builder.skip(_BOOKKEEPING, _sender(blocks, line) or output)
     elif is_set(line.get("ismeta")):
         builder.skip(_ADDED, _sender(blocks, line) or rules.PROGRAM)
+    elif len(blocks) == 1 and (page := pages.origin_of(blocks[0], line)):
+        builder.block("user", blocks[0], page)
     else:
         _incoming(builder, blocks, line, is_prompt=not _is_result(line))
 

@@ -17,6 +17,7 @@ _NETWORK = re.compile(
     r"""(?:\.exe)?['"]?(?:\s|$)""",
     re.I,
 )
+_REDIRECT = re.compile(r"REDIRECT DETECTED|^\s*Redirect(?:ed to| URL):", re.M)
 _MCP_PROMPT = re.compile(r"\s*/(mcp__(?!evoca__)\S{1,100})")
 
 # What another agent or a channel sends comes in such a tag, or under such a heading.
@@ -101,6 +102,13 @@ def fetched_by(tool: str, command: object) -> Source | None:
     """The origin of a shell's output, if its command reaches the network."""
     fetches = tool in _SHELLS and _NETWORK.search(str(command))
     return Source.tool(f"network:{tool}") if fetches else None
+
+
+def came_from(url: str, text: str, response: object) -> bool:
+    """Whether nothing in a `WebFetch` result says that it is other than the page at `url`."""
+    fields = fields_of(response)
+    is_elsewhere = fields.get("url", url) != url or any("redirect" in key for key in fields)
+    return fields.get("code", 200) == 200 and not is_elsewhere and not _REDIRECT.search(text)
 
 
 def prompted_by(prompt: str) -> Source | None:

@@ -13,7 +13,7 @@ from evoca.base.limits import brief, check_name
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import taint
 from evoca.core.gate.access import Access
-from evoca.core.gate.policy import policy_in
+from evoca.core.gate.policy import Policy, policy_in, stored_policy
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.ledger.transaction import Transaction
 from evoca.exchange.importers import checking
@@ -51,7 +51,9 @@ def import_file(
         raise InvalidInput(f"format is one of {', '.join(FORMATS)}, not {brief(format)}")
     user = None if user is None else check_name(user, "user")
     writer = DryRunAccess(access) if dry_run else ImportAccess(access.store, access.scope)
-    importer = _Importer(writer, Options(access.store.ledger.now(), source, date_order))
+    with access.read() as snapshot:
+        policy = stored_policy(snapshot.sql) or Policy()
+    importer = _Importer(writer, Options(access.store.ledger.now(), source, date_order, policy))
     with open_input(path) as found:
         files = importer.check(found, format)
         importer.store(files, checking.owner_of(files, path, access.scope, user), progress)

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,6 +16,7 @@ from evoca.base.clock import DateOrder
 from evoca.base.decoding import joined, read_pieces
 from evoca.base.errors import InvalidInput
 from evoca.base.trust import Source
+from evoca.core.gate.policy import Policy
 
 IN_EXPORT = "a file that came with the export"
 
@@ -33,6 +34,7 @@ class Options:
     now: datetime
     source: Source | None = None
     date_order: DateOrder | None = None
+    policy: Policy = field(default_factory=Policy)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, get_args
 from evoca.base.clock import DateOrder, parse_date, split_date, to_micros, to_time
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_NAME, MAX_PAYLOAD
-from evoca.base.trust import Source
+from evoca.base.trust import Source, Trust
 from evoca.exchange.files.front_matter import Markdown, clipped_from, split_markdown
 from evoca.exchange.importers.fields import digest, fields_of, listed, text_of
 from evoca.exchange.importers.inputs import InputFile, Options
@@ -125,7 +125,11 @@ def _episodes(
         trail = " › ".join({name.casefold(): name for name in names if name}.values())
         if text := f"{trail}\n\n{section.text}".strip():
             key = f"note:{digest(text, at and to_micros(at))}"
-            yield ImportedRecord(history_write(text, source, at or undated, key, metadata))
+            write = history_write(text, source, at or undated, key, metadata)
+            # A clipped page can name any origin, so only the caller's word earns a source's trust.
+            if source and source != options.source and source.kind in ("web", "document"):
+                write = replace(write, ceiling=Trust.UNTRUSTED)
+            yield ImportedRecord(write)
 
 
 def _without_day(name: str, at: datetime | None) -> str:

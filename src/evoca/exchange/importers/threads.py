@@ -77,8 +77,8 @@ class TurnBuilder:
         text = json.dumps(arguments, ensure_ascii=False)
         self.say("assistant", "", calls=(ToolCall(id or "call", name or "tool", text),))
 
-    def block(self, role: Role, block: Fields) -> None:
-        """Add one of Anthropic's content blocks."""
+    def block(self, role: Role, block: Fields, page: Source | None = None) -> None:
+        """Add one of Anthropic's content blocks. `page` is a result's origin, if that is known."""
         type = word_of(block.get("type", "text"))
         if type in ("text", "voice_note"):
             if block.get("citations"):
@@ -93,14 +93,17 @@ class TurnBuilder:
             name = name_of(block.get("name")) if type == "tool_result" else ""
             text = "\n".join(_texts(block.get("content")))
             answers = name_of(block.get("tooluseid")) or "call"
-            self.say("tool", text, source=Source.tool(name) if name else None, answers=answers)
+            self.say("tool", text, source=Source.tool(name) if name else page, answers=answers)
         elif type in ("thinking", "redacted_thinking", "token_budget"):
             self.skip(REASONING)
         elif type == "image":
             self.skip(MEDIA, next(fetched([{**block, "type": type}]), None))
         else:
             reason = MEDIA if type == "document" else UNKNOWN_PART
-            self.skip(reason, Source.document(name_of(block.get("title")) or type or "part"))
+            # A page chooses its own title, which must not pass for a trusted document's name.
+            is_named = type == "document" and not any(fetched([{**block, "type": type}]))
+            title = name_of(block.get("title")) if is_named else ""
+            self.skip(reason, Source.document(title or type or "part"))
 
     def attach(self, file: object) -> None:
         """Add an attached file: its text as an untrusted turn or, failing that, its taint."""

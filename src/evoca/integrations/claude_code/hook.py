@@ -14,6 +14,7 @@ from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.text import one_line
 from evoca.base.trust import MAX_SOURCE_NAME, Source
+from evoca.exchange.importers.claude_code_rules import came_from
 from evoca.integrations.claude_code import events
 from evoca.integrations.claude_code.events import UNSEEN, HookEvent, excerpt, is_ours, origin_of
 from evoca.retrieval.context.layout import with_only
@@ -251,11 +252,14 @@ class Hook:
             self._session.add(kept, role=role, key=self._text_key(role, text))
 
     def _result_source(self) -> Source | None:
-        """A page goes under its URL, by which it can be revoked."""
-        origin, url = origin_of(self._event), self._event.arguments.get("url")
-        is_page = self._event.tool == "WebFetch" and isinstance(url, str) and url.strip()
-        if is_page and origin and not self._transcript.trusts(origin):
-            return Source.web(str(url)[:MAX_SOURCE_NAME])
+        """A page goes under its URL, by which it can be trusted or revoked."""
+        event, trusts = self._event, self._transcript.trusts
+        origin, url = origin_of(event), event.arguments.get("url")
+        is_page = event.tool == "WebFetch" and isinstance(url, str) and url.strip()
+        if is_page and origin and not trusts(origin):
+            page, text = Source.web(str(url)[:MAX_SOURCE_NAME]), events.result_text(event.result)
+            is_sure = event.name == "PostToolUse" and came_from(page.name, text, event.result)
+            return page if is_sure or not trusts(page) else origin
         return origin
 
     def _shortened(self, text: str) -> str:

@@ -33,7 +33,7 @@ class Claims(Kind):
     """
 
     name = "facts"
-    version = 2
+    version = 3
     types = (ADDED, CORRECTED, ENDED, RETRACTED)
     policy_class = "fact"
     editable = MappingProxyType({ADDED: "object"})
@@ -62,7 +62,7 @@ class Claims(Kind):
             return None
         claim = writes.claim_in(write.data, tx.head.seq + 1, "", write.at or tx.now, trust)
         vocabulary, rivals = vocabulary_of(tx), tables.rivals_of(tx, claim)
-        above = [span for span in rivals if span.trust > trust and span.since <= claim.since]
+        above = [span for span in rivals if span.guard > trust and span.since <= claim.since]
         if not above or not any(
             span.outranked and span.claims.count(vocabulary.resolved(claim))
             for span in tables.compute_spans(tx, vocabulary.slot_of(claim), claim)

@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from datetime import datetime
 
 from evoca.base.clock import to_micros
-from evoca.base.trust import Trust
 from evoca.core.gate import records, register
 from evoca.core.gate.records import Record
 from evoca.core.gate.register import DECISIONS
@@ -206,8 +204,7 @@ def _in_effect(events: Iterable[Event]) -> list[Record]:
             found[event.seq] = Record.of(event)
             continue
         for seq in found.keys() & event.payload["seqs"]:
-            trust = Trust.OPERATOR if event.type == register.APPROVED else found[seq].trust
-            found[seq] = replace(found[seq], status=DECISIONS[event.type], trust=trust)
+            found[seq] = register.decided(found[seq], event)
 
     # A retraction comes after its target, so from the end each one's own fate is known in time.
     live, retracted = [], set()

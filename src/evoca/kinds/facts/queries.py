@@ -6,7 +6,7 @@ No read here goes through a fact's whole history.
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
@@ -245,9 +245,15 @@ def displaced_by(snapshot: Snapshot, record: Record) -> list[Fact]:
     """The facts that would stop holding if a held record were approved."""
     if record.type != ADDED:
         return []
-    # With operator trust it outranks every other value, from its own start on.
-    rivals = tables.rivals_of(snapshot, claim := claim_of(record))
-    ending = [span for span in rivals if not span.outranked and span.since < claim.until]
+    # It ends the value that holds at its start, and outranks the later ones of less than its guard.
+    claim = claim_of(replace(record, trust=Trust.OPERATOR))
+    ending = [
+        span
+        for span in tables.rivals_of(snapshot, claim)
+        if not span.outranked
+        and span.since < claim.until
+        and (span.since <= claim.since or span.trust < claim.guard)
+    ]
     return facts_of(snapshot, ending, None)
 
 

@@ -17,7 +17,7 @@ SCHEMA = (
         scope INTEGER NOT NULL, seq BIGINT NOT NULL, id TEXT NOT NULL, subject TEXT NOT NULL,
         predicate TEXT NOT NULL, object TEXT NOT NULL, since BIGINT NOT NULL,
         place BIGINT NOT NULL, until BIGINT NOT NULL, said BIGINT NOT NULL,
-        trust SMALLINT NOT NULL, PRIMARY KEY (id, scope))""",
+        trust SMALLINT NOT NULL, guard SMALLINT NOT NULL, PRIMARY KEY (id, scope))""",
     "CREATE INDEX fact_claims_by_subject ON fact_claims (subject, scope, predicate, since)",
     """CREATE INDEX fact_claims_by_object
         ON fact_claims (object, scope, subject, predicate, since)""",
@@ -31,7 +31,7 @@ SCHEMA = (
         predicate TEXT NOT NULL, object TEXT NOT NULL, since BIGINT NOT NULL,
         until BIGINT NOT NULL, trust SMALLINT NOT NULL, best BIGINT NOT NULL,
         confirmed BIGINT NOT NULL, outranked SMALLINT NOT NULL, contested SMALLINT NOT NULL,
-        PRIMARY KEY (scope, seq))""",
+        guard SMALLINT NOT NULL, PRIMARY KEY (scope, seq))""",
     "CREATE INDEX fact_spans_by_subject ON fact_spans (subject, scope, predicate, until)",
     "CREATE INDEX fact_spans_by_object ON fact_spans (object, scope, subject, predicate, until)",
     # With no statistics, PostgreSQL may take any index on the predicate to look up one subject. So

@@ -31,6 +31,8 @@ class Claim(NamedTuple):
     until: int
     said: int
     trust: int
+    guard: int
+    """The trust that it takes to end it, which approval raises no further than the user's."""
 
 
 class Ending(NamedTuple):
@@ -64,6 +66,9 @@ class Span:
 
     contested: bool = False
     """At some time it stood beside a rival."""
+
+    guard: int = 0
+    """The trust that it takes to end it: the most of its claims', and of what it displaced."""
 
     claims: list[Claim] = field(default_factory=list)
 
@@ -216,7 +221,7 @@ class _Sweep:
     def end(self, endings: Sequence[Ending]) -> None:
         for ending in endings:
             span = self._span_of.get(ending.target)
-            if span and span.until > self._time and ending.trust >= span.trust:
+            if span and span.until > self._time and ending.trust >= span.guard:
                 self._close(span)
                 # An ending covers all the evidence that it names, even what is dated after it.
                 self._ended |= {other.target: span for other in endings}
@@ -233,7 +238,7 @@ class _Sweep:
             return
 
         holding = [span for span in self._open if not span.outranked]
-        bar = max([fresh[0].trust, *(span.trust for span in holding)])
+        bar = max([fresh[0].trust, *(span.guard for span in holding)])
         winners = {_value(claim) for claim in fresh if claim.trust == bar}
         losers = [s for s in self._open if winners and (s.outranked or _value(s) not in winners)]
         for span in losers:
@@ -244,6 +249,8 @@ class _Sweep:
             if same is None:
                 same = self._begin(claim, outranked=_value(claim) not in winners)
             _support(same, claim)
+            if _value(claim) in winners:
+                same.guard = max([same.guard, *(span.guard for span in losers)])
             self._span_of[claim.id] = same
         if len(self._open) > 1:
             for span in self._open:
@@ -266,9 +273,10 @@ def _support(span: Span, claim: Claim) -> None:
     """Add evidence. The end is the latest one that its most trusted claims give, if any does."""
     span.claims.append(claim)
     span.confirmed = max(span.confirmed, claim.said)
+    span.guard = max(span.guard, claim.guard)
     if claim.trust > span.trust:
         span.trust, span.best, span.until = claim.trust, claim.seq, claim.until
-    elif claim.trust == span.trust and claim.until != FOREVER:
+    elif claim.trust >= span.guard and claim.until != FOREVER:
         span.until = claim.until if span.until == FOREVER else max(span.until, claim.until)
 
 

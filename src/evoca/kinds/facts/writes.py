@@ -8,6 +8,7 @@ from evoca.base.clock import Time, optional_time, to_micros
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_content, check_text
 from evoca.base.trust import Source
+from evoca.core.gate.kind import guard_of
 from evoca.core.gate.records import Record, Write
 from evoca.core.storage.database import to_json
 from evoca.kinds.facts import values
@@ -119,13 +120,15 @@ def claim_in(data: Mapping[str, Any], seq: int, id: str, said: datetime, trust: 
         data.get("place", 0 if "since" in data else seq),
         _micros(data["until"]) if "until" in data else FOREVER,
         to_micros(said),
-        int(trust),
+        trust=int(trust),
+        guard=int(trust),
     )
 
 
 def claim_of(record: Record) -> Claim:
     """The claim of a record whose type is in `STATING`."""
-    return claim_in(record.data, record.seq, record.id, record.at, record.trust)
+    claim = claim_in(record.data, record.seq, record.id, record.at, record.trust)
+    return claim._replace(guard=int(guard_of(record)))
 
 
 def endings_of(record: Record) -> list[Ending]:

@@ -17,8 +17,10 @@ from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Store
 from evoca.core.gate.gate import Gate
+from evoca.core.gate.kind import guard_of
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import APPROVED, REJECTED, RETRACTED, REVOKED, Register
+from evoca.core.gate.sharing import is_shared
 from evoca.core.ledger.events import SCOPE_ERASED, Event
 from evoca.core.ledger.ledger import Ledger
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
@@ -123,7 +125,7 @@ class _Register(Register):
         require(self._token, "write")
         follows = record.lineage.derived_from and record.type in _BOOKKEEPING
         if not follows:
-            _require_trust_of(self._token, record)
+            _require_trust_of(tx, self._token, record)
         super().drop(tx, record)
 
 
@@ -164,7 +166,7 @@ class _Gate(Gate):
             target = records.require(tx, write.data["id"])
             if target.type == NOTE_WRITTEN and target.lineage.derived_from:
                 return write
-            _require_trust_of(token, target)
+            _require_trust_of(tx, token, target)
         return replace(write, source=self._source(write.source), ceiling=ceiling)
 
     def _source(self, claimed: Source | None) -> Source | None:
@@ -176,8 +178,8 @@ class _Gate(Gate):
         return make(token.name)
 
 
-def _require_trust_of(token: Token, record: Record) -> None:
-    if record.trust > token.trust:
+def _require_trust_of(tx: Transaction, token: Token, record: Record) -> None:
+    if token.trust < (record.trust if is_shared(tx) else guard_of(record)):
         raise Forbidden(
             f"the token's {token.trust} trust cannot change {record.id}, which has "
             f"{record.trust} trust"

@@ -31,8 +31,16 @@ class SourceChoice(Body):
     source: Origin
 
 
-class SourceRevocation(SourceChoice):
+class Trial(Body):
     dry_run: bool = False
+
+
+class SourceRevocation(SourceChoice, Trial):
+    pass
+
+
+class SourceApproval(SourceChoice, Trial):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +133,7 @@ def list_held(within: InScope, page: Paged, source: str | None = None) -> Page[H
 
 
 @route("POST", "/review/approve", "review")
-def approve_source(within: InScope, caller: Who, body: SourceChoice) -> Page[Receipt]:
+def approve_source(within: InScope, caller: Who, body: SourceApproval) -> Page[Receipt]:
     """Approve every held write of one source."""
     return Page(within.review.approve_source(by=caller.name, **body.keywords()))
 
@@ -154,10 +162,18 @@ def reject_held(within: InScope, caller: Who, id: Name) -> None:
     within.review.reject(id, by=caller.name)
 
 
+@route("POST", "/review/{id}/undo", "review")
+def undo_approval(within: InScope, caller: Who, id: Name) -> Page[str]:
+    """Take back an approval, and return the ids of all that is held or withheld again."""
+    return Page(within.review.undo(id, by=caller.name))
+
+
 @route("POST", "/sessions/{session}/approve", "review")
-def approve_session(within: InScope, caller: Who, session: Name) -> Page[Receipt]:
+def approve_session(
+    within: InScope, caller: Who, session: Name, body: Trial = Trial()
+) -> Page[Receipt]:
     """Approve all that the agent wrote in a tainted session."""
-    return Page(within.review.approve_session(session, by=caller.name))
+    return Page(within.review.approve_session(session, by=caller.name, dry_run=body.dry_run))
 
 
 def _for_token(caller: Who, erased: Erasure) -> Erasure:

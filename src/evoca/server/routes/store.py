@@ -39,6 +39,7 @@ class NewRule(Body):
 
 class NewPolicy(Body):
     trusted_tools: list[str] = Field([])
+    trusted_sources: list[str] = Field([])
     redact: bool = True
     rules: list[NewRule] = Field([])
     unverified: Literal["withhold", "label"] = "withhold"

@@ -89,10 +89,22 @@ def attached(parts: list[Part]) -> Iterator[Source]:
             is_known = is_hosted or (tool == "mcp" and "__" in name)
             yield Source.tool(name) if is_known else Source.document(label(kind, "part"))
         elif kind not in _OWN_PARTS:
-            yield Source.document(label(part.get("title"), label(kind, "part")))
+            yield from _attachment(part)
         elif kind not in ("compaction", "fallback", "reasoning"):
             yield from fetched([part])
             yield from in_fields(part, _OWN_PART_FIELDS)
+
+
+def _attachment(part: Part) -> list[Source]:
+    """A title is no proof of origin where a page chose it, or where the text comes from a URL."""
+    if part["type"] == "search_result":
+        return [Source.web(label(part.get("source"), "search_result"))]
+    file = part["file"] if isinstance(part.get("file"), dict) else part
+    name, links = label(part.get("title") or file.get("filename"), ""), list(fetched([part]))
+    match part:
+        case {"source": {"url": _}} | {"file_url": _} if links and not name:
+            return links
+    return [Source.document(name or label(part["type"], "part")), *links]
 
 
 def in_fields(fields: Mapping[str, Any], own: tuple[str, ...] = _OWN_FIELDS) -> Iterator[Source]:
@@ -134,6 +146,8 @@ def fetched(parts: list[Part]) -> Iterator[Source]:
 def _cited(note: object) -> Source:
     match note:
         case {"url_citation": {"url": url}} | {"url": url} | (str() as url):
+            return Source.web(label(url, "web"))
+        case {"type": "search_result_location", "source": url}:
             return Source.web(label(url, "web"))
         case {"filename": name} | {"document_title": name} | {"title": name}:
             return Source.document(label(name, "file"))
