@@ -13,6 +13,8 @@ from evoca import Memory
 from tests.command import in_a_new_process, in_this_process, run_command
 from tests.support import Clock, needed
 
+os.environ["TZ"] = "UTC"  # commands and hooks follow the machine's zone
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -16,7 +16,8 @@ Import these names from `evoca`, unless a heading gives another module. They, th
 [commands](commands.md) and the [routes](server.md) keep working in every later release. Any other
 name is private, as is the constructor of a result, and a member whose docstring says "Internal".
 
-A time is a `datetime`, a `date` or an ISO string, and UTC if it has no zone. Results are frozen,
+A time is a `datetime`, a `date` or an ISO string, and in the scope's zone, or UTC, if it has none.
+Results are frozen,
 and carry aware datetimes. A `Session` also has the `facts`, `graph`, `intents`, `skills`,
 `blocks` and `files` of a scope. `help()` on any name says more, and what it raises.
 [The async API](async.md) has the same names.

@@ -235,6 +235,7 @@ class AsyncScope(AsyncHandle[Scope]):
     files: AsyncSyncedFiles
     runs: AsyncRuns
     owner: Call[str | None]
+    timezone: Call[str | None]
     shared: Call[bool]
     reads: Call[list[str]]
     session = _Returning[AsyncSession].method(Scope.session)

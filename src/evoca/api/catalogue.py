@@ -1,6 +1,7 @@
 """Every kind that a store holds. A new kind is listed here."""
 
 from evoca.core.gate.kind import Kind
+from evoca.core.gate.zones import Timezones
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.bookkeeping import Answers, Dreams, Folders, Owners, Readings, VectorErasure
 from evoca.kinds.entries import Entries
@@ -30,6 +31,7 @@ def all_kinds() -> list[Kind]:
         Readings(),
         Dreams(),
         Owners(),
+        Timezones(),
         Folders(),
         Statements(),
         Reflections(),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from evoca.base.clock import Time, optional_time, to_micros
+from evoca.base.clock import Time, to_micros
 from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.limits import brief, check_content, check_count, check_metadata, check_text
 from evoca.base.trust import Source, Trust
@@ -90,7 +90,7 @@ def list_records(
 ) -> list[MemoryRecord]:
     """A page of the memories in effect, newest first: the first `limit` of each kind, merged."""
     chosen, wanted = _check_kinds(kinds), Where.of(where)
-    start, end = optional_time(since), optional_time(until)
+    start, end = access.time(since), access.time(until)
     check_count(limit, "limit")
     bounds = [f"at >= {to_micros(start)}"] if start else []
     bounds += [f"at < {to_micros(end)}"] if end else []

@@ -76,6 +76,7 @@ class Handle:
         `since` (inclusive) and `until` (exclusive) filter by when a thing was said, and `where` by
         metadata, as in `list`. Reading untrusted records through a session taints it.
         """
+        since, until = self._access.time(since), self._access.time(until)
         return recall(
             self._access, query, limit, min_trust, kinds, since, until, where=Where.of(where)
         )

@@ -95,6 +95,7 @@ def as_of(access: Access, time: datetime) -> Past:
             if event.type != SCOPE_CREATED:
                 copy.store(event, GENESIS, (event.payload and to_json(event.payload)) or None)
         copy.replay()
+    ledger.choose_zone = lambda stored: snapshot.zone  # the present one, however late it was set
     store = Store(ledger, gate, access.store.count_tokens, None, None)
     return Past(AccessFor(access, store, access.scope))
 

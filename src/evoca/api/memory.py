@@ -12,16 +12,18 @@ from evoca.api.catalogue import all_kinds
 from evoca.api.listings import Page
 from evoca.api.scope import Scope
 from evoca.api.waiting import HeldInScope, RunInScope
-from evoca.base.clock import Clock, system_clock
+from evoca.base.clock import Clock, Zone, system_clock
 from evoca.base.errors import Conflict, InvalidInput, MissingExtra
 from evoca.base.limits import brief, check_name
 from evoca.base.text import TokenCounter, estimate_tokens
 from evoca.base.trust import Source
+from evoca.base.zones import check_zone
 from evoca.core.gate import sharing
 from evoca.core.gate.access import Access, Store
 from evoca.core.gate.gate import Gate
 from evoca.core.gate.policy import Policy, check_names, set_policy, stored_policy
 from evoca.core.gate.salvage import salvage_export, standings
+from evoca.core.gate.zones import timezone_write
 from evoca.core.ledger import archive
 from evoca.core.ledger.archive import Transfer
 from evoca.core.ledger.ledger import STORE_SCOPE, Ledger
@@ -92,14 +94,18 @@ class Memory:
         owner: str | None = None,
         shared: bool = False,
         reads: Sequence[str] | None = None,
+        timezone: Zone | None = None,
     ) -> Scope:
         """The scope with this name: any string that is not empty. It is created by its first write.
 
         `owner` names the "I" of turns that have no speaker. `shared` lets other scopes read this
-        one, and `reads` names the shared scopes that it reads. All three are kept in the store.
+        one, and `reads` names the shared scopes that it reads. Its days, and times with no
+        zone, follow `timezone`, such as "Europe/Madrid". All four are kept in the store.
         """
         access = Access(self._store, check_name(name, "a scope's name"))
         scope = Scope(access)
+        if timezone is not None and (zone := check_zone(timezone)) != scope.timezone:
+            access.submit(timezone_write(zone))
         if owner is not None and owner != scope.owner:
             writes = [owner_write(owner)]
             if (
@@ -221,6 +227,10 @@ class Memory:
     def now(self) -> datetime:
         """Internal: the time by the store's clock."""
         return self._ledger.now()
+
+    def choose_zones(self, choose: Callable[[str | None], str | None]) -> None:
+        """Internal: see each scope in the zone that `choose` gives for its own, and store none."""
+        self._ledger.choose_zone = choose
 
     def ping(self) -> None:
         """Internal: raise `StorageError` unless the database answers."""

@@ -9,7 +9,7 @@ from evoca.api import history
 from evoca.api.handle import Handle
 from evoca.api.history import Changes, Past
 from evoca.api.session import Session
-from evoca.base.clock import DateOrder, Time, to_time
+from evoca.base.clock import DateOrder, Time
 from evoca.base.limits import check_name, check_text
 from evoca.base.trust import Source, check_source
 from evoca.core.gate import erasure, records, sharing
@@ -46,6 +46,12 @@ class Scope(Handle):
         """Who "I" is in turns that have no speaker, if the host has said."""
         with self._access.read() as snapshot:
             return owner_of(snapshot)
+
+    @property
+    def timezone(self) -> str | None:
+        """The zone that its days follow, if one was set. With none, they are those of UTC."""
+        with self._access.read() as snapshot:
+            return snapshot.head.timezone
 
     @property
     def shared(self) -> bool:
@@ -128,12 +134,12 @@ class Scope(Handle):
 
     def as_of(self, time: Time) -> Past:
         """A copy of the scope as it stood at `time`, less what has since been erased."""
-        return history.as_of(self._access, to_time(time))
+        return history.as_of(self._access, self._access.time(time))
 
     def diff(self, since: Time, until: Time | None = None) -> Changes:
         """What memory gained and lost between two moments; by default, up to now."""
-        end = self._access.store.ledger.now() if until is None else to_time(until)
-        return history.changes(self._access, to_time(since), end)
+        end = self._access.store.ledger.now() if until is None else self._access.time(until)
+        return history.changes(self._access, self._access.time(since), end)
 
     def revoke(
         self, source: Source | str, *, dry_run: bool = False, by: str | None = None

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from evoca.api.listings import Page, Paging, cursor_at
 from evoca.base.limits import check_count, check_text
+from evoca.base.zones import local
 from evoca.core.gate.access import Store
 from evoca.core.gate.policy import check_names
 from evoca.core.gate.review import IS_WAITING, Held, held_listing
@@ -85,8 +86,9 @@ def _page(
             limit + 1,
         )
         snapshots = {
-            name: Snapshot(sql, find_head(sql, from_column(name)) or Head(), store.ledger.now())
+            name: Snapshot(sql, head, local(store.ledger.now(), store.ledger.zone_for(head)))
             for name in {row[2] for row in found[:limit]}
+            for head in [find_head(sql, from_column(name)) or Head()]
         }
         items = [
             each

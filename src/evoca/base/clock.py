@@ -36,6 +36,9 @@ WEEKDAYS = {
     "es": ["lunes", "martes", "miercoles", "jueves", "viernes", "sabado", "domingo"],
 }  # fmt: skip
 
+NO_ZONE = timezone(timedelta(0), "no zone")
+"""Marks a time that was given with no zone. It counts as UTC until a scope places it in its own."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", re.I)
@@ -66,18 +69,18 @@ def system_clock() -> datetime:
 
 
 def to_time(value: Time) -> datetime:
-    """`value` as an aware datetime in its own zone; with no zone it is UTC."""
+    """`value` as an aware datetime in its own zone; with no zone it is in `NO_ZONE`."""
     if isinstance(value, str):
         value = parse_date(value)
     if isinstance(value, datetime):
-        aware = value if value.utcoffset() is not None else value.replace(tzinfo=UTC)
+        aware = value if value.utcoffset() is not None else value.replace(tzinfo=NO_ZONE)
         try:
             aware.astimezone(UTC)
         except OverflowError:
             raise InvalidInput(f"the time {aware.isoformat()} is out of range") from None
         return aware
     if isinstance(value, date):
-        return datetime(value.year, value.month, value.day, tzinfo=UTC)
+        return datetime(value.year, value.month, value.day, tzinfo=NO_ZONE)
     raise InvalidInput(f"a time is a datetime, a date or an ISO string, not {brief(value)}")
 
 
@@ -114,10 +117,25 @@ def to_zone(value: Zone) -> tzinfo:
                 return ZoneInfo(spelling)
             except (KeyError, ValueError, OSError):
                 continue
+        names = _zone_names()
+        if name.lower() in names:
+            return ZoneInfo(names[name.lower()])
+        from difflib import get_close_matches
+
+        cities = {key.rpartition("/")[2]: each for key, each in names.items()} | names
+        for close in get_close_matches(name.lower(), cities, 1, 0.75):
+            raise InvalidInput(f"{brief(value)} is not a time zone; did you mean {cities[close]}?")
     raise InvalidInput(
         f"{brief(value)} is not a time zone; give a name such as Europe/Madrid, or an offset "
         "such as -03:00"
     )
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    from zoneinfo import available_timezones
+
+    return {name.lower(): name for name in sorted(available_timezones())}
 
 
 def zone_name(time: datetime) -> str:

@@ -8,6 +8,7 @@ import click
 from evoca import Erasure, Policy, Revocation, Rule, Source
 from evoca.base.json_values import jsonable
 from evoca.base.text import one_line, plural, printable
+from evoca.base.zones import check_zone
 from evoca.cli import options
 from evoca.cli.everyday import show_history
 from evoca.cli.options import DataCommand, DataGroup, confirm, open_memory, open_scope, scope_name
@@ -79,6 +80,16 @@ def share(open_: bool, read: tuple[str, ...], stop: tuple[str, ...]) -> None:
     scope = memory.scope(name, shared=open_, reads=wanted)
     shared, reads = "yes" if scope.shared else "no", ", ".join(scope.reads) or "no other scope"
     report({"shared": scope.shared, "reads": scope.reads}, f"shared: {shared}\nreads: {reads}")
+
+
+@click.command(cls=DataCommand)
+@click.argument("zone", required=False)
+def timezone(zone: str | None) -> None:
+    """Show the scope's time zone, or set it to ZONE."""
+    zone = options.chosen_zone() if zone is None else check_zone(zone)
+    stored = open_memory("create" if zone else "empty").scope(scope_name(), timezone=zone).timezone
+    text = stored or f"none; commands here use {options.default_zone() or 'UTC'}"
+    report({"timezone": stored}, text)
 
 
 @click.group(invoke_without_command=True, cls=DataGroup)

@@ -10,7 +10,7 @@ from evoca import Dream, EvocaError, Scope
 from evoca.base.json_values import jsonable
 from evoca.base.text import plural
 from evoca.cli.graph import TOKEN_VARIABLE
-from evoca.cli.options import DataGroup, open_memory, open_scope, scope_name
+from evoca.cli.options import DataGroup, in_local_time, open_memory, open_scope, scope_name
 from evoca.cli.output import note, report_table, show_json, show_markdown, wants_json
 
 
@@ -40,6 +40,7 @@ def dream(
     if all_scopes and (only or skip):
         raise click.UsageError("--only and --skip name proposals of one scope")
     memory = open_memory("empty", model=model)
+    memory = memory if all_scopes else in_local_time(memory)
     results: list[dict[str, Any]] = []
     names = memory.scopes() if all_scopes else [scope_name()]
     # JSON has an entry for every scope, and so needs each one's dream.

@@ -156,7 +156,7 @@ def install(
         tools = _ask()
 
     memory = open_memory()
-    memory.scope(scope_name())
+    memory.scope(scope_name(), timezone=options.chosen_zone())
     policy = replace(memory.policy, trusted_tools=[*memory.policy.trusted_tools, *tools])
     settings = _settings(user, file)
     budget = budget or (ctx.parent or ctx).params["budget"]

@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from evoca import Source
+from evoca.base.zones import to_the_minute
 from evoca.cli.options import DataGroup, open_scope, text_argument, write_options
 from evoca.cli.output import report_table, show_receipt
 from evoca.kinds.intents.states import Intent
 
-_COLUMNS = ("id", "status", "due (UTC)", "intent")
+_COLUMNS = ("id", "status", "due", "intent")
 _all_option = click.option("--all", "ended", is_flag=True, help="Include those that have ended.")
 
 
@@ -58,7 +59,7 @@ def show(id: str) -> None:
 @click.option("--at", metavar="TIME", help="A time or, beside other conditions, their start.")
 @click.option("--every", metavar="RULE", help='Such as daily, 2h, "monday 09:00" or a cron line.')
 @click.option("--expires", metavar="TIME", help="When to give it up.")
-@click.option("--timezone", metavar="ZONE", help="Such as Europe/Madrid. [default: UTC]")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Madrid. [default: the scope's]")
 @click.option("--standing/--once", default=None, help="Whether it is armed again when done.")
 @click.option("--cooldown", metavar="SPAN", help="The rest before it is armed again, such as 30m.")
 @click.option("--by-meaning/--by-words", default=None, help="Whether an embedder may match it.")
@@ -106,4 +107,9 @@ def cancel(id: str, source: Source | None, key: str | None) -> None:
 
 def _row(intent: Intent) -> tuple[object, ...]:
     due_at = intent.snoozed_until or intent.due_at
-    return intent.id, intent.status, due_at, f"{intent.then} ({intent.when})"
+    return (
+        intent.id,
+        intent.status,
+        due_at and to_the_minute(due_at),
+        f"{intent.then} ({intent.when})",
+    )

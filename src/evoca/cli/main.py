@@ -37,6 +37,7 @@ COMMANDS = {
     "dream": "dream:dream",
     "policy": "control:policy",
     "share": "control:share",
+    "timezone": "control:timezone",
     "review": "control:review",
     "explain": "control:explain",
     "history": "control:history",

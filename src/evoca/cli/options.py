@@ -5,7 +5,8 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from datetime import datetime
+from functools import cache, partial
 from getpass import getuser
 from importlib import import_module
 from pathlib import Path
@@ -14,8 +15,10 @@ from typing import Any, Literal, TypeVar
 import click
 
 from evoca import EvocaError, InvalidInput, Memory, Scope, Source, StorageError, Trust
+from evoca.base.clock import zone_name
 from evoca.base.decoding import as_text
 from evoca.base.limits import MAX_PAYLOAD, brief
+from evoca.base.zones import check_zone
 from evoca.cli.output import note
 from evoca.core.storage import is_server
 
@@ -42,11 +45,16 @@ _STORE_OPTIONS = [
         ("--embedder", "MODEL", "Also search by meaning, as with default. [env: EVOCA_EMBEDDER]"),
     )
 ]
+_timezone_option = _kept(
+    "--timezone",
+    metavar="ZONE",
+    help="Such as Europe/Madrid. [default: the scope's, EVOCA_TIMEZONE or the machine's]",
+)
 
 
 def store_options(command: F) -> F:
-    """`--db`, `--scope` and `--embedder`, which may come before the command's name or after."""
-    for option in reversed(_STORE_OPTIONS):
+    """`--db`, `--scope`, `--embedder` and `--timezone`, before the command's name or after."""
+    for option in reversed([*_STORE_OPTIONS, _timezone_option]):
         command = option(command)
     return command
 
@@ -58,6 +66,8 @@ class DataCommand(click.Command):
         super().__init__(*arguments, **settings)
         for option in (*_STORE_OPTIONS, _kept("--json", is_flag=True, help="Print JSON.")):
             option(self)
+        if not any(each.name == "timezone" for each in self.params):  # an intent's is its own
+            _timezone_option(self)
 
 
 class DataGroup(DataCommand, click.Group):
@@ -152,12 +162,52 @@ def open_memory(if_missing: IfMissing = "create", **settings: Any) -> Memory:
         target = ":memory:"
     if embedder := setting("embedder", ""):
         settings.setdefault("embedder", embedder)
-    return click.get_current_context().with_resource(Memory(target, **settings))
+    chosen = chosen_zone()
+    memory = click.get_current_context().with_resource(Memory(target, **settings))
+    memory.choose_zones(lambda stored: stored or chosen)
+    return memory
+
+
+def in_local_time(memory: Memory) -> Memory:
+    """The store, for a command on one scope. One that serves many ignores the machine's zone."""
+    chosen, default = chosen_zone(), cache(default_zone)
+    memory.choose_zones(lambda stored: chosen or stored or default())
+    return memory
 
 
 def open_scope(if_missing: IfMissing = "create", **settings: Any) -> Scope:
-    """The chosen scope. `settings` go to `Memory`."""
-    return open_memory(if_missing, **settings).scope(scope_name())
+    """The chosen scope. `settings` go to `Memory`. A command that adds to it stores its zone."""
+    memory = in_local_time(open_memory(if_missing, **settings))
+    scope = memory.scope(scope_name())
+    if if_missing == "create":
+        zone = chosen_zone()
+        if zone is None and scope.timezone is None:
+            # A bare offset would be wrong once daylight saving changes.
+            zone = found if (found := default_zone()) and found[0] not in "+-" else None
+        memory.scope(scope.name, timezone=zone)
+    return scope
+
+
+def chosen_zone() -> str | None:
+    """The zone that `--timezone` names."""
+    given = click.get_current_context().meta.get("evoca.timezone")
+    return None if given is None else check_zone(given)
+
+
+def default_zone() -> str | None:
+    """The zone for a scope that has none: EVOCA_TIMEZONE, or the machine's unless that is UTC."""
+    if given := os.environ.get("EVOCA_TIMEZONE"):
+        try:
+            return check_zone(given)
+        except InvalidInput as error:
+            raise InvalidInput(f"EVOCA_TIMEZONE: {error}") from None
+    from tzlocal import reload_localzone
+
+    try:
+        zone = check_zone(reload_localzone())
+    except (LookupError, ValueError, OSError, InvalidInput):  # it has no name, as with TZ=NZST-12
+        zone = zone_name(datetime.now().astimezone())
+    return None if zone.removeprefix("Etc/") == "UTC" else zone
 
 
 def load_app(spec: str) -> Memory:

@@ -13,7 +13,7 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import Any, NamedTuple, get_args
 
-from evoca.base.clock import from_micros, to_micros
+from evoca.base.clock import to_micros
 from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.limits import brief, check_content, check_metadata, check_name, check_text
 from evoca.base.text import changed_lines, estimate_tokens
@@ -340,7 +340,7 @@ def statements_of(snapshot: Snapshot, leading: Sequence[Record]) -> list[Stateme
                 data["category"],
                 data.get("speaker"),
                 sayings[root][0].at,
-                None if until is None else from_micros(until),
+                None if until is None else snapshot.time(until),
                 record.source,
                 record.trust,
                 tuple(dict.fromkeys(id for each in sayings[root] for id in _cited(each))),
@@ -360,7 +360,7 @@ def periods(
     )
     ends = {root: at for root, at, _ in sorted(_ends(snapshot, roots), key=lambda row: -row[1])}
     return {
-        root: (from_micros(said), from_micros(ends[root]) if root in ends else None)
+        root: (snapshot.time(said), snapshot.time(ends[root]) if root in ends else None)
         for root, said in _rows(snapshot, statement, roots)
     }
 
@@ -384,7 +384,9 @@ def latest_withdrawals(snapshot: Snapshot, limit: int) -> list[Withdrawal]:
     statement = """SELECT seq, words, at FROM statement_withdrawals WHERE scope = ?
         ORDER BY at DESC, seq DESC LIMIT ?"""
     rows = snapshot.sql.rows(statement, snapshot.scope, limit)
-    return [Withdrawal(seq, from_column(words), from_micros(at)) for seq, words, at in sorted(rows)]
+    return [
+        Withdrawal(seq, from_column(words), snapshot.time(at)) for seq, words, at in sorted(rows)
+    ]
 
 
 def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listing[Statement]:

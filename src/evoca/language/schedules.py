@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from evoca.base.clock import parse_date
 from evoca.base.errors import InvalidInput
+from evoca.base.zones import on_calendar
 from evoca.language.triggers import Recurrence, shifted
 
 Parts: TypeAlias = dict[str, Any]
@@ -55,7 +56,7 @@ def to_period(parts: Parts, now: datetime, looking: Callable[[], str | None]) ->
     """The period that `parts` name. `looking` is asked only if they could be past or to come."""
     try:
         _take_clock(parts)
-        period = _take_period(parts, now, looking)
+        period = _take_period(parts, on_calendar(now), looking)
     except (ValueError, OverflowError):  # 31 February, or a year that does not exist
         return None
     return None if parts else period
@@ -65,7 +66,9 @@ def to_schedule(parts: Parts, now: datetime) -> Timing | None:
     """The time to come, or the recurrence. Raises `InvalidInput` for an ambiguous date."""
     try:
         clock = _take_clock(parts)
-        schedule = (_recurring if parts.pop("every", None) else _single)(parts, now, clock)
+        schedule = (_recurring if parts.pop("every", None) else _single)(
+            parts, on_calendar(now), clock
+        )
     except InvalidInput:
         raise
     except (ValueError, OverflowError):  # 25 o'clock, or a million years from now

@@ -38,7 +38,7 @@ its first write. Add a session's `turns`, post to `dreams` to draw facts from th
 - Every route under /v1/ needs a bearer token, with all the rights that its `x-rights` lists.
   Outside a scope, `admin` also needs the scope `*`. `GET /v1/me` describes a token.
 - A write that is held for review gives 200, and its receipt's `status` is `quarantined`.
-- Times are ISO 8601, and UTC if they have no zone.
+- Times are ISO 8601, and in the scope's time zone, or else UTC, if they have none.
 - Not described here: MCP at `POST /v1/scopes/{scope}/mcp`, Prometheus metrics at `/metrics`, and
   the console at `/console/`.
 """

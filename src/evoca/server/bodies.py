@@ -48,7 +48,9 @@ def without_folder(message: str, upload: Path) -> str:
     return message.replace(f"{upload.parent}{os.sep}", "")
 
 
-When = Annotated[str, Field(description="An ISO 8601 date or time; with no zone, UTC.")]
+When = Annotated[
+    str, Field(description="An ISO 8601 date or time; with no zone, in the scope's or else UTC.")
+]
 
 
 class Body(BaseModel):

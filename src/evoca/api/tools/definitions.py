@@ -180,7 +180,7 @@ class SetIntent(WritingTool):
         description='English or Spanish: "when Aidan replies", "when the invoice is mentioned", '
         '"tomorrow at 9", "every Monday at 8"'
     )
-    timezone: str | None = Field(None, description="Such as America/Santiago; default UTC")
+    timezone: str | None = Field(None, description="Such as America/Santiago; default the user's")
 
     def write(self, access: AgentAccess) -> Receipt:
         intents = Handle(access).intents

@@ -1,9 +1,9 @@
 """What `state_fact` does: add, replace or end a value, and say which others hold beside it."""
 
 import dataclasses
+from datetime import datetime
 
 from evoca.api.tools.results import ToolResult
-from evoca.base.clock import optional_time
 from evoca.base.errors import InvalidInput, NotFound
 from evoca.base.text import fenced, one_line
 from evoca.core.gate.access import AgentAccess
@@ -42,7 +42,7 @@ def replace(
             "one with ended: true, and state the new one without replaces"
         )
     ids = tuple(fact.id for fact in others)
-    all_writes = [write, *(_ending(fact, since) for fact in others)]
+    all_writes = [write, *(_ending(fact, access.time(since)) for fact in others)]
     return access.submit_all([dataclasses.replace(each, changes=ids) for each in all_writes])[0]
 
 
@@ -54,7 +54,7 @@ def end(
         same, _ = _holding(snapshot, subject, predicate, value)
     if not same:
         raise NotFound("no such fact holds, so nothing was ended; recall gives its exact words")
-    return access.submit(_ending(same[0], since))
+    return access.submit(_ending(same[0], access.time(since)))
 
 
 def also_holding(access: AgentAccess, subject: str, predicate: str, value: Value) -> ToolResult:
@@ -85,7 +85,6 @@ def _holding(
     return queries.facts_of(snapshot, same, now), queries.facts_of(snapshot, others, now)
 
 
-def _ending(fact: Fact, since: str | None) -> Write:
+def _ending(fact: Fact, at: datetime | None) -> Write:
     """A fact that was stated after the date of its change ends now."""
-    at = optional_time(since)
     return writes.end_write(fact.id, at if at and at > fact.since else None)

@@ -1,18 +1,21 @@
 """One caller's way into one scope: who its writes count as, and what its reads expose it to."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from datetime import UTC, datetime
+from typing import Any, Protocol, TypeVar, overload
 
+from evoca.base.clock import NO_ZONE, Time, to_time
 from evoca.base.text import TokenCounter
 from evoca.base.trust import Source, Trust
+from evoca.base.zones import local, placed
 from evoca.core.gate import taint
 from evoca.core.gate.gate import Gate
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.gate.sharing import shared_with
-from evoca.core.ledger.ledger import Ledger
+from evoca.core.ledger.ledger import Ledger, find_head
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.models.embedder import Embedder
 from evoca.core.models.language import LanguageModel
@@ -78,6 +81,23 @@ class Access:
         """The scope, locked, for work that must read and then write."""
         return self.store.ledger.write(self.scope)
 
+    def now(self) -> datetime:
+        """The clock's time in the scope's zone. Where a snapshot is open, use its `now`."""
+        with self.read() as snapshot:
+            return local(self.store.ledger.now(), snapshot.zone)
+
+    @overload
+    def time(self, value: Time) -> datetime: ...
+    @overload
+    def time(self, value: None) -> None: ...
+    def time(self, value: Time | None) -> datetime | None:
+        """A time that a caller reads by. One with no zone is in the scope's."""
+        time = None if value is None else to_time(value)
+        if time is None or time.tzinfo is not NO_ZONE:
+            return time
+        with self.read() as snapshot:
+            return placed(time, snapshot.zone)
+
     def shared(self) -> list["Access"]:
         """An access to each shared scope that this one reads."""
         with self.read() as snapshot:
@@ -115,6 +135,16 @@ class AccessFor(Access):
     def __init__(self, reader: Access, store: Store, scope: str) -> None:
         super().__init__(store, scope)
         self._reader = reader
+
+    @contextmanager
+    def read(self) -> Iterator[Snapshot]:
+        """A snapshot whose days are the reader's."""
+        with super().read() as snapshot:
+            if self.scope != self._reader.scope:
+                head = find_head(snapshot.sql, self._reader.scope)
+                snapshot.zone = head and self.store.ledger.zone_for(head)
+                snapshot.now = local(snapshot.now.astimezone(UTC), snapshot.zone)
+            yield snapshot
 
     def record_exposure(self, items: Iterable[Shown]) -> None:
         self._reader.record_exposure(items)

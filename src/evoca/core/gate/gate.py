@@ -12,6 +12,7 @@ from evoca.base.credentials import redact
 from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
+from evoca.base.zones import placed
 from evoca.core.gate import records, sharing, taint
 from evoca.core.gate.kind import Kind, guard_of, kind_of_type
 from evoca.core.gate.lineage import Edges
@@ -64,6 +65,8 @@ class Gate:
 
     def _admit(self, tx: Transaction, id: str, write: Write) -> tuple[Event, Receipt]:
         kind, policy = self.register.kind_of(write.type), policy_in(tx)
+        if write.at is not None:
+            write = replace(write, at=placed(write.at, tx.zone))
         if write.complete:
             write = replace(write, data={**write.data, **write.complete(tx)})
         write = kind.prepare(tx, write)

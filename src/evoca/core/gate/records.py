@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, Literal, Self, TypeAlias
 
 from evoca.base.errors import NotFound
 from evoca.base.limits import brief, check_content, check_text
 from evoca.base.trust import Source, Trust, check_source
+from evoca.base.zones import as_given, local, zone_of
 from evoca.core.ledger.events import Event, Lineage
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import to_column
@@ -99,7 +100,7 @@ class Record:
     """As it is now: an approval raises it."""
 
     at: datetime
-    """When it was said, in the zone that it was given in."""
+    """When it was said, in the scope's zone unless it was given in another."""
 
     recorded_at: datetime
     session: str | None
@@ -112,6 +113,16 @@ class Record:
     retires: Sequence[str] = ()
     overrides: bool = False
     """It was held as a change to an operator's own record."""
+    _written: tuple[str | None, int] = (None, 0)
+
+    @property
+    def filed_at(self) -> datetime:
+        """`at` as it was seen when it was written. No later zone changes it, so views use this."""
+        given, minutes = self._written
+        time = datetime.fromisoformat(given) if given else self.recorded_at.astimezone(UTC)
+        if not minutes:
+            return time
+        return (as_given if given else local)(time, f"{timezone(timedelta(minutes=minutes))}")
 
     @property
     def live(self) -> bool:
@@ -130,6 +141,9 @@ class Record:
         assert payload is not None, "an erased event has no record"
         first_status: Status = "held" if "held" in payload else "stored"
         status, trust, retractions = standing or (first_status, event.trust, 0)
+        at = event.recorded_at
+        if "at" in payload:
+            at = as_given(datetime.fromisoformat(payload["at"]), zone_of(at))
         return cls(
             event.seq,
             event.id,
@@ -137,7 +151,7 @@ class Record:
             payload["data"],
             Source(*payload["source"]),
             Trust(trust),
-            datetime.fromisoformat(payload["at"]) if "at" in payload else event.recorded_at,
+            at,
             event.recorded_at,
             payload.get("session"),
             payload.get("metadata", {}),
@@ -148,6 +162,7 @@ class Record:
             payload.get("replaces"),
             payload.get("retires", ()),
             payload.get("overrides", False),
+            (payload.get("at"), payload.get("utc_offset", 0)),
         )
 
 

@@ -5,13 +5,14 @@ handles a large one, and asks the database's clock which side is wrong.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from evoca.base.clock import Clock, from_micros, system_clock, to_micros
 from evoca.base.errors import EvocaError, InvalidInput, StorageError
 from evoca.base.limits import brief
+from evoca.base.zones import local
 from evoca.core.ledger import transaction, verify
 from evoca.core.ledger.events import GENESIS, SCOPE_CREATED, Event
 from evoca.core.ledger.transaction import HEAD_COLUMNS, SKEW, Head, Snapshot, Transaction, View
@@ -82,6 +83,9 @@ class Ledger:
         self.database = database
         self.views = views
         self._clock = clock
+        self.choose_zone: Callable[[str | None], str | None] = lambda stored: stored
+        """Gives the zone that a scope is seen in, from the one that it has stored."""
+
         self._unusable: str | None = None
         try:
             migrate(database)
@@ -96,11 +100,17 @@ class Ledger:
             raise InvalidInput(f"the clock must return a datetime, not {brief(time)}")
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
+    def zone_for(self, head: Head) -> str | None:
+        """The zone of this scope's times, or `None` for UTC."""
+        zone = self.choose_zone(head.timezone)
+        return None if zone == "UTC" else zone
+
     @contextmanager
     def read(self, scope: str) -> Iterator[Snapshot]:
         """A snapshot of `scope`. One that was never written to is empty, and is not created."""
         with self._reporting_damage(scope), self.database.read() as sql:
-            snapshot = Snapshot(sql, find_head(sql, scope) or Head(), self.now())
+            head = find_head(sql, scope) or Head()
+            snapshot = Snapshot(sql, head, local(self.now(), self.zone_for(head)))
             self._adopt_last_time(snapshot)
             yield snapshot
 
@@ -129,7 +139,7 @@ class Ledger:
             # On PostgreSQL, a statement that waited for the lock cannot see its holder's events.
             statement = "SELECT recorded_at FROM events WHERE scope = ? AND seq = ?"
             head.recorded_at = sql.value(statement, head.id, head.seq)
-        tx = Transaction(sql, head, self.now(), self.views)
+        tx = Transaction(sql, head, local(self.now(), self.zone_for(head)), self.views)
         self._adopt_last_time(tx)
         _redate_the_future(tx)
         return tx
@@ -151,7 +161,7 @@ class Ledger:
         # A program's own clock may be back-dating on purpose.
         last = snapshot.head.time if self._clock is system_clock else None
         if last and snapshot.now < last <= _database_time(snapshot) + SKEW:
-            snapshot.now = last
+            snapshot.now = local(last, snapshot.zone)
 
     def _upgrade_views(self) -> None:
         with self.database.read() as sql:

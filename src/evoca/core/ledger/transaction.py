@@ -14,6 +14,7 @@ from evoca.base.clock import from_micros, to_micros
 from evoca.base.errors import InvalidInput, StorageError
 from evoca.base.limits import MAX_PAYLOAD
 from evoca.base.trust import Trust
+from evoca.base.zones import as_given, local, zone_of
 from evoca.core.ledger import events
 from evoca.core.ledger.events import GENESIS, Event, Lineage, Payload, Ref, body_hash
 from evoca.core.storage.database import Row, Sql, batches, marks, to_json
@@ -25,8 +26,10 @@ SKEW = timedelta(minutes=5)
 # The inner names keep the outer `id` and `head` in reach, whatever the caller calls its table.
 HEAD_COLUMNS = """id, uid, secret, head, hash, (
     SELECT dated FROM (SELECT scope AS owner, seq AS place, recorded_at AS dated FROM events) e
-    WHERE owner = id AND place = head)"""
+    WHERE owner = id AND place = head),
+    (SELECT timezone FROM timezones z WHERE z.scope = id ORDER BY z.seq DESC LIMIT 1)"""
 
+_MINUTE = timedelta(minutes=1)
 _PAGE = 500
 _EVENTS = """
     SELECT e.seq, e.id, e.type, coalesce(r.at, e.recorded_at), e.trust, e.lineage,
@@ -48,6 +51,7 @@ class Head:
     seq: int = 0
     hash: bytes = GENESIS
     recorded_at: int | None = None
+    timezone: str | None = None
 
     @property
     def time(self) -> datetime | None:
@@ -57,11 +61,11 @@ class Head:
     def not_before(self, now: datetime) -> datetime:
         """`now`, or the time of the last event if that is a little later."""
         last = self.time
-        return last if last and timedelta() < last - now <= SKEW else now
+        return local(last, zone_of(now)) if last and timedelta() < last - now <= SKEW else now
 
 
 class Snapshot:
-    """One scope inside one database transaction."""
+    """One scope inside one database transaction. Its events' times are in the zone of `now`."""
 
     checks_payloads = True
     """Whether reading an altered payload raises `StorageError`."""
@@ -70,6 +74,7 @@ class Snapshot:
         self.sql = sql
         self.head = head
         self.now = head.not_before(now)
+        self.zone = zone_of(now)
         self.scope = head.id
         """The value of the `scope` column in every table."""
 
@@ -78,6 +83,10 @@ class Snapshot:
 
         self.memo: dict[object, Any] = {}
         """What a view has read or worked out, kept until the transaction ends."""
+
+    def time(self, micros: int) -> datetime:
+        """A time that a table holds, which a caller may have given, as this scope sees it."""
+        return as_given(from_micros(micros), self.zone)
 
     def ref(self, id: str) -> Ref:
         """How lineage names this scope's record `id`."""
@@ -134,7 +143,7 @@ class Snapshot:
             checked = self.checks_payloads and body is not None and payload_hash != GENESIS
             if checked and body_hash(body) != payload_hash:
                 raise ValueError
-            envelope = (seq, id, type, from_micros(recorded_at), Trust(trust))
+            envelope = (seq, id, type, local(from_micros(recorded_at), self.zone), Trust(trust))
             payload = None if body is None else json.loads(body)
             return Event(self.head.uid, *envelope, Lineage.decode(lineage), payload)
         except (ValueError, TypeError, AttributeError, OverflowError):
@@ -160,7 +169,9 @@ class Transaction(Snapshot):
         lineage: Lineage | None = None,
     ) -> Event:
         """Add an event and update every view. Records go through the gate, which calls this."""
-        salted = {"salt": os.urandom(12).hex(), **payload}
+        salted: Payload = {"salt": os.urandom(12).hex(), **payload}
+        if self.zone and (offset := self.now.utcoffset()):
+            salted["utc_offset"] = offset // _MINUTE  # a view may read this, but not the zone
         body = to_json(salted)
         if len(body) > MAX_PAYLOAD:
             raise InvalidInput(

@@ -99,8 +99,9 @@ def was_said(turn: Record) -> bool:
 def _add(tx: Transaction, record: Record) -> None:
     if record.type not in _TYPES or (record.type == TURN_ADDED and not was_said(record)):
         return
-    day = next((key for key in _OWN_PLACES if key in record.data), str(record.at.date()))
-    tx.sql.insert("day_lines", (tx.scope, record.seq, day, record.at.isoformat()))
+    at = record.filed_at
+    day = next((key for key in _OWN_PLACES if key in record.data), str(at.date()))
+    tx.sql.insert("day_lines", (tx.scope, record.seq, day, at.isoformat()))
 
 
 def _remove(tx: Transaction, seqs: Sequence[int]) -> None:

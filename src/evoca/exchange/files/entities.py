@@ -74,7 +74,7 @@ def entity_pages(snapshot: Snapshot, names: Names) -> Iterator[TreeFile]:
         entity.path = names.named("entities", entity.name)
     cited = [fact.evidence[0] for entity in entities.values() for fact, _ in entity.facts]
     turns = [r for r in records.find(snapshot, cited) if r.type == TURN_ADDED]
-    days = {turn.id: f"[[{turn.at.date()}]]" for turn in turns}
+    days = {turn.id: f"[[{turn.filed_at.date()}]]" for turn in turns}
     for entity in entities.values():
         stated = [(fact, _statement(fact, entities.get(key))) for fact, key in entity.facts]
         sections = (

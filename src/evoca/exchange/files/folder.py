@@ -228,7 +228,7 @@ class SyncInputs(NamedTuple):
         cls, snapshot: Snapshot, source: Source | None, order: DateOrder | None, until: int | None
     ) -> Self:
         """The inputs of a sync that sees `snapshot`."""
-        given = (snapshot.head.hash, stored_policy(snapshot.sql), source, order)
+        given = (snapshot.head.hash, stored_policy(snapshot.sql), source, order, snapshot.zone)
         return cls(digest(ascii((_LAYOUT, given))), to_micros(snapshot.now), until)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -165,7 +165,10 @@ def take_intents(intake: Intake, file: EditedFile) -> Leftovers:
                 continue
             entry = read_entry(given, "", intake.order)
             if entry.id in intents:
-                _take_edited(intake, file, given, entry, intents[entry.id or ""], now)
+                # Our own entry names its zone, unless that is UTC.
+                _take_edited(
+                    intake, file, given, entry, intents[entry.id or ""], now.astimezone(UTC)
+                )
             elif not (entry.id and _was_ours(intake, file, given, entry)):
                 _take_new(intake, file, entry, list(intents.values()), now)
         except NOT_TAKEN as error:

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from evoca.base import fenced_yaml
+from evoca.base.clock import to_time
 from evoca.base.errors import InvalidInput
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
@@ -176,8 +177,8 @@ class ItemEdits:
         """When a line counts as said, if that is not now."""
         with suppress(ValueError):
             day = date.fromisoformat(self._stem)
-            if self._sort == "day" and day != self._intake.access.store.ledger.now().date():
-                return datetime.combine(day, time(), UTC)
+            if self._sort == "day" and day != self._intake.access.now().date():
+                return to_time(day)
         return None
 
 

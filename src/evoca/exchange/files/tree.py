@@ -76,7 +76,7 @@ def day_pages(snapshot: Snapshot, only: str | None = None) -> Iterator[TreeFile]
 
 def item_of(record: Record) -> PageItem:
     """A record as its day's page shows it."""
-    at, source = record.at.isoformat(), str(record.source)
+    at, source = record.filed_at.isoformat(), str(record.source)
     lead, body, remark = _wording(record.type, record.data, at, source)
     return PageItem(record.id, body, lead, remark, record=record)
 
@@ -86,7 +86,7 @@ def dream_pages(snapshot: Snapshot, register: Register) -> Iterator[TreeFile]:
     days: dict[date, dict[str, list[Record]]] = defaultdict(dict)
     for id in reversed(dream_ids(snapshot, MAX_COUNT)):
         if written := list(filter(_is_visible, written_by(snapshot, id))):
-            days[dream_records(snapshot, id)[0].recorded_at.date()][id] = written
+            days[dream_records(snapshot, id)[0].filed_at.date()][id] = written
     for day, dreams in sorted(days.items()):
         sections: dict[str, list[PageItem]] = {heading: [] for heading in _DREAM_SECTIONS.values()}
         written = [record for each in dreams.values() for record in each]
@@ -130,7 +130,7 @@ def _quotes(snapshot: Snapshot, written: Sequence[Record]) -> dict[str, PageItem
     for turn in records.find(snapshot, sorted(cited)):
         if _is_visible(turn) and was_said(turn):
             quote = f"“{inline(one_line(without_recalled(turn.data['text']), 160))}”"
-            lead = f"[[{turn.at.date()}]] {item_of(turn).lead}"
+            lead = f"[[{turn.filed_at.date()}]] {item_of(turn).lead}"
             quotes[turn.id] = PageItem(turn.id, quote, lead, nested=True, record=turn)
     return quotes
 

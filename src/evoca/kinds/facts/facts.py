@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from evoca.base.clock import Time, optional_time
+from evoca.base.clock import Time
 from evoca.base.errors import NotFound
 from evoca.base.trust import Source
 from evoca.core.gate import records
@@ -60,7 +60,7 @@ class Facts:
         With `known_at` alone, they are those believed then to be true then.
         """
         subject, predicate = queries.checked_names(subject, predicate)
-        time, known = optional_time(at), optional_time(known_at)
+        time, known = self._access.time(at), self._access.time(known_at)
         with self._access.read() as snapshot:
             if known:
                 found = believed_facts(snapshot, subject, predicate, time or known, known)

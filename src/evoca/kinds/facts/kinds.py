@@ -10,9 +10,10 @@ from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import Any
 
-from evoca.base.clock import from_micros, to_micros
+from evoca.base.clock import from_micros, to_micros, to_time
 from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.trust import Trust
+from evoca.base.zones import placed
 from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.records import Record, Write
@@ -44,6 +45,9 @@ class Claims(Kind):
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
         """Turn a change to one record into a change to the whole fact that it supports."""
+        for name in write.data.keys() & {"since", "until"}:
+            time = placed(to_time(datetime.fromisoformat(write.data[name])), tx.zone)
+            write = replace(write, data={**write.data, name: time.isoformat()})
         if write.type == ADDED:
             _check_order(write, write.at or tx.now)
             return write
@@ -51,7 +55,7 @@ class Claims(Kind):
         ids = [record.id for record in evidence]
         data = {**write.data, "ids": ids}
         if write.type == CORRECTED:
-            data |= _inherited_fields(span, next(r for r in evidence if r.seq == span.seq))
+            data |= _inherited_fields(tx, span, next(r for r in evidence if r.seq == span.seq))
         elif write.type == ENDED:
             _check_ending(data, span, write.at or tx.now)
         return replace(write, data=data, changes=(*write.changes, *ids))
@@ -113,7 +117,7 @@ class Claims(Kind):
         if record.type == CORRECTED:
             return f"correct {data['ids'][0]} to: {writes.sentence(data)}{dates}"
         if record.type == ENDED:
-            return f"end {data['ids'][0]} on {data.get('until', record.at.isoformat())[:10]}"
+            return f"end {data['ids'][0]} on {data.get('until', record.filed_at.isoformat())[:10]}"
         return f"retract {data['ids'][0]}"
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
@@ -248,12 +252,12 @@ def _targets(snapshot: Snapshot, record: Record) -> list[Claim]:
     ]
 
 
-def _inherited_fields(span: Span, first: Record) -> dict[str, Any]:
+def _inherited_fields(snapshot: Snapshot, span: Span, first: Record) -> dict[str, Any]:
     """What a correction takes over from the fact that it corrects."""
     data = {name: first.data[name] for name in ("subject", "predicate")}
-    data["since"] = from_micros(span.since).isoformat()
+    data["since"] = snapshot.time(span.since).isoformat()
     if span.until != FOREVER:
-        data["until"] = from_micros(span.until).isoformat()
+        data["until"] = snapshot.time(span.until).isoformat()
     if place := writes.claim_of(first).place:
         data["place"] = place
     return data

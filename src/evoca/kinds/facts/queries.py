@@ -14,6 +14,7 @@ from typing import NamedTuple
 from evoca.base.clock import from_micros, to_micros
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
+from evoca.base.zones import as_given, placed, zone_of
 from evoca.core.gate import records
 from evoca.core.gate.kind import select_records
 from evoca.core.gate.listing import Listing
@@ -145,7 +146,7 @@ def current_facts(
     snapshot: Snapshot, subject: str | None, predicate: str | None, at: datetime | None
 ) -> Listing[Fact]:
     """The facts that hold now, or `at`, and match the names given."""
-    at = at or snapshot.now
+    at = placed(at, snapshot.zone) if at else snapshot.now
     given = _keys(snapshot, subject, predicate, None)
     return _listing(snapshot, given, at, _HOLDS, to_micros(at), to_micros(at))
 
@@ -319,15 +320,24 @@ def to_fact(
     """The fact that `span` is. Staleness is judged at `now`, and only while it holds."""
     best = next(record for record in evidence if record.seq == span.best)
     turns = [[ref.id for ref in r.lineage.derived_from] or [r.id] for r in evidence]
-    until = None if span.until == FOREVER else from_micros(span.until)
-    confirmed = from_micros(span.confirmed)
+    zone = zone_of(best.recorded_at)
+    # The table holds bare moments. The records know on which day each was given.
+    given = (
+        {to_micros(time): time for each in evidence for time in _times(each, zone)} if zone else {}
+    )
+
+    def time(micros: int) -> datetime:
+        return given.get(micros) or as_given(from_micros(micros), zone)
+
+    until = None if span.until == FOREVER else time(span.until)
+    confirmed = time(span.confirmed)
     life = vocabulary.predicate(span.predicate).stale_after
     return Fact(
         best.id,
         labels[span.subject],
         span.predicate if span.predicate in PREDEFINED else labels[label_key(span.predicate)],
         value_of(span.object, labels),
-        from_micros(span.since),
+        time(span.since),
         until,
         best.source,
         Trust(span.trust),
@@ -337,6 +347,11 @@ def to_fact(
         life is not None and now - confirmed > life and (until is None or now < until),
         conflict,
     )
+
+
+def _times(record: Record, zone: str) -> list[datetime]:
+    ends = [record.data[name] for name in ("since", "until") if name in record.data]
+    return [record.at, *(as_given(datetime.fromisoformat(end), zone) for end in ends)]
 
 
 def is_disputed(span: Span, rivals: Iterable[Span], at: int | None) -> bool:

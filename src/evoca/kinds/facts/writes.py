@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from evoca.base.clock import Time, optional_time, to_micros
+from evoca.base.clock import NO_ZONE, Time, optional_time, to_micros, to_time
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_content, check_text
 from evoca.base.trust import Source
@@ -171,7 +171,12 @@ def sentence(data: Mapping[str, Any]) -> str:
 
 
 def _times(**given: Time | None) -> dict[str, str]:
-    return {name: time.isoformat() for name, v in given.items() if (time := optional_time(v))}
+    """A time with no zone stays so until the gate, which knows the scope's."""
+    return {
+        name: (time.replace(tzinfo=None) if time.tzinfo is NO_ZONE else time).isoformat()
+        for name, value in given.items()
+        if (time := optional_time(value))
+    }
 
 
 def _seconds(span: object) -> float:
@@ -187,4 +192,4 @@ def _seconds(span: object) -> float:
 
 
 def _micros(iso: str) -> int:
-    return to_micros(datetime.fromisoformat(iso))
+    return to_micros(to_time(datetime.fromisoformat(iso)))

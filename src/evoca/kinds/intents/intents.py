@@ -12,6 +12,7 @@ from evoca.base.credentials import redact
 from evoca.base.errors import Conflict, InvalidInput
 from evoca.base.limits import MAX_NAME, brief, check_content, check_text
 from evoca.base.trust import Source, Trust
+from evoca.base.zones import to_the_minute
 from evoca.core.gate.access import Access
 from evoca.core.gate.kind import Kind
 from evoca.core.gate.records import Receipt, Record, Write
@@ -55,7 +56,7 @@ class Intents:
         """
         write = writes.intent_write(
             then,
-            self._access.store.ledger.now(),
+            self._access.now(),
             when=when,
             mentions=mentions,
             sender=sender,
@@ -126,7 +127,7 @@ class Intents:
         self._catch_up()
         receipt = self._access.submit(write)
         if receipt.status == "quarantined" and (until := self.get(id).snoozed_until):
-            return _with_remark(receipt, f"the intent is snoozed until {until:%Y-%m-%d %H:%M} UTC")
+            return _with_remark(receipt, f"the intent is snoozed until {to_the_minute(until)}")
         return receipt
 
     def snooze(
@@ -139,12 +140,13 @@ class Intents:
     ) -> Receipt:
         """Keep an intent from being due `until` a time, or for a span such as `"2h"`.
 
-        Words and times with no zone are read in the intent's. It is held unless the caller has the
-        intent's trust. Raises `NotFound`, or `Conflict` if it has ended.
+        Words and naive times are read in the intent's zone, or else the scope's. It is held
+        unless the caller has the intent's trust. Raises `NotFound`, or `Conflict` if it has ended.
         """
         with self._access.read() as snapshot:
             known = states.find(snapshot, [check_text(id, "id")])
-            now = snapshot.now.astimezone(to_zone(known[0].trigger.timezone if known else "UTC"))
+            own = known[0].trigger.timezone if known else "UTC"
+            now = snapshot.now.astimezone(to_zone(snapshot.zone or own if own == "UTC" else own))
         end = writes.to_moment(until, now, "until")
         data = {"id": id, "until": end.isoformat()}
         receipt = self._access.submit(Write(SNOOZED, data, source, key, changes=(id,)))

@@ -18,6 +18,7 @@ from evoca.base.clock import from_micros, to_micros
 from evoca.base.errors import Conflict, NotFound
 from evoca.base.limits import brief, check_text
 from evoca.base.trust import Source, Trust
+from evoca.base.zones import local, zone_of
 from evoca.core.gate import records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record
@@ -304,7 +305,7 @@ def _intent(state: State, record: Record, firing: Record | None, now: datetime) 
     status, trigger = state.status(now), state.trigger
     due_at = firing.recorded_at if firing else None
     if trigger.on_time and state.phase in ("timed", "fired"):
-        due_at = from_micros(state.ready_at)
+        due_at = local(from_micros(state.ready_at), zone_of(now))
     return Intent(
         record.id,
         record.data["then"],
@@ -312,7 +313,7 @@ def _intent(state: State, record: Record, firing: Record | None, now: datetime) 
         str(trigger),
         trigger,
         due_at,
-        from_micros(state.snoozed_until) if status == "snoozed" else None,
+        local(from_micros(state.snoozed_until), zone_of(now)) if status == "snoozed" else None,
         record.at,
         record.source,
         record.trust,

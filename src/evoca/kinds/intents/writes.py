@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone
 from typing import TypeAlias, TypedDict, TypeVar, Unpack
 
 from evoca.base.clock import Time, Zone, parse_date, to_time, to_zone, zone_name
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_NAME, brief, check_content, check_text
 from evoca.base.trust import Source
+from evoca.base.zones import local, on_calendar, zone_of
 from evoca.core.gate.records import Write
 from evoca.language.conditions import SIMILARITY, parse_when
 from evoca.language.schedules import Timing
@@ -91,10 +92,17 @@ def cancel_write(id: str, source: Source | None = None, key: str | None = None) 
 def build_trigger(now: datetime, **given: Unpack[Conditions]) -> Trigger:
     """The trigger that `given` describes, as of `now`. Raises `InvalidInput`."""
     when, at, zone = given.get("when"), given.get("at"), given.get("timezone")
-    if zone is not None:
-        now = now.astimezone(to_zone(zone))
+    home = zone_of(now)
+    now = on_calendar(now) if zone is None else now.astimezone(to_zone(zone))
     start = None if at is None else to_moment(at, now, "at")
     if start and zone is None:
+        # A bare offset that is UTC's or the scope's names no other place.
+        there = local(start, home)
+        if isinstance(start.tzinfo, timezone) and start.utcoffset() in (
+            timedelta(0),
+            there.utcoffset(),
+        ):
+            start = on_calendar(there)
         now = now.astimezone(start.tzinfo)
     said = Trigger(timezone=zone_name(now)) if when is None else parse_when(when, now)
     now = now.astimezone(to_zone(said.timezone))

@@ -10,6 +10,7 @@ from functools import partial
 
 from evoca.base.text import one_line
 from evoca.base.trust import Trust
+from evoca.base.zones import to_the_minute, zone_of
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.access import Store
@@ -182,11 +183,14 @@ def untrusted_episodes(request: Request, share: float) -> Section:
 def _intent(intent: Intent) -> Candidate:
     trigger = intent.trigger
     is_one_time = trigger.on_time and not trigger.every and not trigger.expires
-    # "Due since" gives a lone time already, though in UTC.
-    is_redundant = is_one_time and trigger.at == intent.due_at and trigger.timezone == "UTC"
+    due_at = intent.due_at or intent.added_at
+    # "Due since" gives a lone time already, though in the scope's zone.
+    is_redundant = (
+        is_one_time and trigger.at == due_at and trigger.timezone == (zone_of(due_at) or "UTC")
+    )
     text = intent.then if is_redundant else f"{intent.then} ({intent.when})"
     item = Item(intent.id, "intent", text, intent.added_at, intent.source, intent.trust)
-    return Candidate(item, lambda shown: f"due since {intent.due_at:%Y-%m-%d %H:%M} UTC")
+    return Candidate(item, lambda shown: f"due since {to_the_minute(due_at)}")
 
 
 def _lesson(record: Record) -> Candidate:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evoca.base.clock import Time, optional_time
+from evoca.base.clock import Time
 from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_content
@@ -87,7 +87,7 @@ class Graph:
         formats = (*ns.TABLE_FORMATS, *ns.GRAPH_FORMATS)
         if format is not None and format not in formats:
             raise InvalidInput(f"format is one of {', '.join(formats)}, not {brief(format)}")
-        time, seconds = optional_time(at), _check_timeout(timeout)
+        time, seconds = self._access.time(at), _check_timeout(timeout)
         asked, result = self._engine.run(
             self._access, "query", sparql, time, seconds, format=format
         )
@@ -155,7 +155,7 @@ class Graph:
         from evoca.retrieval.graph.terms import whole_graph
 
         written = ox.RdfFormat.from_extension(ns.GRAPH_FORMATS[ns.graph_format(format)])
-        quads = whole_graph(self._access, optional_time(at))
+        quads = whole_graph(self._access, self._access.time(at))
         text = (ox.serialize(quads, format=written, prefixes=ns.PREFIXES) or b"").decode()
         self._record_exposure(text)
         return text

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from evoca.base.clock import from_micros, to_micros
+from evoca.base.clock import to_micros
 from evoca.core.gate import records
 from evoca.core.gate.kind import select_records
 from evoca.core.gate.records import Record
@@ -56,7 +56,7 @@ def _by_statements(snapshot: Snapshot, ids: Collection[str]) -> Iterator[tuple[s
     for turn, said, ended, at in rows.values():
         saying, ending = records.load(snapshot, [said, ended])
         by = _turn_of(ending) if ending.type == profile.ENDED else None
-        yield turn, Supersession(from_micros(at), by, saying.data["text"])
+        yield turn, Supersession(snapshot.time(at), by, saying.data["text"])
 
 
 def _by_facts(snapshot: Snapshot, ids: Collection[str]) -> Iterator[tuple[str, Supersession]]:
@@ -68,7 +68,7 @@ def _by_facts(snapshot: Snapshot, ids: Collection[str]) -> Iterator[tuple[str, S
     for turn, seq in claims:
         if (span := spans.get(seq)) and span.until <= to_micros(snapshot.now):
             by = next(filter(None, map(_turn_of, _enders(snapshot, span))), None)
-            yield turn, Supersession(from_micros(span.until), by if by != turn else None)
+            yield turn, Supersession(snapshot.time(span.until), by if by != turn else None)
 
 
 def _enders(snapshot: Snapshot, span: Span) -> list[Record]:

@@ -19,6 +19,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evoca import EvocaError, Memory, StorageError
+from evoca.base.zones import local
 from evoca.server.auth.bounds import authenticate
 from evoca.server.auth.passes import COOKIE, LINK, proves
 from evoca.server.auth.tokens import Forbidden, Unauthenticated
@@ -122,7 +123,8 @@ def _in_scope(page: Handler, visit: Visit) -> Response:
     if visit.caller.token.covers(name):  # so that an error's page still leads round the scope
         visit = replace(visit, scope_name=name)
     try:
-        return page.answer(visit, visit.caller.scope(name, page.right))
+        scope = visit.caller.scope(name, page.right)
+        return page.answer(replace(visit, now=local(visit.now, scope.timezone)), scope)
     except EvocaError as error:
         return _error_page(visit.request, error, visit)
 

@@ -7,12 +7,14 @@ that is due later today counts as tomorrow's, so that today shows what the agent
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from itertools import accumulate
 
 from evoca import Fact
 from evoca.base.text import one_line
+from evoca.base.zones import zone_of
 from evoca.kinds.facts.values import in_words, predicate_words
+from evoca.server.console.rendering import on_its_day
 
 _MARGIN = 0.04
 """The share of the axis that is left before the first change."""
@@ -172,7 +174,7 @@ def narrow(name: str, links: Sequence[Link]) -> Drawing:
 
 
 def _day(change: datetime, now: datetime) -> int:
-    day = change.astimezone(UTC).toordinal()
+    day = on_its_day(change, zone_of(now) or "UTC").toordinal()
     return day + 1 if change > now and day == now.toordinal() else day
 
 

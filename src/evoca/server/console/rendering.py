@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 from urllib.parse import quote, unquote, urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
@@ -21,6 +22,7 @@ from evoca import Fact, Held
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.base.text import plural, printable
+from evoca.base.zones import as_given, local
 
 LineKind: TypeAlias = Literal["added", "removed", "same", "note"]
 _WORDS = re.compile(r"\w+|\W")
@@ -93,7 +95,9 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
     """The page. Controls and invisible characters, which could hide text, are shown as escapes."""
     page = _templates().get_template(f"{template}.html")
     root = root_of(request)
-    html = page.render({"root": root, "static": partial(_static, root), "visit": None, **values})
+    html = page.render(
+        {"root": root, "static": partial(_static, root), "visit": None, "zone": "UTC", **values}
+    )
     return HTMLResponse(printable(html), status)
 
 
@@ -138,13 +142,21 @@ def _checksum(name: str) -> int:
     return zlib.crc32((STATIC / name).read_bytes())
 
 
-def _day(time: datetime | int) -> str:
-    day = date.fromordinal(time) if isinstance(time, int) else time.astimezone(UTC)
+@pass_context
+def _day(page: Context, time: datetime | int) -> str:
+    day = date.fromordinal(time) if isinstance(time, int) else on_its_day(time, page["zone"])
     return f"{day.day} {day:%b} {day.year}"
 
 
-def _moment(time: datetime) -> str:
-    return f"{_day(time)}, {time.astimezone(UTC):%H:%M}"
+@pass_context
+def _moment(page: Context, time: datetime) -> str:
+    there = local(time, page["zone"])
+    return f"{_day(page, there.toordinal())}, {there:%H:%M}"
+
+
+def on_its_day(time: datetime, zone: str) -> datetime:
+    """`time` where its day is counted. In a scope with no zone, the console's days are UTC's."""
+    return time.astimezone(UTC) if zone == "UTC" else as_given(time, zone)
 
 
 def _clip(text: str, most: int) -> str:

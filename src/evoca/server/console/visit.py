@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from evoca import InvalidInput, Receipt, Scope, Source
 from evoca.base.limits import MAX_COUNT, brief, check_name
+from evoca.base.zones import zone_of
 from evoca.server.auth.bounds import TokenHolder
 from evoca.server.auth.passes import proof
 from evoca.server.auth.tokens import Right
@@ -98,7 +99,8 @@ class Visit:
 
     def show(self, template: str, status: int = 200, /, **values: object) -> Response:
         """A page."""
-        return render(self.request, template, status, visit=self, url=self.url, **values)
+        zone = zone_of(self.now) or "UTC"
+        return render(self.request, template, status, visit=self, url=self.url, zone=zone, **values)
 
     def go(self, path: str, /, **query: object) -> Response:
         """Send the browser on, so that reloading repeats no action."""

@@ -17,6 +17,7 @@ class ScopeChange(Body):
     owner: str | None = None
     shared: bool = False
     reads: list[str] | None = None
+    timezone: str | None = None
 
 
 class Approval(Body):
@@ -51,19 +52,20 @@ class ScopeSettings:
     owner: str | None
     shared: bool
     reads: list[str]
+    timezone: str | None = None
 
 
 @route("GET", "", "read")
 def get_scope(within: InScope) -> ScopeSettings:
     """A scope's settings."""
-    return ScopeSettings(within.name, within.owner, within.shared, within.reads)
+    return ScopeSettings(within.name, within.owner, within.shared, within.reads, within.timezone)
 
 
 @route("PATCH", "", "admin")
 def change_scope(
     request: Request, within: InScope, caller: Who, body: ScopeChange
 ) -> ScopeSettings:
-    """Name the owner, share the scope for good, or say which shared scopes it reads."""
+    """Set the owner or the time zone, share the scope for good, or say which scopes it reads."""
     settings = body.keywords()
     if body.reads is not None:
         asked = [caller.scope(name, "read").name for name in body.reads]
