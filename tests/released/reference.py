@@ -8,7 +8,7 @@ import click
 from tests.released import surface
 
 DOCS = Path(__file__).parents[2] / "docs"
-COMMON = ("--db", "--scope", "--embedder", "--help")
+COMMON = ("--db", "--scope", "--embedder", "--timezone", "--help")
 
 API = """# API reference
 

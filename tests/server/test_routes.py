@@ -24,3 +24,12 @@ def test_every_operation_works_and_logs_no_text(target, clock, caplog):
     assert api.secret not in caplog.text
     counted = 'evoca_requests_total{method="POST",route="/v1/scopes/{scope}/remember",status="200"}'
     assert f"{counted} 4.0" in metrics.text
+
+
+def test_a_scopes_time_zone_is_one_of_its_settings(server, name):
+    admin = server.admin(name)
+    assert admin.get_scope()["timezone"] is None
+    assert admin.change_scope(timezone="Pacific/Auckland")["timezone"] == "Pacific/Auckland"
+    assert "Europe/Madrid?" in admin.send("change_scope", timezone="Europe/Madird").text
+    id = admin.remember(text="Tiles", at="2026-03-02")["id"]
+    assert server.memory.scope(name).get(id).at.isoformat() == "2026-03-02T00:00:00+13:00"

@@ -217,3 +217,14 @@ def test_sessions_come_newest_first_a_page_at_a_time(memory, visitor):
     assert (listed(page=2), listed(page=9)) == ([4, 3, 2, 1, 0], [])
     assert ["Older" in words(visitor.look("sessions", page=n)) for n in (1, 2)] == [True, False]
     assert listed(q="chat-2") == [*range(29, 19, -1), 2]
+
+
+def test_times_are_in_the_scopes_zone(visitor, memory, clock):
+    ana = memory.scope("ana", timezone="Pacific/Auckland")  # where it is midnight, on the 16th
+    ana.session("monday").add("Hello")
+    ana.facts.add("Ana", "lives_in", "Oslo", since="2026-03-01")
+    ana.intents.add("Stretch", when="today at 9am")
+    clock.advance(hours=10)
+    assert "Due since 16 Jun 2026, 09:00 Pacific/Auckland" in words(visitor.look("intents"))
+    assert "16 Jun 2026, 00:00" in words(visitor.look("sessions"))
+    assert "since 1 Mar 2026" in words(visitor.look("graph", entity="Ana"))

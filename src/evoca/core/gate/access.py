@@ -16,7 +16,7 @@ from evoca.core.gate.gate import Gate
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.ledger import Ledger, find_head
-from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.ledger.transaction import Head, Snapshot, Transaction
 from evoca.core.models.embedder import Embedder
 from evoca.core.models.language import LanguageModel
 
@@ -142,7 +142,7 @@ class AccessFor(Access):
         with super().read() as snapshot:
             if self.scope != self._reader.scope:
                 head = find_head(snapshot.sql, self._reader.scope)
-                snapshot.zone = head and self.store.ledger.zone_for(head)
+                snapshot.zone = self.store.ledger.zone_for(head or Head())
                 snapshot.now = local(snapshot.now.astimezone(UTC), snapshot.zone)
             yield snapshot
 
