@@ -9,13 +9,12 @@ for your approval.
 """
 
 import argparse
-from collections import deque
 from contextlib import suppress
 from datetime import datetime
 
 from pydantic_ai import Agent, AgentRunError
 
-from evoca import Memory, Scope, Session
+from evoca import Held, Memory, Scope, Session
 from evoca.integrations.pydantic_ai import EvocaCapability
 
 INSTRUCTIONS = """You are a brief personal assistant with a lasting memory. Use its tools to keep
@@ -35,10 +34,21 @@ def review(scope: Scope) -> None:
     show("Nothing waits for review.")
 
 
+async def ask(held: Held) -> str:
+    show(f"After reading {', '.join(map(str, held.tainted_by))}, I once noted:\n{held.text}")
+    answer = input("Type keep or drop, or press Enter for not now: ").strip().lower()
+    return answer if answer in ("keep", "drop") else "later"
+
+
 def converse(model: str, scope: Scope, chat: Session) -> None:
-    agent = Agent(model, instructions=INSTRUCTIONS, capabilities=[EvocaCapability(chat)])
-    agent.instructions(lambda: f"It is {datetime.now().astimezone():%A %Y-%m-%d %H:%M %z}.")
-    recent = deque(maxlen=5)  # older exchanges come back through recall, so the prompt stays small
+    memory = EvocaCapability(chat, on_held=ask)
+    agent = Agent(model, instructions=INSTRUCTIONS, capabilities=[memory])
+
+    @agent.instructions(name="time", on_change="append")  # rewriting it would defeat the cache
+    def time() -> str:
+        return f"It is {datetime.now().astimezone():%A %Y-%m-%d %H:%M %z}."
+
+    recent = []
     while True:
         command, _, rest = (line := input("> ").strip()).partition(" ")
         if command == "/context":
@@ -52,6 +62,8 @@ def converse(model: str, scope: Scope, chat: Session) -> None:
                 show(f"The model failed, but what you said is saved: {error}")
             else:
                 recent.append(result.new_messages())
+                if len(recent) == 10:  # seldom, for the cache; recall brings back what goes
+                    del recent[:-3]
                 show(result.output)
 
 

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from evoca import Memory
 from tests.core.models.server import Blocks, ModelServer, Status
 from tests.integrations.frameworks.doors import use
+from tests.sessions.test_findings import CAUSE, PROMPT, closed
+from tests.support import PAGE
 
 pytestmark = pytest.mark.slow
 
@@ -40,16 +43,24 @@ def test_it_learns_a_fact_and_keeps_a_promise_across_starts(talk, server):
     assert "Noted: Ana lives in Lyon" in first and "\x1b" not in first
 
     second = talk("/context where do I live?", "Acme called")
-    assert "Ana lives in Lyon" in second
-    assert "send the invoice" in str(server.requests[-1].body["system"])
+    assert "in Lyon" in second
+    assert "send the invoice" in str(server.requests[-1].body["messages"])
     assert "Due: send the invoice" in talk()
 
 
 def test_prompt_stays_small_and_old_turns_are_recalled(talk, server):
-    talk("The gate code is 7731", *(f"Filler number {n}" for n in range(7)), "The gate code?")
+    talk("The gate code is 7731", *(f"Filler number {n}" for n in range(9)), "The gate code?")
     request = server.requests[-1].body
-    assert len(request["messages"]) == 11
-    assert "7731" in str(request["system"]) and "7731" not in str(request["messages"])
+    assert len(request["messages"]) == 7 and request["system"] == server.requests[0].body["system"]
+    assert "7731" in str(request["messages"][-1]) and "7731" not in str(request["messages"][:-1])
+
+
+def test_owner_is_asked_about_a_held_finding_when_it_matters(talk, server, tmp_path):
+    with Memory(tmp_path / "assistant.db") as memory:
+        closed(memory.scope("Ana"))
+    said = talk(PROMPT, "keep")
+    assert CAUSE in said and PAGE.name in said
+    assert CAUSE in str(server.requests[-1].body["messages"])
 
 
 def test_failing_model_loses_nothing(talk, server):

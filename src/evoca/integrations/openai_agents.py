@@ -1,15 +1,20 @@
 """Evoca for the OpenAI Agents SDK: a `Session`, which also gives an agent context and tools."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 from evoca.api.aio import AsyncSession
 from evoca.api.aio_wrapper import in_thread
 from evoca.api.session import Session
 from evoca.base.errors import InvalidInput, MissingExtra
 from evoca.base.limits import brief, check_count
+from evoca.base.text import Tag
 from evoca.integrations.arguments import check_session
+from evoca.integrations.held import OnHeld, check_on_held, recall_and_ask
+from evoca.sessions.briefing import Briefing
+from evoca.sessions.copies import beside
 from evoca.sessions.messages.exchanges import Message
 from evoca.sessions.messages.parse import read_item
 from evoca.sessions.messages.responses import items_of
@@ -23,6 +28,8 @@ except ImportError as error:
 __all__ = ["EvocaSession"]
 
 A = TypeVar("A", bound=Agent[Any])
+
+_FENCED = re.compile(f"<(?:{'|'.join(get_args(Tag))})>\n")
 
 
 class EvocaSession:
@@ -44,20 +51,28 @@ class EvocaSession:
         self._history_is_cut = False
         self._served: set[str] = set()
 
-    def equip(self, agent: A, *, budget: int = 2000, tools: bool = True) -> A:
-        """A copy of `agent` with up to `budget` tokens of context after its instructions.
+    def equip(
+        self, agent: A, *, budget: int = 2000, tools: bool = True, on_held: OnHeld | None = None
+    ) -> A:
+        """A copy of `agent` that is given up to `budget` tokens of context for each prompt.
 
-        With `tools`, it has Evoca's too. Equip each agent that a handoff can reach, as well.
-        Raises `InvalidInput` if one of its own tools has the name of one of those.
+        With `tools`, it has Evoca's too. `on_held` is given each held finding that bears on a
+        prompt, and answers "keep", "drop" or "later". Equip each agent that a handoff can reach.
+        Raises `InvalidInput` if one of its own tools has the name of one of Evoca's.
         """
         check_count(budget, "budget")
+        check_on_held(on_held)
+
+        def briefing() -> Briefing:
+            notice = self._session._context_notice
+            return self._transcript.briefing(budget, notice, sees_window=not self._history_is_cut)
 
         async def instructions(run: Any, _: Any) -> str:
             own = await agent.get_system_prompt(run)
-            build = partial(
-                self._session.prompt_context, budget, sees_window=not self._history_is_cut
-            )
-            return "\n\n".join(filter(None, (own, await in_thread(build))))
+            return "\n\n".join(filter(None, (own, await in_thread(briefing().standing))))
+
+        async def add_context(items: list[Any]) -> None:
+            items[:] = await self._with_context(items, briefing(), on_held)
 
         added = self._tools() if tools else []
         if shared := {tool.name for tool in added} & {tool.name for tool in agent.tools}:
@@ -65,7 +80,7 @@ class EvocaSession:
                 "the agent already has a tool with the name of one of Evoca's "
                 f"({', '.join(sorted(shared))}); rename it, or pass tools=False"
             )
-        hooks = _TaintingHooks(self._expose, agent.hooks or AgentHooks())
+        hooks = _Hooks(self._expose, add_context, agent.hooks or AgentHooks())
         copy = agent.clone(instructions=instructions, tools=[*agent.tools, *added], hooks=hooks)
         return cast(A, copy)
 
@@ -98,6 +113,29 @@ class EvocaSession:
         }
         return items
 
+    async def _with_context(
+        self, items: list[Any], briefing: Briefing, on_held: OnHeld | None
+    ) -> list[Any]:
+        seen = await in_thread(lambda: list(map(_read_item, items)))
+        roles = [each.turn.role for each in seen]
+        # A streamed run saves its prompt only after this. Fenced text has the user's role too.
+        said = [
+            e.turn.text for e in seen if e.turn.role == "user" and not _FENCED.match(e.turn.text)
+        ]
+        prompts = said or await in_thread(partial(self._transcript.last_prompts, 1))
+        is_asked = roles[-1:] == ["user"]
+        await recall_and_ask(
+            briefing, prompts[-1] if prompts else None, on_held if is_asked else None
+        )
+        names = [f"{place} {each.fingerprint}" for place, each in enumerate(seen)]
+        may_add = roles[-1:] != ["assistant"]
+        _, texts = await in_thread(partial(briefing.texts_at, names, may_add=may_add))
+        woven = []
+        for item, role, own in zip(items, roles, texts, strict=True):
+            copies = [{"role": "user", "content": text} for text in own]
+            woven += beside(item, copies, is_prompt=role == "user")
+        return woven
+
     async def _expose(self, items: Iterable[object]) -> None:
         # The gate has judged the results that we served, though compaction may have cut them since.
         unjudged = (seen for seen in map(_read_item, items) if seen.fingerprint not in self._served)
@@ -115,23 +153,31 @@ class EvocaSession:
         ]
 
 
-class _TaintingHooks(AgentHooks[Any]):
-    """Taints as soon as the model has read, and passes each event on to the agent's own hooks.
+class _Hooks(AgentHooks[Any]):
+    """Adds the context, taints as soon as the model has read, and calls the agent's own hooks.
+
+    The list that `on_llm_start` is given goes to the model, and not into the run's history.
 
     The runner saves a step only after its tools have run. By then a hosted search and a call to
     `remember` in one response would have put the page into memory as the agent's own.
     """
 
-    def __init__(self, expose: Callable[[Iterable[object]], Awaitable[None]], inner: Any) -> None:
-        self._expose, self._inner = expose, inner
+    def __init__(
+        self,
+        expose: Callable[[Iterable[object]], Awaitable[None]],
+        add_context: Callable[[list[Any]], Awaitable[None]],
+        inner: Any,
+    ) -> None:
+        self._expose, self._add_context, self._inner = expose, add_context, inner
         for name in dir(AgentHooks):
-            if name.startswith("on_") and name not in vars(_TaintingHooks):
+            if name.startswith("on_") and name not in vars(_Hooks):
                 setattr(self, name, getattr(inner, name))
 
     async def on_llm_start(
         self, context: Any, agent: Any, system_prompt: Any, input_items: Any
     ) -> None:
         await self._expose(input_items)
+        await self._add_context(input_items)
         await self._inner.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:

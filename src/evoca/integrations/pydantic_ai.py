@@ -15,9 +15,12 @@ from evoca.api.session import Session
 from evoca.base.errors import InvalidInput, MissingExtra
 from evoca.base.limits import MAX_TEXT, brief, check_count
 from evoca.base.trust import Source
+from evoca.integrations.held import OnHeld, check_on_held, recall_and_ask
 from evoca.kinds.episodes import ToolCall, Turn
+from evoca.sessions.briefing import Briefing
+from evoca.sessions.copies import beside
 from evoca.sessions.messages.parts import fetched, label
-from evoca.sessions.transcript import SeenTurn
+from evoca.sessions.transcript import SeenTurn, hash_of
 
 try:
     from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool
@@ -42,7 +45,7 @@ class EvocaCapability(AbstractCapability[Any]):
     """Memory for `Agent(capabilities=[...])`.
 
     `memory` is a session, or a scope in which each `conversation_id` is a session, or a function of
-    the `RunContext` that gives either. Up to `budget` tokens of context join the instructions.
+    the `RunContext` that gives either. Each prompt gets up to `budget` tokens of context.
     """
 
     memory: ScopeOrSession | Callable[[RunContext[Any]], ScopeOrSession | Awaitable[ScopeOrSession]]
@@ -51,10 +54,14 @@ class EvocaCapability(AbstractCapability[Any]):
     tools: bool = True
     """Whether the agent is offered Evoca's tools."""
 
+    on_held: OnHeld | None = None
+    """Is given each held finding that bears on a prompt, and answers "keep", "drop" or "later"."""
+
     _run: "_Run" = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_count(self.budget, "budget")
+        check_on_held(self.on_held)
         if not callable(self.memory):
             _check_memory(self.memory)
 
@@ -89,10 +96,16 @@ class EvocaCapability(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        parameters = request_context.model_request_parameters
-        text = await in_thread(lambda: self._run.context(self.budget))
-        if text:
-            parts = [*(parameters.instruction_parts or ()), ai.InstructionPart(text, dynamic=True)]
+        briefing, prompt = await in_thread(partial(self._run.briefing, self.budget))
+        await recall_and_ask(briefing, prompt, self.on_held if ctx.run_step <= 1 else None)
+        standing, request_context.messages = await in_thread(
+            partial(_with_context, request_context.messages, briefing)
+        )
+        if standing:
+            parameters = request_context.model_request_parameters
+            parts = [*(parameters.instruction_parts or ())]
+            # Providers cache the static parts, which must all come first.
+            parts.append(ai.InstructionPart(standing, dynamic=any(p.dynamic for p in parts)))
             request_context.model_request_parameters = replace(parameters, instruction_parts=parts)
         return request_context
 
@@ -140,8 +153,11 @@ class _Run:
             name, description, schema = tool["name"], tool["description"], tool["input_schema"]
             self.toolset.add_tool(Tool.from_schema(partial(call, name), name, description, schema))
 
-    def context(self, budget: int) -> str:
-        return self._session.prompt_context(budget, sees_window=self._sees_window)
+    def briefing(self, budget: int) -> tuple[Briefing, str | None]:
+        """The next request's briefing, and the user's last prompt."""
+        prompt = next(iter(self._transcript.last_prompts(1)), None)
+        notice = self._session._context_notice
+        return self._transcript.briefing(budget, notice, sees_window=self._sees_window), prompt
 
     def record(self, messages: Sequence[ai.ModelMessage], prompt: object) -> None:
         """Add what the session lacks of the history that the run was given, and of the run."""
@@ -178,6 +194,28 @@ class _Run:
         self._sees_window = self._transcript.size() <= len(past)
         if asked:
             self._transcript.add_new(list(read(asked)))
+
+
+def _with_context(
+    messages: Sequence[ai.ModelMessage], briefing: Briefing
+) -> tuple[str, list[ai.ModelMessage]]:
+    """The standing part, and the messages with the rest. The run's own history is left as it is."""
+    names: dict[tuple[int, int], str] = {}
+    for number, message in enumerate(messages):
+        for place, part in enumerate(message.parts):
+            if isinstance(part, ai.UserPromptPart):
+                names[number, place] = hash_of(len(names), _read_content(part.content)[0])
+            elif isinstance(part, ai.ToolReturnPart):
+                names[number, place] = hash_of(len(names), part.tool_call_id)
+    standing, texts = briefing.texts_at(list(names.values()))
+    woven = list(messages)
+    for (number, place), own in reversed(list(zip(names, texts, strict=True))):
+        if own and isinstance(request := woven[number], ai.ModelRequest):
+            parts, copies = list(request.parts), [ai.UserPromptPart(text) for text in own]
+            is_prompt = isinstance(parts[place], ai.UserPromptPart)
+            parts[place : place + 1] = beside(parts[place], copies, is_prompt=is_prompt)
+            woven[number] = replace(request, parts=parts)
+    return standing, woven
 
 
 def _check_memory(memory: object) -> Scope | Session:

@@ -1,9 +1,10 @@
 """Bring a window within a budget, giving up the least valuable text first.
 
-1. Tool output that a later result repeats.
-2. Older tool output and long arguments, down to their opening.
-3. The oldest exchanges, whose decisions, problems and commitments go into the summary.
-4. Only if the newest exchange and the latest question cannot fit, the end of their text.
+1. The copies of the context, which is built again for the next request.
+2. Tool output that a later result repeats.
+3. Older tool output and long arguments, down to their opening.
+4. The oldest exchanges, whose decisions, problems and commitments go into the summary.
+5. Only if the newest exchange and the latest question cannot fit, the end of their text.
 
 Pinned turns stay, turns that a provider needs together go together, and all that goes can still be
 recalled.
@@ -64,18 +65,20 @@ def compact(access: AgentAccess, budget: int, *, aim: int) -> Compaction:
     with access.transaction() as tx:
         before = Window.load(tx, access.session)
         after = _shrunk(before, budget, aim, count, readings)
-        if after.state != before.state:
+        size_before, size = before.tokens(count), after.tokens(count)
+        if after.state != before.state or size < size_before:
             access.store.gate.submit(tx, [after.state.write(access.session)])
     evicted = after.state.evicted - before.state.evicted
-    return Compaction(before.tokens(count), after.tokens(count), evicted, len(after.state.cut))
+    return Compaction(size_before, size, evicted, len(after.state.cut))
 
 
 def _shrunk(
     window: Window, budget: int, aim: int, count: TokenCounter, readings: Mapping[int, Reading]
 ) -> Window:
-    """The window after as few of the four stages as bring it down to `aim` tokens."""
+    """The window after as few of the five stages as bring it down to `aim` tokens."""
     if window.tokens(count) <= aim:
         return window
+    window = replace(window, copies=())
     exchanges = arrange(window.turns)
     pinned = {turn.seq for turn in window.turns if turn.data.get("pinned")}
     asked = [turn.seq for turn in window.turns if turn.data["role"] == "user" and is_speech(turn)]

@@ -22,6 +22,8 @@ from evoca.kinds.bookkeeping import TOOL_ANSWERED, answer_to, answer_write
 from evoca.kinds.episodes import TURN_ADDED, Turn, is_speech, turn_seqs
 from evoca.kinds.findings import record_offers
 from evoca.sessions import extracts
+from evoca.sessions.briefing import Briefing
+from evoca.sessions.copies import copies_of
 from evoca.sessions.extracts import Extract
 from evoca.sessions.window import Window, WindowState, window_state
 
@@ -135,10 +137,10 @@ class Transcript:
             return (Turn.of(last[0].data), self._retract(tx, last)[0]) if last else None
 
     def clear(self) -> None:
-        """Retract every turn, and the summary."""
+        """Retract every turn, and drop the summary and the copies of the context."""
         with self._access.transaction() as tx:
             self._retract(tx, records.load(tx, turn_seqs(tx, self._id)))
-            if window_state(tx, self._id) != WindowState():
+            if window_state(tx, self._id) != WindowState() or copies_of(tx, self._id):
                 self._access.store.gate.submit(tx, [WindowState().write(self._id)])
 
     def evict_all(self, fits: Callable[[str], bool]) -> str:
@@ -162,6 +164,10 @@ class Transcript:
             if window.turns:
                 self._access.store.gate.submit(tx, [state(kept).write(self._id)])
             return summary(kept)
+
+    def briefing(self, budget: int, notice: Callable[[], str], *, sees_window: bool) -> Briefing:
+        """What puts the context into the framework's next request."""
+        return Briefing(self._access, budget, notice, sees_window=sees_window)
 
     def size(self) -> int:
         """How many turns the session has."""

@@ -20,7 +20,8 @@ from evoca.core.gate.records import Record, Write
 from evoca.core.gate.taint import is_isolated
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import to_column
-from evoca.kinds.episodes import TURN_ADDED, Part, Turn, turn_seqs
+from evoca.kinds.episodes import TURN_ADDED, Part, Turn, is_speech, turn_seqs
+from evoca.sessions.copies import STANDING, Copy, copies_of, with_copies
 from evoca.sessions.extracts import Extract, labelled
 from evoca.sessions.messages.anthropic import stale_thinking, tool_input
 from evoca.sessions.messages.exchanges import Exchange, arrange
@@ -82,6 +83,9 @@ class Window:
     quoted: Mapping[int, Record]
     """The evicted turns that extracts point to, by `seq`."""
 
+    copies: Sequence[Copy] = ()
+    """The context that has been sent with it."""
+
     @classmethod
     def load(cls, snapshot: Snapshot, session: str) -> Self:
         """The session's window now."""
@@ -90,7 +94,7 @@ class Window:
         live = {record.seq: record for record in found if record.live}
         extracts = tuple(extract for extract in state.extracts if extract.seq in live)
         turns = [r for r in records.load(snapshot, state.seqs(snapshot, session)) if r.live]
-        return cls(replace(state, extracts=extracts), turns, live)
+        return cls(replace(state, extracts=extracts), turns, live, copies_of(snapshot, session))
 
     def exchanges(self, after_gaps: Collection[int] = ()) -> list[Exchange]:
         """The summary and the turns. Opening system turns come first, and alone have that role."""
@@ -119,11 +123,19 @@ class Window:
         return [fenced("summary", block) for block in blocks]
 
     def tokens(self, count: TokenCounter) -> int:
-        """The size of the messages, less the thinking that can no longer be shown."""
+        """The size of the messages, less the thinking that can no longer be shown.
+
+        What earlier prompts recalled counts. The rest of the context has a budget of its own.
+        """
         exchanges = self.exchanges()
         turns = [exchange.turn for exchange in exchanges]
+        if self.copies:
+            asked = [t.seq for t in self.turns if t.data["role"] == "user" and is_speech(t)]
+            earlier = [c for c in self.copies if asked and c.as_of < asked[-1]]
+            turns += [Turn("user", copy.text) for copy in earlier if copy.place != STANDING]
         turns += [result.turn for exchange in exchanges for result in exchange.results]
-        stale = stale_thinking(exchanges) if any(t.parts and t.thinks for t in turns) else []
+        thinks = any(turn.parts and turn.thinks for turn in turns)
+        stale = stale_thinking(with_copies(exchanges, self.copies)) if thinks else []
         total = sum(_turn_tokens(turn, count) for turn in turns)
         return total - sum(_part_tokens(part, count) for part in stale)
 

@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_second_conversation_is_told_of_the_first(run, server, name):
     assert run(name, "My cat is called Miso") == run(name, "What is my cat called?") == "Done."
     request = server.requests[-1].body
-    assert "Miso" in request["instructions"] and "Miso" not in str(request["input"])
+    assert "Miso" in str(request) and "Miso" not in str(request["input"][-1])
 
 
 def test_claude_reads_the_file_that_it_wrote(run, server):

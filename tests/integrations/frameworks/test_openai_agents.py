@@ -98,12 +98,15 @@ def test_bad_item_stores_none_of_its_batch(chat, bad):
     assert chat.window() == []
 
 
-def test_context_for_this_prompt_follows_the_agents_own_instructions(scope, chat):
+def test_standing_part_follows_the_instructions_and_the_rest_precedes_the_prompt(scope, chat):
+    scope.blocks.set("user", "A nurse")
     scope.remember("My cat is called Miso")
     scope.remember("The boiler was serviced")
     model = run(EvocaSession(chat), prompt="What is my cat called?", instructions="Be brief.")
     given = model.first_call.system_instructions
-    assert given.startswith("Be brief.") and "Miso" in given and "boiler" not in given
+    recalled, prompt = (item["content"] for item in model.first_call.input)
+    assert given.startswith("Be brief.") and "A nurse" in given
+    assert "Miso" in recalled and "boiler" not in recalled and prompt == "What is my cat called?"
 
 
 @pytest.mark.parametrize("settings", [{"limits": 2}, {"limit": "few"}, 2])
@@ -117,7 +120,7 @@ def test_turns_past_the_limit_come_back_in_the_context(chat, settings):
     session = EvocaSession(chat, session_settings=settings)
     run(session, prompt="My cat is called Miso")
     call = run(session, prompt="What is my cat called?").first_call
-    assert "Miso" not in str(call.input) and "Miso" in call.system_instructions
+    assert ["Miso" in str(item) for item in call.input] == [False, True, False]
 
 
 def test_budget_compacts_the_history_and_clearing_drops_the_summary(scope):
@@ -183,10 +186,12 @@ def test_streamed_run_that_waits_for_approval_resumes(scope, chat):
     session = EvocaSession(chat)
     model = ScriptedModel([[function_call("fetch", {}, call_id="a")], [REMEMBER], DONE])
     agent = session.equip(Agent("helper", model=model, tools=[fetch]))
-    paused = asyncio.run(streamed("Hello"))
+    scope.remember("The boiler was serviced")
+    paused = asyncio.run(streamed("Who serviced the boiler?"))
     state = paused.to_state()
     state.approve(paused.interruptions[0])
     assert asyncio.run(streamed(state)).to_input_list() == chat.window("responses")
+    assert all("boiler was" in call.input[0]["content"] for call in model.calls)
     assert scope.recall("Zorblat") == []
 
 

@@ -29,7 +29,7 @@ def scripted(*replies, seen=None):
 
     def answer(messages, info):
         if seen is not None:
-            seen.append(info)
+            seen.append((info, str(messages)))
         reply = left.pop(0) if left else [ai.TextPart("Done.")]
         if isinstance(reply, Exception):
             raise reply
@@ -47,11 +47,14 @@ def turns(session):
     return [(message["role"], message["content"]) for message in session.window()]
 
 
-def test_context_follows_the_agents_own_instructions(scope):
+def test_standing_part_follows_the_instructions_and_the_rest_joins_the_request(scope):
+    scope.blocks.set("user", "A nurse")
     scope.remember("My cat is called Miso")
     seen = []
     result = agent_on(scope, seen=seen, instructions="Be brief.").run_sync("What is my cat called?")
-    assert seen[0].instructions.startswith("Be brief.") and "Miso" in seen[0].instructions
+    [(info, messages)] = seen
+    assert info.instructions.startswith("Be brief.") and "A nurse" in info.instructions
+    assert "Miso" in messages and "Miso" not in str(result.all_messages())
     assert scope.sessions() == [result.conversation_id]
 
 
@@ -59,7 +62,7 @@ def test_tools_can_be_left_out(chat):
     seen = []
     Agent(scripted(seen=seen), capabilities=[EvocaCapability(chat, tools=False)]).run_sync("Hi")
     agent_on(chat, seen=seen).run_sync("Hi")
-    offered = [[tool.name for tool in info.function_tools] for info in seen]
+    offered = [[tool.name for tool in info.function_tools] for info, _ in seen]
     assert offered == [[], chat.tools().names]
 
 
@@ -69,7 +72,11 @@ def test_earlier_turns_are_in_the_context_only_if_the_history_lacks_them(chat):
     history = agent.run_sync("My cat is called Miso").all_messages()
     agent.run_sync("What is my cat called?", message_history=history)
     agent.run_sync("What is my cat called, again?")
-    assert ["Miso" in (info.instructions or "") for info in seen] == [False, False, True]
+    assert ["user: My cat is called Miso" in messages for _, messages in seen] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_each_user_gets_a_scope_from_the_runs_deps(store):

@@ -73,15 +73,19 @@ def section(title: str, groups: Sequence[tuple[Label, list[str]]], *, untrusted:
     return "\n".join([f"\n## {title}", *fenced])
 
 
-def with_only(text: str, short_ids: Collection[str]) -> str:
-    """A context's text with these items alone, under their headings. It has no untrusted one."""
-    kept: list[str] = []
+def with_only(text: str, short_ids: Collection[str], remarks: Sequence[str] = ()) -> str:
+    """A context's text with these items alone, under their headings, after our own `remarks`."""
+    kept = list(remarks)
     title: list[str] = []
     group: list[str] = []
     is_wanted, year = False, ""
     for each in text.split("\n"):
         if each.startswith("## "):
             title, group = ["", each], []
+        elif each == "<untrusted>":
+            title.append(each)
+        elif each == "</untrusted>" and not title:
+            kept.append(each)
         elif each.startswith("### "):
             # The heading that gave the year may be left out.
             day = _DAY.fullmatch(each)
