@@ -1,5 +1,6 @@
 """Durable memory for LLM agents. Start with `Memory`; the names here are the public ones."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from evoca.api.everyday import MemoryRecord
@@ -13,11 +14,14 @@ from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.errors import (
     Conflict,
     EvocaError,
+    Forbidden,
     InvalidInput,
     MissingExtra,
     NotFound,
     PolicyError,
     StorageError,
+    Unauthenticated,
+    Unsupported,
 )
 from evoca.base.text import estimate_tokens
 from evoca.base.trust import Source, Trust
@@ -59,23 +63,25 @@ from evoca.sessions.compaction import Compaction
 
 if TYPE_CHECKING:
     from evoca.api.aio import AsyncMemory
+    from evoca.client.remote import AsyncClient, Client
 else:
+    _LAZY = {"AsyncMemory": "api.aio", "AsyncClient": "client.remote", "Client": "client.remote"}
 
     def __getattr__(name: str) -> type:
-        if name != "AsyncMemory":
+        if name not in _LAZY:
             raise AttributeError(f"module 'evoca' has no attribute {name!r}")
-        from evoca.api.aio import AsyncMemory
-
-        return AsyncMemory
+        return getattr(import_module(f"evoca.{_LAZY[name]}"), name)
 
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Action",
+    "AsyncClient",
     "AsyncMemory",
     "Block",
     "Changes",
+    "Client",
     "Compaction",
     "Conflict",
     "Context",
@@ -89,6 +95,7 @@ __all__ = [
     "EvocaError",
     "Explanation",
     "Fact",
+    "Forbidden",
     "GraphImport",
     "Held",
     "HeldInScope",
@@ -142,6 +149,8 @@ __all__ = [
     "Transfer",
     "Trigger",
     "Trust",
+    "Unauthenticated",
+    "Unsupported",
     "VectorStatus",
     "Verification",
     "estimate_tokens",

@@ -23,7 +23,13 @@ MODULES = [
     *(f"evoca.integrations.{name}" for name in ADAPTERS),
 ]
 MADE_BY_USERS = {"Memory", "AsyncMemory", "Policy", "Rule", "Source", "Literal", "Reply"}
-MADE_BY_USERS |= {"testing.ScriptedModel", "server.Tokens", "mcp.server.Caller"}
+MADE_BY_USERS |= {
+    "Client",
+    "AsyncClient",
+    "testing.ScriptedModel",
+    "server.Tokens",
+    "mcp.server.Caller",
+}
 
 
 def objects():

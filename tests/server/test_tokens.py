@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from evoca import InvalidInput, Memory, NotFound, Trust
+from evoca import InvalidInput, Memory, NotFound, Trust, Unauthenticated
 from evoca.server.auth.bounds import authenticate
-from evoca.server.auth.tokens import Tokens, Unauthenticated
+from evoca.server.auth.tokens import Tokens
 from tests.support import everything_stored
 
 

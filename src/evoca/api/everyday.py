@@ -89,7 +89,7 @@ def list_records(
     before: str | None,
 ) -> list[MemoryRecord]:
     """A page of the memories in effect, newest first: the first `limit` of each kind, merged."""
-    chosen, wanted = _check_kinds(kinds), Where.of(where)
+    chosen, wanted = check_kinds(kinds), Where.of(where)
     start, end = access.time(since), access.time(until)
     check_count(limit, "limit")
     bounds = [f"at >= {to_micros(start)}"] if start else []
@@ -338,7 +338,8 @@ def _shown(record: Record, *, is_current: bool) -> MemoryRecord:
     )
 
 
-def _check_kinds(kinds: object) -> list[str]:
+def check_kinds(kinds: object) -> list[str]:
+    """The kinds that a list is asked for; for `None`, all. Raises `InvalidInput`."""
     if kinds is None:
         return list(KINDS)
     listed = list(kinds) if isinstance(kinds, Iterable) and not isinstance(kinds, str) else [kinds]

@@ -224,6 +224,15 @@ class Session(Handle):
                 taint.taint(tx, child.session, taint.in_view(tx, self.id))
         return IsolatedSession(child, budget, self)
 
+    @property
+    def window_mark(self) -> tuple[int, str] | None:
+        """Internal: the end of the window that awaits a reply. Over HTTP, the client keeps it."""
+        return self._sent
+
+    @window_mark.setter
+    def window_mark(self, mark: tuple[int, str] | None) -> None:
+        self._sent = mark
+
     def transcript(self) -> Transcript:
         """Internal: what an adapter uses to keep the session in step with its framework."""
         return Transcript(self._access, self._append)

@@ -24,8 +24,24 @@ class Conflict(EvocaError):
     """The request is well formed, but the present state does not allow it."""
 
 
+class Unauthenticated(EvocaError):
+    """The secret is not that of a token in force."""
+
+
+class Forbidden(EvocaError):
+    """The token lacks the scope, the right or the trust that this needs."""
+
+
+class Unsupported(EvocaError, NotImplementedError):
+    """The call is not available over HTTP, or not from this server."""
+
+
+NO_ROUTE = "no route has this path"
+"""How a server's message begins when it lacks the route, and not the record."""
+
+
 class StorageError(EvocaError):
-    """The database could not be opened, read or written."""
+    """The database, or the server in front of it, could not be opened, read or written."""
 
     summary: str | None = None
     """The message without its detail, if it has one that may quote stored text."""

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 
 from evoca import __version__
 from evoca.api.memory import Memory
-from evoca.base.errors import EvocaError, InvalidInput, StorageError
+from evoca.base.errors import NO_ROUTE, EvocaError, InvalidInput, StorageError
 from evoca.base.limits import brief
 from evoca.mcp.server import Caller, http_app
 from evoca.server import middleware, routes
@@ -150,7 +150,7 @@ async def _error_response(request: Request, error: Exception) -> Response:
         raise error  # for the observer, which logs it
     status = error.status_code if isinstance(error, HTTPException) else None
     if status == 404:
-        hint = "no route has this path. /openapi.json lists them; write a / in a name as %2F"
+        hint = f"{NO_ROUTE}. /openapi.json lists them; write a / in a name as %2F"
         error = HTTPException(404, hint)
     elif status == 405:  # the router names only the first route with this path
         same = [r for r in request.app.routes if r.matches(request.scope)[0] == Match.PARTIAL]

@@ -17,9 +17,8 @@ from starlette.responses import Response
 
 from evoca.api.memory import Memory
 from evoca.base.clock import to_micros
-from evoca.base.errors import Conflict, InvalidInput, NotFound, PolicyError, StorageError
+from evoca.base.errors import Conflict, Forbidden, InvalidInput, NotFound, PolicyError, StorageError
 from evoca.core.storage.database import to_column
-from evoca.server.auth.tokens import Forbidden
 
 KEPT = timedelta(hours=24)
 MAX_KEY = 255
@@ -114,10 +113,12 @@ def write_key() -> str | None:
 
 
 def only_once() -> None:
-    """For a request that the gate cannot recognise: raise `Conflict` rather than risk it twice."""
+    """For a request that the gate cannot recognise: raise a 409 rather than risk it twice."""
     attempt = _current_attempt.get()
     if attempt and not attempt.is_first:
-        raise Conflict(
+        raise HTTPException(
+            409,
             "an earlier request with this Idempotency-Key is in progress, or was cut off, and may "
-            "have taken effect. Try again; if this persists, check its effect and use a new key"
+            "have taken effect. Try again; if this persists, check its effect and use a new key",
+            {"Retry-After": "1"},
         )

@@ -19,9 +19,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evoca.api.memory import Memory
-from evoca.base.errors import StorageError
+from evoca.base.errors import StorageError, Unauthenticated
 from evoca.server.auth.bounds import authenticate
-from evoca.server.auth.tokens import Unauthenticated
 from evoca.server.problems import response_for
 
 log = logging.getLogger("evoca.server")

@@ -14,7 +14,6 @@ from evoca.base import errors
 from evoca.base.json_values import jsonable
 from evoca.core.models.language import ModelError
 from evoca.server.auth.bounds import UNAVAILABLE
-from evoca.server.auth.tokens import Forbidden, Unauthenticated
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +48,8 @@ _CODES = {
 
 
 _STATUSES = {
-    Unauthenticated: 401,
-    Forbidden: 403,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
     errors.PolicyError: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,

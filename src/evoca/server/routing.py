@@ -24,7 +24,7 @@ from evoca.api.memory import Memory
 from evoca.api.scope import Scope
 from evoca.api.session import Session
 from evoca.base.errors import InvalidInput
-from evoca.base.limits import brief
+from evoca.base.limits import brief, check_content
 from evoca.base.trust import Trust
 from evoca.core.ledger.ledger import STORE_SCOPE
 from evoca.server.auth.bounds import TokenHolder, require
@@ -297,6 +297,16 @@ async def _reader(
             yield past
 
 
+async def _reviewer(
+    caller: Who,
+    by: Annotated[str | None, Query(description="Who decided. The token is recorded too.")] = None,
+) -> str:
+    if by is None or by == caller.name:
+        return caller.name
+    return f"{check_content(by, 'by')} via {caller.name}"
+
+
+Reviewer = Annotated[str, Depends(_reviewer)]
 InSession = Annotated[Session, Depends(_session)]
 Budgeted = Annotated[Session, Depends(_budgeted)]
 Writer = Annotated[Handle, Depends(_writer)]

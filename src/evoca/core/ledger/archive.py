@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -59,23 +59,29 @@ def export(
     ledger: Ledger, path: Path, extra: Callable[[Sql, Head], ExtraFields], scope: str | None = None
 ) -> Transfer:
     """Write one snapshot of one `scope`, or all, to `path`, which appears whole or not at all."""
+    problems = []
+    with export_file(path) as file, ledger.database.read() as sql:
+        heads = _heads(sql, scope)
+        total = sum(head.seq for _, head in heads)
+        file.write(to_json({"evoca": FORMAT, "events": total}) + "\n")
+        for name, head in heads:
+            events = _written(file, stored_events(sql, head), name, head, extra(sql, head))
+            problems += check_chain(events, name, head)
+            for _ in events:  # the check stops when it has enough to say
+                pass
+    return Transfer(sum(1 for name, _ in heads if name), total, problems=tuple(problems))
+
+
+@contextmanager
+def export_file(path: Path) -> Iterator[IO[str]]:
+    """A private file that becomes `path` if the block ends well. It replaces only an export."""
     if path.exists() and not _is_export(path):
         raise Conflict(f"{path} exists and is not an Evoca export; choose another name")
-    partial, problems = None, []
+    partial = None
     try:
         descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        with (
-            os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file,
-            ledger.database.read() as sql,
-        ):
-            heads = _heads(sql, scope)
-            total = sum(head.seq for _, head in heads)
-            file.write(to_json({"evoca": FORMAT, "events": total}) + "\n")
-            for name, head in heads:
-                events = _written(file, stored_events(sql, head), name, head, extra(sql, head))
-                problems += check_chain(events, name, head)
-                for _ in events:  # the check stops when it has enough to say
-                    pass
+        with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
+            yield file
             file.flush()
             os.fsync(descriptor)
         Path(partial).replace(path)
@@ -84,7 +90,6 @@ def export(
     finally:
         if partial:
             Path(partial).unlink(missing_ok=True)
-    return Transfer(sum(1 for name, _ in heads if name), total, problems=tuple(problems))
 
 
 def restore(ledger: Ledger, path: Path) -> Transfer:

@@ -11,7 +11,7 @@ from functools import partial
 
 from evoca.api.memory import Memory
 from evoca.api.scope import Scope
-from evoca.base.errors import StorageError
+from evoca.base.errors import Forbidden, StorageError, Unauthenticated
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
@@ -28,7 +28,7 @@ from evoca.kinds import bookkeeping
 from evoca.kinds.bookkeeping import FOLDER_ADDED
 from evoca.kinds.episodes import NOTE_WRITTEN
 from evoca.kinds.intents.writes import COMPARED, FIRED, PRIMED
-from evoca.server.auth.tokens import EVERY_SCOPE, Forbidden, Right, Token, Tokens, Unauthenticated
+from evoca.server.auth.tokens import EVERY_SCOPE, Right, Token, Tokens
 from evoca.sessions import window
 
 _TRUST_OF_SOURCE = {"operator": Trust.OPERATOR, "user": Trust.USER, "agent": Trust.AGENT}

@@ -14,8 +14,9 @@ from datetime import timedelta
 from cryptography.fernet import Fernet, InvalidToken
 
 from evoca import Memory
+from evoca.base.errors import Unauthenticated
 from evoca.server.auth.bounds import authenticate, require
-from evoca.server.auth.tokens import Tokens, Unauthenticated
+from evoca.server.auth.tokens import Tokens
 
 _PASS = re.compile(r"(\w{1,64})\.([\w-]{1,512})", re.ASCII)
 

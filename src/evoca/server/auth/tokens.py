@@ -10,20 +10,11 @@ from typing import Literal, TypeAlias, get_args
 
 from evoca.api.memory import Memory
 from evoca.base.clock import Time, from_micros, optional_time, to_micros
-from evoca.base.errors import EvocaError, InvalidInput, NotFound
+from evoca.base.errors import InvalidInput, NotFound
 from evoca.base.limits import MAX_NAME, brief, check_content, check_name
 from evoca.base.trust import Trust
 from evoca.core.gate.policy import check_names
 from evoca.core.storage.database import Row, Sql, from_column, to_column
-
-
-class Unauthenticated(EvocaError):
-    """The secret is not that of a token in force."""
-
-
-class Forbidden(EvocaError):
-    """The token lacks the scope, the right or the trust that this needs."""
-
 
 Right: TypeAlias = Literal["read", "write", "review", "admin"]
 RIGHTS: tuple[Right, ...] = get_args(Right)

@@ -19,10 +19,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evoca import EvocaError, Memory, StorageError
+from evoca.base.errors import Forbidden, Unauthenticated
 from evoca.base.zones import local
 from evoca.server.auth.bounds import authenticate
 from evoca.server.auth.passes import COOKIE, LINK, proves
-from evoca.server.auth.tokens import Forbidden, Unauthenticated
 from evoca.server.console.pages import browsing, learning, tasks
 from evoca.server.console.rendering import STATIC, render, root_of
 from evoca.server.console.visit import Handler, Visit

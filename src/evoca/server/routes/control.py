@@ -8,7 +8,7 @@ from pydantic import Field
 from evoca import Changes, Erasure, Explanation, Held, Holding, LogEntry, Receipt, Revocation
 from evoca.api.listings import Page
 from evoca.server.bodies import Body, Origin
-from evoca.server.routing import InScope, Name, Paged, Routes, Who
+from evoca.server.routing import InScope, Name, Paged, Reviewer, Routes, Who
 
 route = Routes("control")
 
@@ -121,9 +121,9 @@ def forget_records(within: InScope, caller: Who, body: RecordChoice) -> Erasure:
 
 
 @route("POST", "/revoke", "review")
-def revoke_source(within: InScope, caller: Who, body: SourceRevocation) -> Revocation:
+def revoke_source(within: InScope, caller: Who, by: Reviewer, body: SourceRevocation) -> Revocation:
     """Withdraw all that came from a source, and all that rests on that."""
-    revoked = within.revoke(by=caller.name, **body.keywords())
+    revoked = within.revoke(by=by, **body.keywords())
     outline = "a synced folder may still show the text"
     return replace(revoked, remains=caller.disclosed(revoked.remains, outline))
 
@@ -135,15 +135,15 @@ def list_held(within: InScope, page: Paged, source: str | None = None) -> Page[H
 
 
 @route("POST", "/review/approve", "review")
-def approve_source(within: InScope, caller: Who, body: SourceApproval) -> Page[Receipt]:
+def approve_source(within: InScope, by: Reviewer, body: SourceApproval) -> Page[Receipt]:
     """Approve every held write of one source."""
-    return Page(within.review.approve_source(by=caller.name, **body.keywords()))
+    return Page(within.review.approve_source(by=by, **body.keywords()))
 
 
 @route("POST", "/review/reject", "review")
-def reject_source(within: InScope, caller: Who, body: SourceChoice) -> Page[str]:
+def reject_source(within: InScope, by: Reviewer, body: SourceChoice) -> Page[str]:
     """Reject every held write of one source, and return their ids."""
-    return Page(within.review.reject_source(by=caller.name, **body.keywords()))
+    return Page(within.review.reject_source(by=by, **body.keywords()))
 
 
 @route("GET", "/review/{id}", "review")
@@ -153,29 +153,29 @@ def get_held(within: InScope, id: Name) -> Held:
 
 
 @route("POST", "/review/{id}/approve", "review")
-def approve_held(within: InScope, caller: Who, id: Name, body: Approval = Approval()) -> Receipt:
+def approve_held(within: InScope, by: Reviewer, id: Name, body: Approval = Approval()) -> Receipt:
     """Put a write in effect, reworded as `text` if that is given."""
-    return within.review.approve(id, by=caller.name, text=body.text)
+    return within.review.approve(id, by=by, text=body.text)
 
 
 @route("POST", "/review/{id}/reject", "review")
-def reject_held(within: InScope, caller: Who, id: Name) -> None:
+def reject_held(within: InScope, by: Reviewer, id: Name) -> None:
     """Keep a write out for good."""
-    within.review.reject(id, by=caller.name)
+    within.review.reject(id, by=by)
 
 
 @route("POST", "/review/{id}/undo", "review")
-def undo_approval(within: InScope, caller: Who, id: Name) -> Page[str]:
+def undo_approval(within: InScope, by: Reviewer, id: Name) -> Page[str]:
     """Take back an approval, and return the ids of all that is held or withheld again."""
-    return Page(within.review.undo(id, by=caller.name))
+    return Page(within.review.undo(id, by=by))
 
 
 @route("POST", "/sessions/{session}/approve", "review")
 def approve_session(
-    within: InScope, caller: Who, session: Name, body: Trial = Trial()
+    within: InScope, by: Reviewer, session: Name, body: Trial = Trial()
 ) -> Page[Receipt]:
     """Approve all that the agent wrote in a tainted session."""
-    return Page(within.review.approve_session(session, by=caller.name, dry_run=body.dry_run))
+    return Page(within.review.approve_session(session, by=by, dry_run=body.dry_run))
 
 
 def _for_token(caller: Who, erased: Erasure) -> Erasure:

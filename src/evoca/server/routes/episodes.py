@@ -7,7 +7,16 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import Field
 
-from evoca import Context, Hit, InvalidInput, MemoryRecord, Receipt, Reflection, VectorStatus
+from evoca import (
+    Context,
+    Hit,
+    InvalidInput,
+    MemoryRecord,
+    Receipt,
+    Reflection,
+    Session,
+    VectorStatus,
+)
 from evoca.api.listings import Page
 from evoca.server.bodies import Body, When, Written
 from evoca.server.routing import (
@@ -74,8 +83,17 @@ def recall(handle: Reader, body: RecallQuery) -> Page[Hit]:
 
 
 @route("POST", "/context", "read")
-def build_context(handle: Reader, caller: Who, body: ContextQuery = ContextQuery()) -> Context:
+def build_context(
+    handle: Reader,
+    caller: Who,
+    body: ContextQuery = ContextQuery(),
+    window_budget: Annotated[
+        int | None, Query(ge=1, description="The session's, to warn of pressure.")
+    ] = None,
+) -> Context:
     """Cited text for a prompt, within a budget of tokens. `held` needs the right to review."""
+    if isinstance(handle, Session):
+        handle.budget = window_budget
     context = handle.context(**body.keywords())
     return context if "review" in caller.rights else replace(context, held=[])
 

@@ -1,15 +1,17 @@
 """Facts, their predicates and their entities."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Annotated
 
+from fastapi import Query
 from pydantic import AfterValidator, Field
 
 from evoca import Dispute, Entity, Fact, Literal, Receipt
 from evoca.api.listings import Page
 from evoca.base.clock import optional_time
-from evoca.kinds.facts import queries
+from evoca.kinds.facts import queries, values
 from evoca.server.bodies import Body, When, Written
 from evoca.server.routing import Name, Paged, Reader, Routes, Writer
 
@@ -66,6 +68,27 @@ class Predicate:
     stale_after: float | None
 
 
+Typed = Annotated[bool, Query(description="Give a date or a decimal as a literal, with its type.")]
+
+
+def _typed(fact: Fact) -> Fact:
+    value = fact.object
+    if not isinstance(value, date | Decimal):
+        return fact
+    kind = (
+        "decimal"
+        if isinstance(value, Decimal)
+        else "dateTime"
+        if isinstance(value, datetime)
+        else "date"
+    )
+    return replace(fact, object=Literal(values.in_words(value), datatype=values.XSD + kind))
+
+
+def _facts(found: Page[Fact], typed: bool) -> Page[Fact]:
+    return Page(list(map(_typed, found.items)), found.next) if typed else found
+
+
 @route("GET", "/facts", "read")
 def list_facts(
     handle: Reader,
@@ -74,12 +97,15 @@ def list_facts(
     predicate: str | None = None,
     at: str | None = None,
     known_at: str | None = None,
+    typed: Typed = False,
 ) -> Page[Fact]:
     """The facts that are true now or `at`, as believed now or at `known_at`."""
     if known_at is not None:
-        return page.of(handle.facts.get(subject, predicate, at=at, known_at=known_at))
+        return _facts(
+            page.of(handle.facts.get(subject, predicate, at=at, known_at=known_at)), typed
+        )
     names = queries.checked_names(subject, predicate)
-    return page.read(handle, queries.current_facts, *names, optional_time(at))
+    return _facts(page.read(handle, queries.current_facts, *names, optional_time(at)), typed)
 
 
 @route("POST", "/facts", "write")
@@ -89,21 +115,27 @@ def add_fact(handle: Writer, body: NewFact) -> Receipt:
 
 
 @route("GET", "/facts/history", "read")
-def get_fact_history(handle: Reader, page: Paged, subject: str, predicate: str) -> Page[Fact]:
+def get_fact_history(
+    handle: Reader, page: Paged, subject: str, predicate: str, typed: Typed = False
+) -> Page[Fact]:
     """Every value that the subject has had, oldest first."""
-    return page.read(handle, queries.history, subject, predicate)
+    return _facts(page.read(handle, queries.history, subject, predicate), typed)
 
 
 @route("GET", "/facts/conflicts", "read")
-def list_conflicts(handle: Reader, page: Paged) -> Page[Dispute]:
+def list_conflicts(handle: Reader, page: Paged, typed: Typed = False) -> Page[Dispute]:
     """The open conflicts."""
-    return page.of_conflicts(handle)
+    found = page.of_conflicts(handle)
+    disputes = (
+        Dispute(tuple(map(_typed, d.holding)), tuple(map(_typed, d.outranked))) for d in found.items
+    )
+    return Page(list(disputes), found.next) if typed else found
 
 
 @route("GET", "/facts/stale", "read")
-def list_stale_facts(handle: Reader, page: Paged) -> Page[Fact]:
+def list_stale_facts(handle: Reader, page: Paged, typed: Typed = False) -> Page[Fact]:
     """The facts that hold, but have had no new evidence for too long."""
-    return page.read(handle, queries.stale_facts)
+    return _facts(page.read(handle, queries.stale_facts), typed)
 
 
 @route("POST", "/facts/{id}/end", "write")

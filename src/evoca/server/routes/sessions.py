@@ -1,9 +1,11 @@
 """A conversation's turns, its window and its tools."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from evoca import Compaction, Note, NotFound, Receipt
+from fastapi import Depends, Query
+
+from evoca import Compaction, Note, NotFound, Receipt, Session
 from evoca.api.listings import Page
 from evoca.kinds.episodes import session_listing
 from evoca.server.bodies import Body, When, Written
@@ -70,9 +72,14 @@ class SessionState:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """Messages that the provider accepts as they are."""
+    """Messages that the provider accepts as they are.
+
+    Send `mark` as `after` with Anthropic's reply. If the window has been compacted meanwhile, the
+    reply's signed thinking is then left out of later windows, where it would be refused.
+    """
 
     messages: list[dict[str, Any]]
+    mark: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +94,24 @@ class ToolResult:
     """Text for the model. A wrong call gives a text that says how to mend it."""
 
     text: str
+
+
+_After = Annotated[
+    str | None,
+    Query(
+        pattern=r"^[0-9]{1,18}\.[0-9a-f]+$", description="The `mark` of the window that it answers."
+    ),
+]
+
+
+async def _answering(opened: Budgeted, after: _After = None) -> Session:
+    if after:
+        seq, _, mark = after.partition(".")
+        opened.window_mark = int(seq), mark
+    return opened
+
+
+Answering = Annotated[Session, Depends(_answering)]
 
 
 @route("GET", "/sessions", "read")
@@ -114,13 +139,13 @@ def add_turn(opened: Budgeted, body: NewTurn) -> Receipt:
 
 
 @route("POST", f"{ONE}/messages", "write")
-def add_message(opened: Budgeted, body: NewMessage) -> Receipt:
+def add_message(opened: Answering, body: NewMessage) -> Receipt:
     """Append an OpenAI or Anthropic message, whole."""
     return opened.add_message(**body.keywords())
 
 
 @route("POST", f"{ONE}/messages/batch", "write")
-def add_messages(opened: Budgeted, body: NewMessages) -> Page[Receipt]:
+def add_messages(opened: Answering, body: NewMessages) -> Page[Receipt]:
     """Append several messages: all of them, or none."""
     return Page(opened.add_messages(**body.keywords()))
 
@@ -145,7 +170,8 @@ def clear_session(opened: InSession) -> None:
 @route("GET", f"{ONE}/window", "read")
 def get_window(opened: InSession, format: Format = "openai") -> Window:
     """The summary and the recent turns."""
-    return Window(opened.window(format))
+    messages, mark = opened.window(format), opened.window_mark
+    return Window(messages, "{}.{}".format(*mark) if mark else None)
 
 
 @route("POST", f"{ONE}/compact", "write")

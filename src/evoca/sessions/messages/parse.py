@@ -57,7 +57,7 @@ def read_message(message: object) -> list[ParsedTurn]:
 
     Each tool result inside a user message is a turn of its own. Raises `InvalidInput`.
     """
-    fields = _plain(message, "the message")
+    fields = as_plain(message, "the message")
     if isinstance(fields, dict) and (is_item(fields) or _is_unknown_item(fields)):
         return [_item(fields)]
     if not isinstance(fields, dict) or "role" not in fields:
@@ -79,7 +79,7 @@ def read_message(message: object) -> list[ParsedTurn]:
 
 def read_item(item: object) -> ParsedTurn:
     """The turn of something known to be a Responses item, as a dict or the SDK's object."""
-    fields = _plain(item, "the item")
+    fields = as_plain(item, "the item")
     if not isinstance(fields, dict):
         raise InvalidInput(f"an item is a dict with a type or a role, not {brief(item)}")
     return _item(fields)
@@ -87,7 +87,7 @@ def read_item(item: object) -> ParsedTurn:
 
 def read_calls(calls: object) -> tuple[ToolCall, ...]:
     """Tool calls in either provider's form, or as plain `id`, `name` and `arguments`."""
-    listed = _plain(calls, "tool_calls")
+    listed = as_plain(calls, "tool_calls")
     if listed is not None and not isinstance(listed, list):
         raise InvalidInput(f"tool_calls must be a list, not {brief(calls)}")
     return tuple(map(_call, listed or ()))
@@ -243,7 +243,8 @@ def _call(call: object) -> ToolCall:
     )
 
 
-def _plain(value: object, what: str) -> Any:
+def as_plain(value: object, what: str) -> Any:
+    """`value`, which may hold an SDK's objects, as JSON types. Raises `InvalidInput`."""
     return check_json(_dumped(value, 0), what)
 
 

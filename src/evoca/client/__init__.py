@@ -1,0 +1,1 @@
+"""The library's own calls, carried over HTTP to `evoca serve`."""

@@ -1,0 +1,350 @@
+"""`Client`, and the route behind each of its calls.
+
+Each class is a subclass of the embedded one, so code that is written for one takes the other.
+"""
+
+import builtins
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from functools import wraps
+from pathlib import Path
+from typing import Any, Self
+
+from evoca.api.aio import AsyncMemory
+from evoca.api.everyday import check_kinds
+from evoca.api.handle import Handle
+from evoca.api.memory import Memory
+from evoca.api.scope import Scope
+from evoca.api.session import Session
+from evoca.api.tools.toolbox import Tools
+from evoca.base.clock import system_clock
+from evoca.base.errors import Conflict, NotFound
+from evoca.base.limits import check_count, check_name, check_text
+from evoca.client.connection import Connection
+from evoca.client.routing import Absent, Arguments, Place, Remote, route
+from evoca.client.values import DAY, encoded, fields_of
+from evoca.core.gate.policy import check_names
+from evoca.core.gate.records import Receipt
+from evoca.core.gate.review import Review
+from evoca.core.ledger import archive
+from evoca.core.ledger.archive import Transfer
+from evoca.dreaming.dream import Dream
+from evoca.kinds.blocks import Blocks
+from evoca.kinds.facts.facts import Facts
+from evoca.kinds.facts.timeline import Predicate
+from evoca.kinds.intents.intents import Intents
+from evoca.kinds.profile import Profile
+from evoca.sessions.messages.exchanges import Format, Message
+
+
+class RemoteBlocks(Remote, Blocks):
+    set = route("PUT /blocks/{name}")
+    edit = route("PATCH /blocks/{name}")
+    get = route("GET /blocks/{name}")
+    history = route("GET /blocks/{name}/history")
+    list = route("GET /blocks")
+
+
+class RemoteProfile(Remote, Profile):
+    add = route("POST /profile")
+    update = route("PUT /profile/{id}")
+    end = route("POST /profile/{id}/end")
+    get = route("GET /profile/{id}")
+    history = route("GET /profile/{id}/history")
+    list = route("GET /profile")
+
+
+class RemoteFacts(Remote, Facts):
+    add = route("POST /facts")
+    get = route("GET /facts?typed=true")
+    history = route("GET /facts/history?typed=true")
+    conflicts = route("GET /facts/conflicts?typed=true")
+    stale = route("GET /facts/stale?typed=true")
+    end = route("POST /facts/{id}/end")
+    correct = route("POST /facts/{id}/correct")
+    retract = route("POST /facts/{id}/retract")
+    define = route("PUT /predicates/{predicate}")
+    merge = route("POST /merges")
+    alias = Facts.alias
+    unmerge = route("POST /merges/{id}/undo")
+    entities = route("GET /entities")
+
+    def predicates(self) -> list[Predicate]:
+        return [
+            Predicate(each["name"], each["many"], each["stale_after"] and each["stale_after"] * DAY)
+            for each in self._place.ask("GET /predicates", {}, list[Any])
+        ]
+
+
+class RemoteIntents(Remote, Intents):
+    @wraps(Intents.add)
+    def add(self, then: str, **options: Any) -> Receipt:
+        at = options.get("at")
+        if isinstance(at, datetime) and at.tzinfo and options.get("timezone") is None:
+            # An ISO time has only an offset, and a recurrence needs its zone's daylight saving.
+            options["timezone"] = at.tzinfo
+        receipt: Receipt = self._add(then, **options)
+        return receipt
+
+    _add = route("POST /intents")
+    due = route("GET /intents/due")
+    list = route("GET /intents")
+    get = route("GET /intents/{id}")
+    notify = route("POST /intents/notify")
+    done = route("POST /intents/{id}/done")
+    snooze = route("POST /intents/{id}/snooze")
+    cancel = route("POST /intents/{id}/cancel")
+
+
+def _source_as_text(_: object, given: Arguments) -> Arguments:
+    source = given.get("source")
+    return {"source": "{kind}:{name}".format_map(source)} if isinstance(source, dict) else given
+
+
+class RemoteReview(Remote, Review):
+    pending = route("GET /review", _source_as_text)
+    get = route("GET /review/{id}")
+    approve = route("POST /review/{id}/approve?by")
+    reject = route("POST /review/{id}/reject?by")
+    undo = route("POST /review/{id}/undo?by")
+    approve_source = route("POST /review/approve?by")
+    reject_source = route("POST /review/reject?by")
+    approve_session = route("POST /sessions/{id}/approve?by")
+
+
+class RemoteDream(Remote, Dream):
+    _report: str
+
+    @property
+    def report(self) -> str:
+        return self._report
+
+    def apply(self, only: Iterable[str] | None = None, *, skip: Iterable[str] = ()) -> Self:
+        choice = {
+            "id": self.id,
+            "only": None if only is None else sorted(self._check_ids(only)),
+            "skip": sorted(self._check_ids(skip)),
+        }
+        return self if self.applied else self._ask("POST /dreams", choice)
+
+    def undo(self) -> Self:
+        try:
+            return self._ask("POST /dreams/{id}/undo", {"id": self.id})
+        except NotFound:
+            raise Conflict(f"the dream {self.id} was not applied") from None
+
+    def _ask(self, line: str, given: Arguments) -> Self:
+        self._place.ask(line, given, self._become)
+        return self
+
+    def _become(self, answer: Mapping[str, Any]) -> Self:
+        vars(self).update(fields_of(answer, Dream), _report=answer["report"])
+        return self
+
+
+class RemoteTools(Remote, Tools):
+    openai = route("GET /sessions/{session}/tools?format=openai", field="tools")
+    responses = route("GET /sessions/{session}/tools?format=responses", field="tools")
+    anthropic = route("GET /sessions/{session}/tools?format=anthropic", field="tools")
+
+    @property
+    def names(self) -> list[str]:
+        return [tool["name"] for tool in self.anthropic()]
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
+        # Whatever a model sent must reach the tool, whose answer says how to mend it.
+        if not isinstance(arguments, str):
+            plain = dict(arguments) if isinstance(arguments, Mapping) else arguments
+            arguments = json.dumps(plain or {}, default=str, skipkeys=True)
+        given = {"tool": str(name)[:200] or " ", "arguments": arguments}
+        return str(self._place.ask("POST /sessions/{session}/tools/{tool}", given, field="text"))
+
+    def __repr__(self) -> str:
+        return f"Tools(session={self._place.session!r})"
+
+
+def _as_query(_: object, given: Arguments) -> Arguments:
+    kinds, where, cursor = given.get("kinds"), given.get("where"), given.pop("before", None)
+    return given | {
+        "kinds": None if kinds is None else ",".join(check_kinds(kinds)),
+        "where": None if where is None else json.dumps(where),
+        "cursor": cursor,
+    }
+
+
+class RemoteHandle(Remote, Handle):
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self.blocks = RemoteBlocks(place)
+        self.profile = RemoteProfile(place)
+        self.facts = RemoteFacts(place)
+        self.intents = RemoteIntents(place)
+        vars(self).update({name: Absent(name) for name in ("skills", "graph", "vectors", "files")})
+
+    remember = route("POST /remember")
+    recall = route("POST /recall")
+    context = route("POST /context")
+    list = route("GET /memories", _as_query)
+    get = route("GET /memories/{id}")
+    update = route("PATCH /memories/{id}")
+    history = route("GET /memories/{id}/history")
+    reflect = route("POST /reflections")
+    reflections = route("GET /reflections")
+
+
+def _budgeted(session: Session, given: Arguments) -> Arguments:
+    return given | {"budget": session.budget}
+
+
+def _answering(session: "RemoteSession", given: Arguments) -> Arguments:
+    return given | {"budget": session.budget, "after": session._mark}
+
+
+def _with_pressure(session: Session, given: Arguments) -> Arguments:
+    return given | {"window_budget": session.budget}
+
+
+@dataclass(frozen=True, slots=True)
+class _Window:
+    messages: list[Message]
+    mark: str | None = None
+
+
+class RemoteSession(RemoteHandle, Session):
+    def __init__(self, place: Place, id: str, budget: int | None) -> None:
+        super().__init__(replace(place, session=id))
+        self.id = id
+        self.budget = None if budget is None else check_count(budget, "budget")
+        self._mark: str | None = None
+
+    tokens = route("GET /sessions/{session}")
+    tainted = route("GET /sessions/{session}")
+    pressure = Session.pressure
+    context = route("POST /context?window_budget", _with_pressure)
+    add = route("POST /sessions/{session}/turns?budget", _budgeted)
+    add_message = route("POST /sessions/{session}/messages?budget&after", _answering)
+    add_messages = route("POST /sessions/{session}/messages/batch?budget&after", _answering)
+    clear = route("POST /sessions/{session}/clear")
+    compact = route("POST /sessions/{session}/compact")
+    close = route("POST /sessions/{session}/close")
+    outcome = route("POST /sessions/{session}/outcomes")
+
+    def window(self, format: Format = "openai") -> builtins.list[Message]:
+        given = {"format": check_text(format, "format")}
+        window: _Window = self._place.ask("GET /sessions/{session}/window", given, _Window)
+        self._mark = window.mark if format == "anthropic" else self._mark
+        return window.messages
+
+    def pop(self) -> Receipt | None:
+        try:
+            receipt: Receipt = self._place.ask("POST /sessions/{session}/pop", {}, Receipt)
+        except NotFound:
+            return None
+        return receipt
+
+    def tools(self) -> Tools:
+        return RemoteTools(self._place)
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r}, scope={self._place.scope!r})"
+
+
+class RemoteScope(RemoteHandle, Scope):
+    def __init__(self, place: Place, name: str) -> None:
+        super().__init__(replace(place, scope=name))
+        self.name = name
+        self.review = RemoteReview(self._place)
+        vars(self).update(runs=Absent("runs"))
+
+    owner = route("GET ")
+    shared = route("GET ")
+    reads = route("GET ")
+    timezone = route("GET ")
+    sessions = route("GET /sessions")
+    explain = route("GET /records/{id}")
+    diff = route("GET /changes")
+    revoke = route("POST /revoke?by")
+    forget = route("POST /forget", lambda _, given: {"ids": [given["id"], *given.get("more", ())]})
+    erase = route("DELETE ")
+
+    def session(self, id: str | None = None, *, budget: int | None = None) -> Session:
+        id = f"{system_clock().date()}-{os.urandom(5).hex()}" if id is None else id
+        return RemoteSession(self._place, check_name(id, "a session's id"), budget)
+
+    def dream(self, *, apply: bool = False) -> Dream:
+        return RemoteDream(self._place)._ask(
+            "POST /dreams" if apply else "POST /dreams/preview", {}
+        )
+
+    def dreams(self, *, limit: int = 20) -> builtins.list[Dream]:
+        answers = self._place.ask("GET /dreams", {"limit": limit}, list[Any])
+        return [RemoteDream(self._place)._become(answer) for answer in answers]
+
+    def get_dream(self, id: str) -> Dream:
+        return RemoteDream(self._place)._ask("GET /dreams/{id}", {"id": id})
+
+    def export(self, path: str | os.PathLike[str]) -> Transfer:
+        connection = self._place.connection
+        with archive.export_file(Path(path)) as file:
+            response = connection.send(*self._place.request("GET /export", {}))
+            events = archive.parse_header(connection.url, response.text.partition("\n")[0])
+            if events is None:
+                raise connection.foreign(response)
+            file.write(response.text)
+        damaged = response.headers.get("evoca-problems", "0") != "0"
+        problems = ("the scope is damaged; `evoca verify` on the server says where",) * damaged
+        return Transfer(1, events, problems=problems)
+
+
+class Client(Remote, Memory):
+    """A `Memory` on a server, with the same calls, results and errors.
+
+    A request that gets no answer in `timeout` seconds, or fails on the way, is sent again up to
+    `retries` times, and takes effect once. After that it raises `StorageError`.
+    """
+
+    def __init__(self, url: str, *, token: str, timeout: float = 60.0, retries: int = 3) -> None:
+        super().__init__(Place(Connection(url, token, timeout, retries)))
+
+    scopes = route("GET /scopes")
+
+    def scope(
+        self,
+        name: str,
+        *,
+        owner: str | None = None,
+        shared: bool = False,
+        reads: Sequence[str] | None = None,
+        timezone: tzinfo | str | None = None,
+    ) -> Scope:
+        """As `Memory.scope`. To change a setting takes the right `admin`."""
+        scope = RemoteScope(self._place, check_name(name, "a scope's name"))
+        reads = None if reads is None else list(check_names(reads, "reads"))
+        wanted = {
+            "owner": owner,
+            "shared": bool(shared) or None,
+            "reads": reads,
+            "timezone": timezone,
+        }
+        if settings := {key: encoded(key, v) for key, v in wanted.items() if v is not None}:
+            current = scope._place.ask("GET ", {})
+            if any(current.get(key) != value for key, value in settings.items()):
+                scope._place.ask("PATCH ", settings)
+        return scope
+
+    def close(self) -> None:
+        """Close the connections to the server."""
+        self._place.connection.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self._place.connection.url!r})"
+
+
+class AsyncClient(AsyncMemory):
+    """A `Client` for asyncio, with the same arguments."""
+
+    def __init__(self, url: str, *, token: str, timeout: float = 60.0, retries: int = 3) -> None:
+        super().__init__(Client(url, token=token, timeout=timeout, retries=retries))
