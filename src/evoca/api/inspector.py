@@ -1,5 +1,6 @@
 """Reads for a person who looks over a scope, as the console does. None of them writes."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -8,35 +9,28 @@ from typing import Any, Generic, TypeVar, get_args
 
 from evoca.api.scope import Scope
 from evoca.base.errors import NotFound
-from evoca.base.limits import brief
+from evoca.base.limits import MAX_COUNT, brief
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, taint
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record
-from evoca.core.gate.review import Held, held_kinds, held_listing
+from evoca.core.gate.review import Held, held_kinds, held_listing, undecided_in
 from evoca.core.ledger.transaction import Snapshot
-from evoca.kinds.episodes import Note, Turn, notes_of, session_ids, session_listing, turn_seqs
+from evoca.kinds.episodes import Note, Turn, latest_sessions, notes_of, turn_seqs
 from evoca.kinds.facts import queries as facts
 from evoca.kinds.facts.queries import Entity, Fact
+from evoca.kinds.facts.timeline import FOREVER
 from evoca.kinds.facts.values import predicate_key
 from evoca.kinds.facts.writes import ADDED
-from evoca.kinds.intents import firing, states
 from evoca.kinds.intents.states import Intent, Status, intent_listing
 from evoca.kinds.skills.tables import skill_names
-from evoca.language.matching import Text
 from evoca.language.terms import fold
-from evoca.retrieval.context.builder import Context, build_context
-from evoca.retrieval.context.packing import Item
-from evoca.runs.projections import projection_section
 from evoca.sessions.window import window_state
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 INTENT_ORDER: list[Status] = ["due", *(status for status in get_args(Status) if status != "due")]
-
-_MORE_ROOM = 1_000
-"""What was omitted is shown as far as this many more tokens would reach."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,18 +61,6 @@ def paged(items: Sequence[T] | Listing[T], number: int, size: int) -> NumberedPa
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
-    """A context, and what a person wants to know of it."""
-
-    context: Context
-    fired: frozenset[str]
-    """The ids of the intents that the message itself would make due."""
-
-    next_in: list[Item]
-    """The omitted items that a somewhat larger budget would hold."""
-
-
-@dataclass(frozen=True, slots=True)
 class ShownTurn:
     """A turn, with its origin and whether compaction has moved it out of the window."""
 
@@ -99,8 +81,7 @@ class SessionSummary:
     opening: ShownTurn
     """The first turn that is not the system's, among its first few."""
 
-    last_at: datetime
-    tainted: bool
+    awaits_approval: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +91,8 @@ class Transcript:
     turns: NumberedPage[ShownTurn]
     notes: list[Note]
     tainted: bool
+    unapproved: int
+    """How many of the agent's writes in it are withheld or held until someone approves them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +103,9 @@ class EntityHistory:
     facts: NumberedPage[Fact]
     predicates: dict[str, int]
     """How many facts each predicate has, on all pages."""
+
+    elsewhere: list[tuple[datetime, datetime | None]]
+    """When each fact on the other pages began and ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,31 +128,6 @@ class Inspector:
     def __init__(self, scope: Scope) -> None:
         self._access = scope._access
         self._register = self._access.store.gate.register
-
-    def preview(
-        self, message: str, speaker: str | None, budget: int, untrusted_share: float
-    ) -> Preview:
-        """The context for a user's `message`, at the start of a new session."""
-        with self._access.read() as snapshot:
-            already, fired = _due(snapshot, message, speaker)
-        due = sorted(already + fired, key=lambda intent: (-intent.trust, intent.due_at))
-
-        def within(tokens: int) -> Context:
-            return build_context(
-                self._access,
-                message,
-                budget=tokens,
-                untrusted_share=untrusted_share,
-                state=projection_section(self._access, ()),
-                notice="",
-                due=due,
-            )
-
-        context = within(budget)
-        shown = {item.id for item in context.items}
-        roomier = within(budget + _MORE_ROOM).items if context.omitted else []
-        next_in = [item for item in roomier if item.id not in shown]
-        return Preview(context, frozenset(each.id for each in fired), next_in[: context.omitted])
 
     def waiting(self) -> tuple[int, int]:
         """How many writes are held, and how many intents are due."""
@@ -260,9 +221,14 @@ class Inspector:
             named = zip(facts.facts_of(snapshot, samples, None), samples, strict=True)
             predicates = {fact.predicate: counts[span.predicate] for fact, span in named}
             wanted = predicate and predicate_key(predicate)
-            chosen = paged([span for span in spans if wanted in (None, span.predicate)], page, size)
+            listed = [span for span in spans if wanted in (None, span.predicate)]
+            chosen = paged(listed, page, size)
             shown = chosen.showing(facts.facts_of(snapshot, chosen.items, None))
-            return EntityHistory(name, shown, predicates)
+            elsewhere = [
+                (snapshot.time(s.since), None if s.until == FOREVER else snapshot.time(s.until))
+                for s in (*listed[: chosen.start], *listed[chosen.start + size :])
+            ]
+            return EntityHistory(name, shown, predicates, elsewhere)
 
     def skill_names(self) -> list[str]:
         """The name of every skill, those that are retired or only proposed included."""
@@ -277,15 +243,20 @@ class Inspector:
         part = slice((page - 1) * size, page * size + 1)
         with self._access.read() as snapshot:
             if wanted := fold(containing):
-                ids = [id for id in reversed(session_ids(snapshot)) if wanted in fold(id)][part]
-            else:  # the listing loads the sessions that it has chosen oldest first
-                ids = replace(session_listing(snapshot), descending=True)[part][::-1]
+                ids = [id for id in latest_sessions(snapshot, MAX_COUNT) if wanted in fold(id)][
+                    part
+                ]
+            else:
+                ids = latest_sessions(snapshot, min(part.stop, MAX_COUNT))[part]
             return [_summary(snapshot, id) for id in ids[:size]], len(ids) > size
 
-    def transcript(self, session: str, page: int, size: int) -> Transcript:
-        """A session's turns, oldest first. Raises `NotFound`."""
+    def transcript(self, session: str, page: int, size: int, turn: str = "") -> Transcript:
+        """A page of a session's turns, or the one that has the id `turn`. Raises `NotFound`."""
         with self._access.read() as snapshot:
-            places = paged(turn_seqs(snapshot, session), page, size)
+            seqs = turn_seqs(snapshot, session)
+            for wanted in records.find(snapshot, [turn]):
+                page = bisect_left(seqs, wanted.seq) // size + 1
+            places = paged(seqs, page, size)
             if not places.total:
                 raise NotFound(f"this scope has no session {brief(session)}")
             window = window_state(snapshot, session)
@@ -294,32 +265,17 @@ class Inspector:
                 for record in records.load(snapshot, places.items)
             ]
             notes = [Note.of(record) for record in notes_of(snapshot, session)]
-            return Transcript(places.showing(turns), notes, taint.is_tainted(snapshot, session))
-
-
-def _due(
-    snapshot: Snapshot, message: str, speaker: str | None
-) -> tuple[list[Intent], list[Intent]]:
-    """The intents that are due already, and those that the message would add."""
-    text, now = Text(message), snapshot.now
-    unended = states.select(snapshot, "phase NOT IN ('done', 'cancelled')")
-    intents = states.load(snapshot, unended)
-    met = {
-        state.id for state in unended if message and firing.would_fire(state, text, speaker, now)
-    }
-    return [intent for intent in intents if intent.status == "due"], [
-        replace(intent, status="due", due_at=now)
-        for intent in intents
-        if intent.id in met and intent.status == "waiting"
-    ]
+            tainted = taint.is_tainted(snapshot, session)
+            unapproved = len(undecided_in(snapshot, session)) if tainted else 0
+            return Transcript(places.showing(turns), notes, tainted, unapproved)
 
 
 def _summary(snapshot: Snapshot, session: str) -> SessionSummary:
     seqs = turn_seqs(snapshot, session)
-    *first, last = records.load(snapshot, [*seqs[:4], seqs[-1]])
+    first = records.load(snapshot, seqs[:4])
     opening = next((record for record in first if record.data["role"] != "system"), first[0])
-    tainted = taint.is_tainted(snapshot, session)
-    return SessionSummary(session, len(seqs), _shown_turn(opening, False), last.at, tainted)
+    waits = taint.is_tainted(snapshot, session) and bool(undecided_in(snapshot, session))
+    return SessionSummary(session, len(seqs), _shown_turn(opening, False), waits)
 
 
 def _shown_turn(record: Record, evicted: bool) -> ShownTurn:

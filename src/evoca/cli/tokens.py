@@ -7,12 +7,13 @@ import click
 from evoca.base.clock import system_clock
 from evoca.cli.options import TRUST, DataGroup, open_memory, scope_name
 from evoca.cli.output import report, report_table
-from evoca.server.auth.tokens import RIGHTS, Token, Tokens
+from evoca.cli.serve import HOST, PORT
+from evoca.server.auth.tokens import EVERY_SCOPE, RIGHTS, Token, Tokens
 
 
 @click.group(cls=DataGroup)
 def token() -> None:
-    """Create, list or revoke the server's tokens."""
+    """Create, list or revoke the server's tokens, or print a link to its console."""
 
 
 @token.command()
@@ -42,6 +43,37 @@ def create(
     )
     created = f"Created {_in_words(issued.token)}. Its secret is not shown again."
     report(issued, issued.secret, created)
+
+
+@token.command()
+@click.argument("name", default="owner")
+@click.option("--url", default=f"http://{HOST}:{PORT}", show_default=True, help="The server's.")
+@click.option(
+    "--for", "scopes", metavar="SCOPE", multiple=True, help="As for create. [default: every scope]"
+)
+@click.option("--rights", default="admin", show_default=True, help=f"Some of {','.join(RIGHTS)}.")
+def link(name: str, url: str, scopes: tuple[str, ...], rights: str) -> None:
+    """Print a link that signs NAME in to the console. Its token ends with that sign-in."""
+    from evoca.server import create_app  # noqa: F401 (first, since it names a missing extra)
+
+    # isort: split
+    from evoca.server.auth.passes import COOKIE, LINK
+    from evoca.server.console.app import sign_in_path
+
+    if not url.startswith(("http://", "https://")):
+        raise click.UsageError(
+            "--url is the server's address, which begins with http:// or https://"
+        )
+    memory = open_memory("fail")
+    issued = Tokens(memory).create(
+        name,
+        scopes=scopes or [EVERY_SCOPE],
+        rights=["read", *rights.replace(",", " ").split()],
+        expires=memory.now() + LINK.life + COOKIE.life,
+    )
+    address = url.rstrip("/").removesuffix("/console") + sign_in_path(memory, issued.secret)
+    remark = f"For an hour, anyone who has this link can sign in as {_in_words(issued.token)}."
+    report({"link": address, "token": issued.token}, address, remark)
 
 
 @token.command("list")

@@ -286,6 +286,22 @@ def session_listing(snapshot: Snapshot) -> Listing[str]:
     return Listing(snapshot, "turns", is_first, (), {"seq": int}, load)
 
 
+def latest_sessions(snapshot: Snapshot, limit: int) -> list[str]:
+    """Sessions by when their first words were said, the latest first, however late they came in."""
+    # Only the index has a turn's time, so a session with nothing to search comes last.
+    indexed = """SELECT 1 FROM turns other WHERE other.scope = t.scope
+        AND other.session = t.session AND other.shelf IS NOT NULL"""
+    dated = f"""SELECT t.session FROM documents d CROSS JOIN turns t
+        WHERE d.scope = ? AND t.scope = d.scope AND t.seq = d.seq
+        AND NOT EXISTS ({indexed} AND other.seq < t.seq) ORDER BY d.at DESC, d.seq DESC LIMIT ?"""
+    undated = """SELECT session FROM turns WHERE scope = ? GROUP BY session
+        HAVING count(shelf) = 0 ORDER BY min(seq) DESC LIMIT ?"""
+    names = snapshot.sql.column(dated, snapshot.scope, limit)
+    if len(names) < limit:
+        names += snapshot.sql.column(undated, snapshot.scope, limit - len(names))
+    return [from_column(name) for name in names]
+
+
 def neighbouring_turns(
     snapshot: Snapshot, seqs: Collection[int], partitions: Collection[int]
 ) -> list[Row]:

@@ -100,12 +100,33 @@ def test_every_form_needs_the_proof_of_its_own_sign_in(memory, visitor):
     other = Visitor(memory)
     other.sign_in("admin")
     visitor.sign_in("admin")
-    for path in ["sign-out", *(page.path for page in PAGES if page.method == "POST")]:
+    for path in [page.path for page in PAGES if page.method == "POST"]:
         for proof in ("", "é", other.csrf):
             assert "not from your present sign-in" in words(visitor.submit(path, {"csrf": proof}))
     for header in ({"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         sent = visitor.post("/console/sign-in", data={"token": other.secret}, headers=header)
         assert "sent from another site" in words(sent)
+        assert visitor.post("/console/sign-out", headers=header).status_code == 403
+
+
+def test_tab_from_an_earlier_sign_in_can_sign_out(visitor):
+    visitor.sign_in("read")
+    earlier = visitor.csrf
+    visitor.sign_in("read")
+    for _ in ("signed in", "signed out already"):
+        page = visitor.submit("sign-out", {"csrf": earlier})
+        assert (page.status_code, page.url.path) == (200, "/console/sign-in")
+        assert visitor.look("overview").status_code == 401
+
+
+def test_consoles_on_two_ports_keep_their_own_sign_ins(memory):
+    first = Visitor(memory, base_url="http://testserver:8420")
+    first.sign_in("read")
+    with Memory(":memory:") as other:
+        second = Visitor(other, base_url="http://testserver:8421", cookies=first.cookies)
+        second.sign_in("read")
+        first.cookies = second.cookies  # a browser has one jar for the host
+        assert [each.look("overview").status_code for each in (first, second)] == [200, 200]
 
 
 def test_sign_in_serves_any_replica_until_it_expires_or_is_revoked(target, clock):

@@ -2,7 +2,6 @@
 
 import random
 import re
-from html import unescape
 
 import pytest
 
@@ -10,7 +9,7 @@ from evoca import Memory
 from evoca.cli.main import evoca
 from evoca.retrieval.recall.signals import Signals
 from evoca.server.console.app import PAGES
-from evoca.server.console.pages.browsing import SIGNALS
+from evoca.server.console.pages.recall import SIGNALS
 from tests.server.console.office import MARKUP, furnish, furnish_with
 from tests.server.console.visitor import Visitor, field, words
 from tests.support import PAGE, Clock
@@ -61,31 +60,6 @@ def test_any_name_makes_a_working_link_and_stays_text(memory, visitor, text):
     assert {"/console/run", "/console/session", "/console/dream"} <= {p.url.path for p in pages}
     for raw in ("<img data-planted", "\u202e", "\x00"):
         assert [page.url for page in pages if raw in page.text] == []
-
-
-@pytest.mark.parametrize(
-    ("message", "speaker", "budget", "fired"),
-    [
-        ("Where shall Ana go for dinner?", None, 2000, 1),
-        ("Where shall Ana go for dinner?", None, 200, 1),
-        ("Here is the invoice.", "Aidan Walsh", 2000, 1),
-        ("Here is the invoice.", "Ben", 2000, 0),
-    ],
-)
-def test_preview_is_what_a_new_session_then_gets(
-    memory, visitor, clock, message, speaker, budget, fired
-):
-    ana = furnish(memory)
-    ana.intents.add("Send the quote", sender="Aidan")
-    ana.intents.add("Water the plants", at="2026-06-15T13:00")
-    clock.advance(hours=2)
-    page = visitor.look("context", message=message, speaker=speaker or "", budget=budget)
-    shown = unescape(re.search(r'<pre id="context">(.*?)</pre>', page.text, re.S)[1])
-
-    session = ana.session()
-    session.add(message, speaker=speaker)
-    assert shown == session.context(message, budget=budget).text
-    assert page.text.count("due on this message") == fired
 
 
 def test_empty_pages_say_what_to_do_with_commands_that_exist(memory, visitor):

@@ -122,7 +122,7 @@ class Review:
 
         `dry_run` is as for `approve_source`. Raises `NotFound` if the scope has no such session.
         """
-        return self._approve_all(lambda snapshot: _written_in(snapshot, id), by, dry_run)
+        return self._approve_all(lambda snapshot: undecided_in(snapshot, id), by, dry_run)
 
     def _approve_all(
         self, choose: Callable[[Snapshot], list[Record]], by: str, dry_run: bool
@@ -254,7 +254,8 @@ def _waiting(snapshot: Snapshot, source: Source | str) -> list[Record]:
     return records.load(snapshot, sorted({*held} & {*written_by(snapshot, check_origin(source))}))
 
 
-def _written_in(snapshot: Snapshot, session: str) -> list[Record]:
+def undecided_in(snapshot: Snapshot, session: str) -> list[Record]:
+    """What the agent wrote in a session that waits for approval. Raises `NotFound`."""
     statement = "SELECT seq FROM records WHERE scope = ? AND session = ? ORDER BY seq"
     found = select_records(snapshot, statement, to_column(check_name(session, "a session's id")))
     if not found:

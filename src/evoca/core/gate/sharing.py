@@ -82,10 +82,15 @@ def is_shared(snapshot: Snapshot) -> bool:
 
 def shared_with(snapshot: Snapshot) -> dict[str, Snapshot]:
     """Each shared scope that this one reads, by name, in the same transaction."""
-    rows = [row for row in _rows(snapshot) if row[1] >= 0]
-    latest = [uid for seq, _, uid in rows if uid and seq == rows[-1][0]]
-    found = filter(None, (by_uid(snapshot, uid) for uid in latest))
+    found = filter(None, (by_uid(snapshot, uid) for uid in _uids_read(snapshot)))
     return {name: other for name, other in found if is_shared(other)}
+
+
+def count_out_of_reach(snapshot: Snapshot) -> int:
+    """How many of the shared scopes that this one reads are closed to the caller."""
+    statement = "SELECT name FROM scopes WHERE uid = ?"
+    names = [snapshot.sql.value(statement, uid) for uid in _uids_read(snapshot)]
+    return sum(not snapshot.reaches(from_column(name)) for name in names if name is not None)
 
 
 def by_uid(snapshot: Snapshot, uid: str) -> tuple[str, Snapshot] | None:
@@ -113,6 +118,11 @@ def owning_scopes(snapshot: Snapshot, ids: Sequence[str]) -> dict[str, str]:
     """Of `ids`, those of records in the shared scopes that this one reads, with that scope's id."""
     others = shared_with(snapshot).values() if ids else ()
     return {id: other.head.uid for other in others for id in other.events_by_id(ids)}
+
+
+def _uids_read(snapshot: Snapshot) -> list[str]:
+    rows = [row for row in _rows(snapshot) if row[1] >= 0]
+    return [uid for seq, _, uid in rows if uid and seq == rows[-1][0]]
 
 
 def _rows(snapshot: Snapshot) -> list[tuple[int, int, str]]:

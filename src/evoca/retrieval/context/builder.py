@@ -79,12 +79,14 @@ def build_context(
     window: Callable[[Snapshot], Collection[int]] | None = None,
     due: list[Intent] | None = None,
     where: Where | None = None,
+    speaker: str | None = None,
 ) -> Context:
     """The context for `query`, in at most `budget` tokens.
 
     `state` is the section on the scope's runs, and `notice` a line to put before every section.
     `window` gives the records that the model reads anyway, which are left out. No intent is fired
-    if the caller gives those that are `due`. Raises `InvalidInput` for a bad argument.
+    if the caller gives those that are `due`. `speaker` is who asks, if the window has no turn of
+    theirs. Raises `InvalidInput` for a bad argument.
     """
     if query is not None:
         query = check_text(query, "the query", limit=MAX_QUERY).strip() or None
@@ -103,6 +105,7 @@ def build_context(
         request = sections.Request(
             access.store, snapshot, query, budget, access.session, in_window, where, is_idle
         )
+        request = replace(request, speaker=speaker)
         others = request.others([intent.id for intent in due])
         due = [intent for intent in due if intent.id not in others]
         findings = findings_for(request)
@@ -163,7 +166,7 @@ def _from_shared_scopes(request: sections.Request) -> Iterator[Section]:
         builders += [profile.bearing_on_the_prompt, sections.skills, sections.facts]
         builders += [lambda request: findings_for(request).shown, sections.trusted_episodes]
     for name, snapshot in shared_with(request.snapshot).items():
-        theirs = replace(request, snapshot=snapshot, session=None, in_window=())
+        theirs = replace(request, snapshot=snapshot, session=None, in_window=(), speaker=None)
         for section in (build(theirs) for build in builders):
             title = f"{section.title} (shared from {quoted(one_line(name, 40))})"
             yield replace(section, title=title, share=0.15)

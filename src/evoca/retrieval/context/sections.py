@@ -63,6 +63,9 @@ class Request:
     is_idle: bool = False
     """The query is a mere acknowledgement, for which only standing and unprompted sections show."""
 
+    speaker: str | None = None
+    """Who asks, if the query is not a turn in the window."""
+
     def others(self, ids: Sequence[str]) -> set[str]:
         """Those of `ids` whose metadata, or that of what they were drawn from, defies `where`."""
         if (where := self.where) is None:
@@ -216,7 +219,7 @@ def _skill(snapshot: Snapshot, record: Record) -> Candidate:
 def _asker(request: Request) -> str | None:
     """The speaker of the last user turn in the window."""
     if not request.in_window:
-        return None
+        return request.speaker
     turns = sorted(turn_speakers(request.snapshot, request.in_window).items(), reverse=True)
     return next((speaker for _, (_, role, speaker) in turns if role == "user"), None)
 

@@ -56,7 +56,7 @@ class PassKind:
         return Fernet(base64.urlsafe_b64encode(key))
 
     def _refusal(self) -> Unauthenticated:
-        return Unauthenticated(f"the {self.use} has expired, or its token was revoked")
+        return Unauthenticated(f"the {self.use} has expired, was revoked, or is for another store")
 
 
 COOKIE = PassKind("sign-in", timedelta(hours=12))

@@ -3,6 +3,7 @@
 import logging
 import mimetypes
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -23,7 +24,7 @@ from evoca.base.errors import Forbidden, Unauthenticated
 from evoca.base.zones import local
 from evoca.server.auth.bounds import authenticate
 from evoca.server.auth.passes import COOKIE, LINK, proves
-from evoca.server.console.pages import browsing, learning, tasks
+from evoca.server.console.pages import graph, learning, overview, recall, sessions, tasks
 from evoca.server.console.rendering import STATIC, render, root_of
 from evoca.server.console.visit import Handler, Visit
 from evoca.server.problems import status_of
@@ -54,11 +55,12 @@ _ROUTING = {
     404: "the console has no page at this address",
     405: "this address is for a form, and not a page to open, or the reverse",
 }
-COOKIE_NAME = "evoca_console"
 _OWN_PAGE = re.compile(r"[a-z]+(\?[!-~]*)?")
 """Where a sign-in may lead: a page's bare name and its query, so never another site."""
 
-PAGES = [*browsing.PAGES, *learning.PAGES, *tasks.PAGES]
+PAGES = [
+    page for part in (overview, recall, graph, sessions, learning, tasks) for page in part.PAGES
+]
 _Fields = Mapping[str, list[str]]
 
 
@@ -73,9 +75,9 @@ def create_console(memory: Memory) -> ASGIApp:
     routes = [
         _route("GET", "sign-in", lambda request, _: _sign_in_page(request)),
         _route("POST", "sign-in", partial(_sign_in, memory)),
-        private("POST", "sign-out", _sign_out),
-        private("GET", "", browsing.home),
-        private("GET", "scopes", browsing.scopes),
+        _route("POST", "sign-out", lambda request, _: _sign_out(request)),
+        private("GET", "", overview.home),
+        private("GET", "scopes", overview.scopes),
         *(private(page.method, page.path, partial(_in_scope, page)) for page in PAGES),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
@@ -104,7 +106,7 @@ def _route(method: str, path: str, answer: Callable[[Request, _Fields], Response
 def _signed_in(
     memory: Memory, answer: Callable[[Visit], Response], request: Request, fields: _Fields
 ) -> Response:
-    cookie = request.cookies.get(COOKIE_NAME, "")
+    cookie = request.cookies.get(_cookie_name(request), "")
     try:
         caller = authenticate(memory, COOKIE.decrypt(memory, cookie))
     except Unauthenticated as error:
@@ -134,7 +136,13 @@ def _sign_in_page(request: Request, problem: str | None = None, status: int = 20
     page = request.scope["path"].removeprefix(f"{root_of(request)}/")
     wanted = f"{page}?{request.scope['query_string'].decode('latin-1')}"
     after = wanted if request.method == "GET" and _OWN_PAGE.fullmatch(wanted) else ""
-    return render(request, "sign-in", status, problem=problem, after=after)
+    return _ask_for_token(request, status, problem, after)
+
+
+def _ask_for_token(request: Request, status: int, problem: str | None, after: str) -> Response:
+    server = f"{'https' if _is_secure(request) else 'http'}://{request.headers.get('host', '')}"
+    url = shlex.quote(f"{server}{root_of(request).removesuffix('/console')}")
+    return render(request, "sign-in", status, problem=problem, after=after, server=url)
 
 
 def _sign_in(memory: Memory, request: Request, fields: _Fields) -> Response:
@@ -145,25 +153,29 @@ def _sign_in(memory: Memory, request: Request, fields: _Fields) -> Response:
         cookie = COOKIE.encrypt(memory, LINK.decrypt(memory, link) if link else token)
     except (Unauthenticated, Forbidden) as error:
         status = 403 if isinstance(error, Forbidden) else 401
-        return render(request, "sign-in", status, problem=str(error), after=after)
+        return _ask_for_token(request, status, str(error), after)
     response = RedirectResponse(f"{root_of(request)}/{after}", 303)
     _set_cookie(request, response, cookie, int(COOKIE.life.total_seconds()))
     return response
 
 
-def _sign_out(visit: Visit) -> Response:
-    """Take the cookie out of this browser."""
-    response = visit.go("sign-in")
-    _set_cookie(visit.request, response, "", 0)
+def _sign_out(request: Request) -> Response:
+    """Take the cookie out of this browser. A tab from an earlier sign-in may ask for that too."""
+    response = RedirectResponse(f"{root_of(request)}/sign-in", 303)
+    _set_cookie(request, response, "", 0)
     return response
+
+
+def _cookie_name(request: Request) -> str:
+    """A browser sends a host's cookies to all its ports, so each port's has a name of its own."""
+    port = re.search(r":([0-9]{1,5})$", request.headers.get("host", ""))
+    return f"evoca_console_{port[1]}" if port else "evoca_console"
 
 
 def _set_cookie(request: Request, response: Response, value: str, life: int) -> None:
     # Lax, so that a link in a chat opens its page. No page changes anything by being opened.
-    path, secure = root_of(request) or "/", _is_secure(request)
-    response.set_cookie(
-        COOKIE_NAME, value, life, path=path, secure=secure, httponly=True, samesite="lax"
-    )
+    name, path, secure = _cookie_name(request), root_of(request) or "/", _is_secure(request)
+    response.set_cookie(name, value, life, path=path, secure=secure, httponly=True, samesite="lax")
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

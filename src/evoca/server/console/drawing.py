@@ -69,12 +69,16 @@ def links_of(name: str, facts: Sequence[Fact], now: datetime) -> list[Link]:
             fact.subject if incoming else in_words(fact.object),
             incoming or isinstance(fact.object, str),
             incoming,
-            _day(fact.since, now),
-            _day(fact.until, now) if fact.until else None,
+            *days_of(fact.since, fact.until, now),
         )
         for fact in facts
         for incoming in [fact.subject != name]
     ]
+
+
+def days_of(since: datetime, until: datetime | None, now: datetime) -> tuple[int, int | None]:
+    """The first day on which a fact holds, and the first on which it no longer does."""
+    return _day(since, now), _day(until, now) if until else None
 
 
 def axis_of(links: Sequence[Link], *also: int) -> Axis:

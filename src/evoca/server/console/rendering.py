@@ -23,6 +23,7 @@ from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.base.text import plural, printable
 from evoca.base.zones import as_given, local
+from evoca.retrieval.context.layout import CITATION
 
 LineKind: TypeAlias = Literal["added", "removed", "same", "note"]
 _WORDS = re.compile(r"\w+|\W")
@@ -193,5 +194,6 @@ def _templates() -> Environment:
         "number": "{:,}".format,
         "pack": pack,
         "sentence": _sentence,
+        "uncited": partial(CITATION.sub, ""),
     }
     return templates

@@ -8,10 +8,12 @@ const picker = form.elements.at;
 const [slider, earlier, later, today, holding] = ["day", "earlier", "later", "today", "holding"].map(
   (id) => document.getElementById(id),
 );
+const spansIn = (days) => (days.match(/\S+/g) ?? []).map((span) => span.split("-").map((n) => +n || Infinity));
 const dated = [...document.querySelectorAll("[data-days]")].map((element) => ({
   element,
-  spans: element.dataset.days.split(" ").map((span) => span.split("-").map((n) => +n || Infinity)),
+  spans: spansIn(element.dataset.days),
 }));
+const onOtherPages = spansIn(holding.dataset.elsewhere);
 const changes = [...new Set(dated.flatMap(({ spans }) => spans.flat()))]
   .filter(Number.isFinite)
   .sort((a, b) => a - b);
@@ -40,8 +42,8 @@ function show(day) {
     cursor.setAttribute("x1", place);
     cursor.setAttribute("x2", place);
   }
-  const count = rows.filter((row) => row.dataset.state === "holds").length;
-  holding.value = `${count} of ${rows.length} true`;
+  const states = [...rows.map((row) => row.dataset.state), ...onOtherPages.map((span) => stateOf([span], day))];
+  holding.value = `${states.filter((state) => state === "holds").length} of ${states.length} true`;
   // Not `disabled`, which would drop the keyboard's focus at the last change.
   earlier.setAttribute("aria-disabled", !before());
   later.setAttribute("aria-disabled", !after());
