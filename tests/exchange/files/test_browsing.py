@@ -21,12 +21,13 @@ def browse(session, **arguments):
 def test_list_grep_and_read_see_each_write_at_once(session, scope):
     assert session.files.list("/Blocks/") == ["blocks/persona.md"]
     assert session.files.read("entities/ana") == scope.files.read("entities/Ana.md")
-    [match] = session.files.grep(r"BOILER.*\d{4}")
+    match, line = session.files.grep(r"BOILER.*\d{4}")[-2:]
+    assert (match.path, line.path) == ("profile.md", "sessions/2026-06-15.md")
     assert session.files.read(match.path).split("\n")[match.line - 1] == match.text
     assert not session.files.grep("(?-i)BOILER") and not session.files.grep("boiler", "entities")
     assert len(session.files.grep("lyon", limit=2)) == 2
     session.remember("The new boiler is blue")
-    assert len(session.files.grep("boiler")) == 2 and not hasattr(session.files, "sync")
+    assert len(session.files.grep("boiler", "sessions")) == 2 and not hasattr(session.files, "sync")
 
 
 @pytest.mark.parametrize("path", ["../store.db", "/etc/passwd", "entities/../index.md", "blocks"])

@@ -337,7 +337,7 @@ def test_syncs_at_once_take_each_change_once(ana, tmp_path):
 
 def test_command_reports_in_words_and_in_json(evoca, tmp_path):
     evoca("blocks", "set", "plan", "One")
-    assert evoca("files", "sync", "vault").stdout == "3 files written, 0 removed\n"
+    assert evoca("files", "sync", "vault").stdout == "4 files written, 0 removed\n"
     (tmp_path / "vault/idea.md").write_text("An idea")
     (tmp_path / "vault/blocks/plan.md").write_text("Mine")
     evoca("blocks", "set", "plan", "Two")

@@ -130,7 +130,7 @@ def test_erase_empties_every_folder_and_old_files_start_nothing(memory, ana, tar
     assert b"private-" not in everything_stored(target)
     vault.restore(old)
     assert vault.sync().receipts == {}
-    assert list(vault.files()) == ["index.md", "intents.json", "photo.png"]
+    assert list(vault.files()) == ["index.md", "intents.json", "photo.png", "profile.md"]
     assert "ferns" not in vault.everything()
 
 

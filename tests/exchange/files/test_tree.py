@@ -37,7 +37,7 @@ def test_tree_shows_every_kind_with_its_provenance(ana, tmp_path):
     assert vault.sync().written == list(vault.files()) == ana.files.list() == [
         "blocks/persona.md", "dreams/dream-2026-06-15.md", "entities/Ana.md", "entities/Lyon.md",
         "entities/Paris.md", "entities/jazz.md", "index.md", "intents.json",
-        "sessions/2026-06-15.md", "skills/refund/SKILL.md",
+        "profile.md", "sessions/2026-06-15.md", "skills/refund/SKILL.md",
     ]  # fmt: skip
     assert all(vault[path] == ana.files.read(path) for path in vault.files())
     assert plain(vault["entities/Ana.md"]) == (

@@ -14,7 +14,13 @@ from evoca.base.trust import Trust
 from evoca.core.gate import records
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
-from evoca.exchange.files.front_matter import Markdown, clipped_from, plain_key, split_markdown
+from evoca.exchange.files.front_matter import (
+    Markdown,
+    clipped_from,
+    own_fields,
+    plain_key,
+    split_markdown,
+)
 from evoca.exchange.files.intake import Deferred, EditedFile, Intake
 from evoca.exchange.files.pages import PageKind, TreeFile
 from evoca.exchange.files.tree import as_body, note_body
@@ -93,11 +99,6 @@ def defer_if_clipped(intake: Intake, file: EditedFile, sort: PageKind) -> None:
             return  # an edit of a note that is in memory with this very link
     intake.skipped[file.path] = "it was clipped from the web; `evoca import` takes it as untrusted"
     raise Deferred
-
-
-def own_fields(note: Markdown) -> dict[str, Any]:
-    """The front matter without what a sync wrote, or what claims to be that."""
-    return {k: v for k, v in note.fields.items() if not plain_key(k).startswith("evoca")}
 
 
 def _take_version(

@@ -211,7 +211,7 @@ def _signature(status: os.stat_result) -> Signature:
 
 
 _NOTE = f"{OWN}/idle.json"
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise it when the same memory gives other pages."""
 
 

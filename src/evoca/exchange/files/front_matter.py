@@ -135,6 +135,11 @@ def plain_key(key: str) -> str:
     return re.sub(r"[\s_-]", "", key.casefold())
 
 
+def own_fields(note: Markdown) -> dict[str, Any]:
+    """The front matter without what a sync wrote, or what claims to be that."""
+    return {k: v for k, v in note.fields.items() if not plain_key(k).startswith("evoca")}
+
+
 def clipped_from(note: Markdown) -> Source | None:
     """The outside source that the note says it came from, if it says so in any way."""
     fields = list(_fields(dict(note.fields)))

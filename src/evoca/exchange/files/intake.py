@@ -47,6 +47,9 @@ class Leftover(NamedTuple):
     cause: str | None
     """What is wrong with it, if anything is."""
 
+    heading: str = ""
+    """The heading that it stays under, in a page where that has a meaning."""
+
     @classmethod
     def of(cls, text: str, error: EvocaError) -> Self:
         """The part that `error` stopped."""

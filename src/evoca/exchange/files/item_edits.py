@@ -14,10 +14,9 @@ from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
 from evoca.core.gate.versions import new_version
 from evoca.exchange.files import entities, tree
-from evoca.exchange.files.document_edits import own_fields
-from evoca.exchange.files.front_matter import plain_key, split_markdown
+from evoca.exchange.files.front_matter import own_fields, plain_key, split_markdown
 from evoca.exchange.files.intake import NOT_TAKEN, Deferred, EditedFile, Intake, Leftover, Leftovers
-from evoca.exchange.files.items import PageItem, Passage, passages, unescaped
+from evoca.exchange.files.items import STRUCK, PageItem, Passage, passages, unescaped
 from evoca.exchange.files.pages import PageKind, TreeFile, folded
 from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, episode_write
 from evoca.kinds.facts import writes
@@ -28,7 +27,6 @@ from evoca.kinds.reflections import REFLECTED, reflection_write
 _OUR_HEADING = re.compile(rf"## (?:{tree.HEADINGS}|{entities.HEADINGS})", re.I)
 _OUR_FIELDS = ("name", "aliases", "alias", "date")
 _GUIDE = {" ".join(passage.content.split()) for passage in passages(tree.GUIDE)}
-_STRUCK = re.compile(r"(?<!\\)~~(.+)(?<!\\)~~", re.S)
 
 
 class ItemEdits:
@@ -113,7 +111,7 @@ class ItemEdits:
             intake.conflict(self._file, f"{passage.text}\n", id)
 
     def _item_writes(self, item: PageItem, content: str) -> list[Write]:
-        struck = _STRUCK.search(content)
+        struck = STRUCK.search(content)
         is_struck = struck is not None and _words(item.body) in _words(struck[1])
         if item.fact and is_struck:
             return [writes.fact_retraction_write(item.id)]
@@ -191,6 +189,11 @@ def with_passages(page: TreeFile, kept: Leftovers) -> str:
             text = text.replace(item, part.text, 1)
         else:
             text += f"\n{part.text}\n"
+    return with_fields(page, text, kept)
+
+
+def with_fields(page: TreeFile, text: str, kept: Leftovers) -> str:
+    """The page's `text`, with the front matter that a person gave it."""
     if kept.fields:
         note = split_markdown(text, Path(page.path))
         ours = {key: value for key, value in note.fields.items() if key not in kept.fields}

@@ -13,6 +13,8 @@ from evoca.base.text import printable
 from evoca.core.gate.records import Record
 from evoca.kinds.facts.queries import Fact
 
+STRUCK = re.compile(r"(?<!\\)~~(.+)(?<!\\)~~", re.S)
+
 _ANCHOR = re.compile(r"(?<!\S)\^([a-z]{12}-[0-9a-f]{6})\b")
 _REMARK = re.compile(r" _\((?:(?! _\().)*\)_(?=\s*$)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:\s+|$)")

@@ -16,7 +16,7 @@ from evoca.exchange.files.items import PageItem, anchor_of, digest, id_of
 from evoca.kinds.intents import states
 
 PageKind: TypeAlias = Literal[
-    "index", "day", "dream", "entity", "block", "skill", "note", "intents"
+    "index", "day", "dream", "entity", "block", "skill", "note", "intents", "profile"
 ]
 
 Line: TypeAlias = tuple[str, str | None]

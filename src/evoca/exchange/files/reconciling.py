@@ -16,9 +16,10 @@ from evoca.exchange.files.document_edits import defer_if_clipped, take_block, ta
 from evoca.exchange.files.folder import REFUSED, Folder, Signature, SyncInputs, save_idle_state
 from evoca.exchange.files.intake import NOT_TAKEN, Deferred, EditedFile, Intake, Leftovers
 from evoca.exchange.files.intents import INTENTS, take_intents, with_entries
-from evoca.exchange.files.item_edits import ItemEdits, with_passages
+from evoca.exchange.files.item_edits import ItemEdits, with_fields, with_passages
 from evoca.exchange.files.items import digest
 from evoca.exchange.files.pages import PageKind, TreeFile, folded, next_change, stamp_of
+from evoca.exchange.files.profile import ProfileEdits, has_categories, with_lines
 from evoca.kinds.facts.queries import entity_name
 
 _ID = re.compile(r"(?<![a-z])[a-z]{12}(?![a-z])")
@@ -137,6 +138,8 @@ class Reconciler:
         if page and (file.text == page.text or not file.text.strip()):
             return
         sort = file.stamp.sort if file.stamp else page.sort if page else _kind_at(file.path)
+        if sort == "profile" and not (file.stamp or has_categories(file.text)):
+            sort, page = "note", None
         try:
             if sort is None:
                 self.intake.skipped[file.path] = "only the SKILL.md of a skill's folder is read"
@@ -180,6 +183,8 @@ class Reconciler:
             return
         if sort == "intents":
             kept = take_intents(self.intake, file)
+        elif sort == "profile":
+            kept = ProfileEdits(self.intake, file).take()
         else:
             kept = ItemEdits(self.intake, file, sort).take()
         if not self._is_untrusted:
@@ -243,6 +248,8 @@ class Reconciler:
         text, kept = page.text, self._leftovers.get(page.path, Leftovers())
         if kept.parts and page.sort == "intents":
             text = with_entries(text, [part.text for part in kept.parts])
+        elif page.sort == "profile":
+            text = with_fields(page, with_lines(page, kept), kept)
         elif kept.parts or kept.fields:
             text = with_passages(page, kept)
         self._report(page.path, text, kept)

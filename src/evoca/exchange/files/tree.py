@@ -25,6 +25,7 @@ from evoca.exchange.files.day_lines import DayRecord, visible_days, visible_text
 from evoca.exchange.files.intents import INTENTS, intents_page
 from evoca.exchange.files.items import PageItem, escaped, inline, item_lines
 from evoca.exchange.files.pages import Line, Names, TreeFile
+from evoca.exchange.files.profile import PROFILE, profile_page
 from evoca.kinds.blocks import Block, all_blocks
 from evoca.kinds.bookkeeping import TOOL_ANSWERED, dream_ids, dream_records
 from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, TURN_ADDED
@@ -141,6 +142,7 @@ GUIDE = """\
 
 An agent's memory, kept by Evoca. Edit it or add to it, and then run `evoca files sync` again.
 
+- `profile.md`: standing rules, preferences and findings. Add, reword, move or delete a line.
 - `blocks/`: what the agent is shown on every step. Edit the text, or add a file.
 - `sessions/`: each day's notes, words and lessons. Add a line to have it remembered.
 - `entities/`: people, places and things. Edit a fact, or add one as `- lives in: [[Lyon]]`.
@@ -228,6 +230,8 @@ def build(
     made = [page for name, part in parts.items() if top in ("", name) for page in part()]
     names.reserve([INDEX, *(page.path for page in made)])
     made += note_pages(snapshot, names)
+    if top == "" or top.startswith("profile"):  # last, so that a note of this name keeps it
+        made.append(profile_page(snapshot, names.chosen(PROFILE)))
     return {page.path: page for page in sorted(made, key=lambda page: page.path)}
 
 
