@@ -1,33 +1,27 @@
 """One request from someone who is signed in, and the handler that answers it."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from evoca import InvalidInput, Receipt, Scope, Source
+from evoca import Conflict, InvalidInput, Scope, Source
 from evoca.base.limits import MAX_COUNT, brief, check_name
 from evoca.base.zones import zone_of
 from evoca.server.auth.bounds import TokenHolder
 from evoca.server.auth.passes import proof
 from evoca.server.auth.tokens import Right
 from evoca.server.console import rendering
+from evoca.server.console.notices import Notice
 from evoca.server.console.rendering import render, root_of
 
-NOTICES = {
-    "approved": "Approved. It is now in effect.",
-    "rejected": "Rejected. It stays out of memory.",
-    "session": "Approved what the agent wrote in this session.",
-    "applied": "Applied.",
-    "undone": "Undone. What this dream wrote is out of effect.",
-    "saved": "Done.",
-    "held": "That needs more trust than your token has, so it waits for review.",
-    "queued": "Recorded. A worker will take the run on from here.",
-}
-"""An address names a notice, and holds no text for one: a link cannot put words on a page."""
+OWN_PAGE = re.compile(r"[a-z]+(/[a-z]+)?(\?[!-~]*)?")
+"""Where a form may lead: a page's bare name and its query, so never another site."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +42,19 @@ class Visit:
         return proof(self.cookie, "form")
 
     @property
-    def notice(self) -> str | None:
+    def notice(self) -> Notice | None:
         """What the action that led here has to say."""
-        return NOTICES.get(self.text("notice"))
+        return Notice.decrypt(self.text("notice"), self.cookie)
+
+    @property
+    def place(self) -> str:
+        """The page that the person is on, which each form sends back. It may be empty."""
+        if self.request.method == "POST":
+            place = self.field("place")
+        else:
+            page = self.request.scope["path"].removeprefix(f"{root_of(self.request)}/")
+            place = f"{page}?{self.request.url.remove_query_params('notice').query}"
+        return place if OWN_PAGE.fullmatch(place) and "?" in place else ""
 
     @property
     def source(self) -> Source:
@@ -102,14 +106,17 @@ class Visit:
         zone = zone_of(self.now) or "UTC"
         return render(self.request, template, status, visit=self, url=self.url, zone=zone, **values)
 
-    def go(self, path: str, /, **query: object) -> Response:
+    def go(self, path: str, notice: Notice | None = None, /, **query: object) -> Response:
         """Send the browser on, so that reloading repeats no action."""
-        return RedirectResponse(self.url(path, **query), 303)
+        sealed = notice.encrypt(self.cookie) if notice else None
+        return RedirectResponse(self.url(path, **query, notice=sealed), 303)
 
-
-def notice_of(receipt: Receipt, stored: str = "saved") -> str:
-    """The notice that says what became of a write."""
-    return "held" if receipt.status == "quarantined" else stored
+    def back(self, notice: Notice, path: str = "overview", /, **query: object) -> Response:
+        """Return to where the form was, with `notice`. If the form does not say, go to `path`."""
+        if not self.place:
+            return self.go(path, notice, **query)
+        sealed = urlencode({"notice": notice.encrypt(self.cookie)})
+        return RedirectResponse(f"{root_of(self.request)}/{self.place}&{sealed}", 303)
 
 
 class Handler(NamedTuple):
@@ -118,4 +125,13 @@ class Handler(NamedTuple):
     method: Literal["GET", "POST"]
     path: str
     right: Right
-    answer: Callable[[Visit, Scope], Response]
+    respond: Callable[[Visit, Scope], Response]
+
+    def answer(self, visit: Visit, scope: Scope) -> Response:
+        """The response. An action that came too late leads back to its page, which says so."""
+        try:
+            return self.respond(visit, scope)
+        except Conflict as error:
+            if self.method == "GET" or not visit.place:
+                raise
+            return visit.back(Notice(f"Nothing was done: {error}.", "warn"))

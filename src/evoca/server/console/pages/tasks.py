@@ -10,8 +10,10 @@ from evoca.base.limits import brief
 from evoca.kinds.skills.versions import numbered
 from evoca.runs.journal import OPEN, STATUSES
 from evoca.server.console import forms
+from evoca.server.console.notices import Notice
+from evoca.server.console.pages import dreams, review
 from evoca.server.console.rendering import of_unified
-from evoca.server.console.visit import Handler, Visit, notice_of
+from evoca.server.console.visit import Handler, Visit
 
 _RUNS = 25
 
@@ -35,7 +37,7 @@ def change_intent(visit: Visit, scope: Scope) -> Response:
     else:
         raise InvalidInput("the change to an intent is done, snooze or cancel")
     place = {key: visit.text(key) for key in ("status", "page")}
-    return visit.go("intents", **place, notice=notice_of(receipt))
+    return visit.go("intents", Notice.of(receipt, "Done."), **place)
 
 
 def skills(visit: Visit, scope: Scope) -> Response:
@@ -67,14 +69,14 @@ def rollback_skill(visit: Visit, scope: Scope) -> Response:
     """Go back to an earlier version."""
     name = visit.name("skill")
     receipt = scope.skills.rollback(name, to=visit.number("to", 0) or None, source=visit.source)
-    return visit.go("skill", skill=name, notice=notice_of(receipt))
+    return visit.go("skill", Notice.of(receipt, "Done."), skill=name)
 
 
 def retire_skill(visit: Visit, scope: Scope) -> Response:
     """Take a skill out of use."""
     name = visit.name("skill")
     receipt = scope.skills.retire(name, source=visit.source)
-    return visit.go("skill", skill=name, notice=notice_of(receipt))
+    return visit.go("skill", Notice.of(receipt, "Done."), skill=name)
 
 
 def runs(visit: Visit, scope: Scope) -> Response:
@@ -108,19 +110,19 @@ def act_on_run(visit: Visit, scope: Scope) -> Response:
         return _show_run(visit, scope, view, {action: form})
     by = visit.caller.name
     receipt = scope.runs.act(view.id, action, form.data, by=by, step=step, source=visit.source)
-    return visit.go("run", run=view.id, notice=notice_of(receipt, "queued"))
+    return visit.go("run", Notice.of(receipt, "Recorded."), run=view.id)
 
 
 def retry_run(visit: Visit, scope: Scope) -> Response:
     """Queue a failed run again."""
     receipt = scope.runs.retry(visit.name("run"), by=visit.caller.name, source=visit.source)
-    return visit.go("run", run=visit.name("run"), notice=notice_of(receipt, "queued"))
+    return visit.go("run", Notice.of(receipt, "Recorded."), run=visit.name("run"))
 
 
 def cancel_run(visit: Visit, scope: Scope) -> Response:
     """End a run for good."""
     receipt = scope.runs.cancel(visit.name("run"), by=visit.caller.name, source=visit.source)
-    return visit.go("run", run=visit.name("run"), notice=notice_of(receipt))
+    return visit.go("run", Notice.of(receipt, "Done."), run=visit.name("run"))
 
 
 def _version_to_show(history: Sequence[Skill]) -> Skill:
@@ -145,6 +147,8 @@ def _show_run(
 
 
 PAGES = [
+    *review.PAGES,
+    *dreams.PAGES,
     Handler("GET", "intents", "read", intents),
     Handler("POST", "intents/change", "write", change_intent),
     Handler("GET", "skills", "read", skills),

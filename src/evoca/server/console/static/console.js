@@ -19,10 +19,41 @@ if (here.searchParams.has("notice")) {
   history.replaceState(null, "", here);
 }
 
-addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+// The second click of a double click would land on whatever has taken the button's place, even on
+// the next page. So the spot is covered for a moment.
+const DOUBLE_CLICK_MS = 800;
+function shield({ x, y, at }) {
+  const left = at + DOUBLE_CLICK_MS - Date.now();
+  if (left <= 0) return;
+  const cover = document.body.appendChild(document.createElement("div"));
+  cover.className = "shield";
+  Object.assign(cover.style, { left: `${x}px`, top: `${y}px` });
+  setTimeout(() => cover.remove(), left);
+}
+
+const sent = JSON.parse(sessionStorage.getItem("sent"));
+sessionStorage.removeItem("sent");
+if (sent?.click) shield(sent.click);
+if (sent?.page === location.pathname) scrollTo(0, sent.scroll);
+
+let click = null;
+addEventListener("click", (event) => {
+  if (event.detail) click = { x: event.clientX, y: event.clientY, at: Date.now() };
 });
+
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  const { confirm: question, busy } = { ...form.dataset, ...event.submitter?.dataset };
+  if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
+  form.ariaBusy = "true";
+  if (busy) event.submitter.textContent = busy;
+  if (click) shield(click);
+  sessionStorage.setItem("sent", JSON.stringify({ click, page: location.pathname, scroll: scrollY }));
+});
+
+// A page that the Back button restores would still have its form marked as sent.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 addEventListener("keydown", (event) => {
   const chord = event.ctrlKey || event.metaKey;

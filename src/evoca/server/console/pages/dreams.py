@@ -1,0 +1,115 @@
+"""Pages for dreams: previewing one, applying it and undoing it."""
+
+import hashlib
+
+from starlette.responses import Response
+
+from evoca import Dream, InvalidInput, Scope
+from evoca.api.inspector import paged
+from evoca.server.auth.passes import proof, proves
+from evoca.server.console.notices import Notice
+from evoca.server.console.visit import Handler, Visit
+
+_DREAMS = 31
+_PROPOSALS = 50
+
+
+def dreams(visit: Visit, scope: Scope) -> Response:
+    """The dreams that were applied, newest first."""
+    end = visit.number("page", 1, most=10_000) * _DREAMS
+    found = scope.dreams(limit=end + 1)
+    return visit.show("dreams", dreams=found[end - _DREAMS : end], more=len(found) > end)
+
+
+def past_dream(visit: Visit, scope: Scope) -> Response:
+    """What an applied dream wrote, and how each of those records stands now."""
+    dream = scope.get_dream(visit.name("id"))
+    return visit.show(
+        "dream", dream=dream, proposals=paged(dream.proposals, visit.page, _PROPOSALS)
+    )
+
+
+def begin_dream(visit: Visit, scope: Scope) -> Response:
+    """A dream may pay for a model's reading, so its page opens only for one who asked for it."""
+    return _to_preview(visit, scope)
+
+
+def preview_dream(visit: Visit, scope: Scope) -> Response:
+    """What a dream would change now."""
+    if not proves(visit.text("asked"), visit.cookie, _preview_use(scope)):
+        return visit.go("dreams")
+    return _show_preview(visit, scope, scope.dream())
+
+
+def apply_dream(visit: Visit, scope: Scope) -> Response:
+    """Apply what was ticked or, if the dream is still the one that was shown, all of it."""
+    dream, ticked = scope.dream(), visit.form.get("proposal", [])
+    extent, offered = visit.field("extent"), _proposed_ids(dream)
+    if extent not in ("all", "ticked", "ticked-only"):
+        raise InvalidInput("say whether to apply all of the dream, or what is ticked")
+    if extent == "ticked" and not ticked:
+        return _show_preview(visit, scope, dream, 400, "Tick at least one proposal to apply.")
+    if not set(ticked) <= set(offered) or (
+        extent != "ticked" and visit.field("seen") != _digest(dream)
+    ):
+        changed = "Memory has changed since this preview. Nothing was applied; look again."
+        return _show_preview(visit, scope, dream, 409, changed)
+    if extent == "ticked":
+        dream.apply(ticked)
+    else:
+        dream.apply(skip=set(offered).difference(ticked) if extent == "ticked-only" else ())
+    if any(proposal.status == "failed" for proposal in dream.proposals):
+        # A refused proposal leaves no record, so no later page could say why.
+        return _show_preview(visit, scope, dream, 200, "The gate refused some proposals.")
+    if _proposed_ids(dream):
+        return _to_preview(visit, scope, Notice("Applied."))
+    return visit.go("dream", Notice("Applied."), id=dream.id)
+
+
+def undo_dream(visit: Visit, scope: Scope) -> Response:
+    """Retract all that a dream wrote."""
+    dream = scope.get_dream(visit.name("id")).undo()
+    return visit.go("dream", Notice("Undone."), id=dream.id)
+
+
+def _show_preview(
+    visit: Visit, scope: Scope, dream: Dream, status: int = 200, problem: str | None = None
+) -> Response:
+    ordered = sorted(dream.proposals, key=lambda proposal: proposal.status != "failed")
+    return visit.show(
+        "dream-preview",
+        status,
+        dream=dream,
+        proposals=paged(ordered, visit.page, _PROPOSALS),
+        offered=len(_proposed_ids(dream)),
+        seen=_digest(dream),
+        asked=proof(visit.cookie, _preview_use(scope)),
+        problem=problem,
+    )
+
+
+def _to_preview(visit: Visit, scope: Scope, notice: Notice | None = None) -> Response:
+    asked = proof(visit.cookie, _preview_use(scope))
+    return visit.go("dreams/new", notice, asked=asked, page=visit.text("page"))
+
+
+def _preview_use(scope: Scope) -> str:
+    return f"dream {scope.name!a}"
+
+
+def _proposed_ids(dream: Dream) -> list[str]:
+    return [proposal.id for proposal in dream.proposals if proposal.status == "proposed"]
+
+
+def _digest(dream: Dream) -> str:
+    return hashlib.sha256(" ".join(_proposed_ids(dream)).encode()).hexdigest()
+
+
+PAGES = [
+    Handler("GET", "dreams", "read", dreams),
+    Handler("GET", "dream", "read", past_dream),
+    Handler("POST", "dreams/new", "write", begin_dream),
+    Handler("GET", "dreams/new", "write", preview_dream),
+    Handler("POST", "dreams/apply", "write", apply_dream),
+    Handler("POST", "dreams/undo", "write", undo_dream),
+]
