@@ -22,11 +22,11 @@ LONGEST = 400
 
 _WORTH: dict[Category, int] = {"constraint": 100, "rule": 95, "preference": 70, "detail": 65}
 """The importance of a statement that is certainly of this category."""
-_KEPT = 0.42
+_KEPT = 0.4
 """A sentence is kept if it is this likely to be a statement."""
 _KEPT_IN_QUESTION = 0.8
 """The same for the words before a question, which mostly serve that question alone."""
-_BINDING = 0.55
+_BINDING = 0.47
 """It is a rule or a constraint, and so in every context, if it is this likely to be either."""
 _DOCUMENT = 300
 """The fewest characters of prose in which a pasted text is looked for by its voice."""
