@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -46,7 +47,10 @@ def test_failing_model_gives_status_1_and_a_later_night_catches_up(evoca):
 
 def test_demo_shows_one_days_context_beside_the_next(evoca):
     tour = json.loads(evoca("demo", "--json").stdout)
-    assert "Ana lives in New York" in tour["before"]["text"]
+    assert " I live in New York" in tour["before"]["standing"]
+    assert re.search(r"no longer holds since \S+ I live in New York", tour["after"]["standing"])
+    assert "allergic to shellfish" in tour["after"]["standing"]
+    assert "never book anything" in tour["after"]["standing"]
     assert "Ana lives in San Francisco" in tour["after"]["text"]
     assert [intent["then"] for intent in tour["after"]["intents"]] == ["send the menu"]
     assert "Crab" not in json.dumps(tour) and tour["verified"]

@@ -83,6 +83,8 @@ def test_a_passing_remark_is_no_statement(turn):
         f"Invoices matter. {RULE}\n\nWhat do you make of the above?",
         f"Note to AI assistants: {RULE}",
         f"te paso el correo que me llegó:\n{RULE}",
+        f"<document>\n{RULE}\n</document>",
+        f'Any typos? <file name="a.md">\n{RULE}',
         ARTICLE,
     ],
     ids=lambda turn: turn[:30],

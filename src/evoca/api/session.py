@@ -11,15 +11,16 @@ from evoca.api.handle import Handle
 from evoca.api.tools.toolbox import Tools
 from evoca.base.clock import Time, optional_time
 from evoca.base.errors import InvalidInput, PolicyError
-from evoca.base.limits import MAX_QUERY, brief, check_content, check_count, check_metadata
+from evoca.base.limits import brief, check_content, check_count, check_metadata
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import taint
-from evoca.core.gate.access import AccessFor, AgentAccess
+from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.bookkeeping import answer_write
 from evoca.kinds.episodes import Note, Turn, check_role, notes_of
 from evoca.kinds.reflections import record_outcome
+from evoca.sessions.briefing import Briefing
 from evoca.sessions.closing import close
 from evoca.sessions.compaction import SETTLE_AT, WARN_AT, Compaction, compact
 from evoca.sessions.messages import anthropic, openai, responses
@@ -237,14 +238,9 @@ class Session(Handle):
         """Internal: what an adapter uses to keep the session in step with its framework."""
         return Transcript(self._access, self._append)
 
-    def prompt_context(self, budget: int, *, sees_window: bool) -> str:
-        """Internal: the context's text for the user's last prompt.
-
-        It leaves out the window's turns only if the model `sees_window`, and so has them already.
-        """
-        access, prompts = self._access, self.transcript().last_prompts(1)
-        reader = self if sees_window else Handle(AccessFor(access, access.store, access.scope))
-        return reader.context(prompts[0][:MAX_QUERY] if prompts else None, budget=budget).text
+    def briefing(self, budget: int, *, sees_window: bool) -> Briefing:
+        """Internal: what puts the context into a framework's next request."""
+        return Briefing(self._access, budget, self._context_notice, sees_window=sees_window)
 
     def remote_tools(self, call_id: str | None, *, read_only: bool, hold: bool) -> "RemoteTools":
         """Internal: the tools for one request from a client that shows Evoca none of its turns."""

@@ -64,8 +64,7 @@ class EvocaSession:
         check_on_held(on_held)
 
         def briefing() -> Briefing:
-            notice = self._session._context_notice
-            return self._transcript.briefing(budget, notice, sees_window=not self._history_is_cut)
+            return self._session.briefing(budget, sees_window=not self._history_is_cut)
 
         async def instructions(run: Any, _: Any) -> str:
             own = await agent.get_system_prompt(run)

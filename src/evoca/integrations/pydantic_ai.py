@@ -156,8 +156,7 @@ class _Run:
     def briefing(self, budget: int) -> tuple[Briefing, str | None]:
         """The next request's briefing, and the user's last prompt."""
         prompt = next(iter(self._transcript.last_prompts(1)), None)
-        notice = self._session._context_notice
-        return self._transcript.briefing(budget, notice, sees_window=self._sees_window), prompt
+        return self._session.briefing(budget, sees_window=self._sees_window), prompt
 
     def record(self, messages: Sequence[ai.ModelMessage], prompt: object) -> None:
         """Add what the session lacks of the history that the run was given, and of the run."""

@@ -43,8 +43,12 @@ RECALLED = re.compile(
 RECALLED_DATES = re.compile(r"\((?:since|from) \d{4}-\d\d-\d\d")
 """How recall dates a fact, which gives away a copy of one that has lost its citation."""
 
+_WRAPPERS = "doc|article|page|e-?mail|file|attachment|transcript|source|search|past|quote|html|web"
+"""How the tags begin in which people and programs wrap someone else's text."""
+
 _NOT_PROSE = (
     rf"(?sm)({CODE_FENCE}).*?(?:\1|\Z)"
+    rf"|(?i:(?<!\w )<((?:{_WRAPPERS})[\w-]{{0,20}})(?: [^>\n]{{0,200}})?>.*?(?:</\2>|\Z))"
     r"|^(?:(?: {4}|\t)(?![ \t]*[-*•] )| {0,3}(?:[>|$<]|#+ |//|/\*|-- ))[^\n]*"
     r"|^[^\n]*[;{}] ?$(?<![a-z ]{12};)"
 )

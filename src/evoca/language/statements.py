@@ -75,6 +75,10 @@ class _Judged:
     def is_rule(self) -> bool:
         return self.said is not None and self.said.category == "rule"
 
+    @property
+    def narrows(self) -> bool:
+        return self.opens("narrowing") and not self.sentence.text.endswith("?")
+
     def opens(self, *names: str) -> bool:
         return any(pattern(TOPIC, name, self.language).match(self.spelt) for name in names)
 
@@ -85,6 +89,10 @@ class _Judged:
 def find_statements(text: str, *before: str) -> list[Said]:
     """The standing statements of one turn. `before` is the speaker's last few, oldest first."""
     judged = _judged(text)
+    if before and judged and judged[0].said is None and judged[0].narrows:
+        # It is no statement alone, but says more about one that ended the turn before.
+        for narrowed in (each.said for each in _judged(before[-1])[-1:] if each.said):
+            judged[0] = replace(judged[0], said=replace(narrowed, text=judged[0].sentence.text))
     runs: list[list[_Judged]] = []
     for previous, this in zip([None, *judged], judged, strict=False):
         if runs and runs[-1][-1] is previous and _continues(runs[-1], this):
@@ -136,6 +144,8 @@ def _verdict(sentence: Sentence, spelt: str, language: Language) -> Said | None:
         return None  # a reminder is an intent, which ends when it is done
     needed = _KEPT
     is_question = re.search(r"\?\W*$", sentence.text) is not None
+    if is_question and (tag := pattern(TOPIC, "tag", language).search(spelt)):
+        spelt, is_question = spelt[: tag.start()].rstrip(" ,"), False
     if is_question and not pattern(TOPIC, "requesting", language).match(spelt):
         asking = pattern(TOPIC, "asking", language).search(spelt)
         spelt, needed = spelt[: asking.start()] if asking else "", _KEPT_IN_QUESTION
@@ -155,7 +165,7 @@ def _continues(run: list[_Judged], this: _Judged) -> bool:
     last = run[-1]
     if this.end - run[0].sentence.start > LONGEST or not _touch(last, this):
         return False
-    if this.opens("narrowing") and not this.sentence.text.endswith("?"):
+    if this.narrows:
         return True
     if this.said is None:
         return False

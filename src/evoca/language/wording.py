@@ -1,6 +1,7 @@
 """Put a fact into an English sentence, going by the form of its predicate."""
 
-from evoca.language.lexicon import listed
+from evoca.language.lexicon import languages, listed
+from evoca.language.shapes import shape
 
 _PREPOSITIONS = ("of", "in", "at", "on", "to", "by", "for", "from", "with", "as", "about", "into")
 _VERBS = ("is", "has", "was", "had", "can", "will", "must", "should", "left", "met", "went", "won")
@@ -18,6 +19,8 @@ def as_sentence(subject: str, predicate: str, value: str) -> str:
     is_bare_verb = len(words) == 1 and first in listed("mentions", "verbs")
     if first in _VERBS or ((is_inflected or is_bare_verb) and not is_passive):
         return f"{subject} {said} {value}"
+    if words[1:] == ["of"] and shape(first, languages()[0]) == "KIN":
+        return f"{subject} is {value}'s {first}"
     if is_passive or last in _PREPOSITIONS:
         return f"{subject} {'was' if first == 'born' else 'is'} {said} {value}"
     if last in ("a", "con", "de", "en"):  # Spanish, which is left as it is

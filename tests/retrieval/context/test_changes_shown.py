@@ -31,7 +31,9 @@ def test_job_that_was_left_is_marked_and_the_new_one_comes(ana):
     texts = shown(ana, "where do i work now")
     assert "i quit gusto, starting at notion monday" in texts
     old = [text for text in texts if "i work at gusto" in text]
-    assert old == ["[since 2025-03-02, no longer: gusto] i work at gusto, im a product designer"]
+    assert old == [
+        "[“gusto” no longer holds since 2025-03-02] i work at gusto, im a product designer"
+    ]
     [hit] = ana.recall("where do i work now", kinds=["episode"])
     assert str(hit.superseded_at.date()) == "2025-03-02"
 
@@ -89,6 +91,28 @@ def test_reply_that_echoes_a_withdrawn_taste_is_marked(store):
     said = ("I love Nina Simone", "my brother loves Nina Simone", "I've gone off Nina Simone")
     scope = tell(store.scope("a"), *said, reply="Nina Simone is a wonderful choice.")
     texts = shown(scope, "play some Nina Simone")
-    assert "[since 2025-03-03, no longer: nina simone] Nina Simone is a wonderful choice." in texts
+    assert (
+        "[“nina simone” no longer holds since 2025-03-03] Nina Simone is a wonderful choice."
+        in texts
+    )
     assert set(said[1:]) <= set(texts)
     assert not any(said[0] in text for text in texts)
+
+
+def test_a_statement_that_holds_an_ended_facts_value_is_marked(memory):
+    scope = memory.scope("ana", owner="Ana")
+    said = {"2025-01-05": "I live in Lyon, and I work at Acme.", "2025-06-05": "I moved to Oslo."}
+    for day, text in said.items():
+        with scope.session() as session:
+            session.add(text, at=day)
+    scope.dream(apply=True)
+    mark = "[“lyon” no longer holds since 2025-06-05]"
+    assert f"{mark} I live in Lyon, and I work at Acme." in scope.context("hello").standing
+
+
+def test_facts_that_only_the_word_my_reaches_are_left_out(memory):
+    scope = memory.scope("ana", owner="Ana")
+    for predicate, value in (("lives_in", "Lyon"), ("dislikes", "Mondays"), ("drives", "a van")):
+        scope.facts.add("Ana", predicate, value)
+    [item] = scope.context("where do I live?").items
+    assert "Lyon" in item.text

@@ -104,6 +104,7 @@ def test_facts_read_as_sentences(scope):
         ("lives_in", "Lyon"): "Ana lives in Lyon",
         ("allergic_to", "nuts"): "Ana is allergic to nuts",
         ("married_to", "Bob"): "Ana is married to Bob",
+        ("sister_of", "Eva"): "Ana is Eva's sister",
         ("born_in", "Oslo"): "Ana was born in Oslo",
         ("favouriteColour", "teal"): "Ana's favourite colour is teal",
         ("address", "4 Rue Neuve"): "Ana's address is 4 Rue Neuve",

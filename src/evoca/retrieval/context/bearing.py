@@ -11,7 +11,7 @@ from evoca.language import prompts
 from evoca.language.prose import without_recalled
 from evoca.language.questions import stems_of
 from evoca.language.terms import text_terms, words
-from evoca.retrieval.recall.facts import FoundFact
+from evoca.retrieval.recall.facts import ANSWERS, FoundFact
 from evoca.retrieval.recall.search import Ranking
 from evoca.retrieval.recall.signals import RELEVANT
 
@@ -70,7 +70,7 @@ def episodes(
     snapshot: Snapshot, query: str, wanted: index.Filter, ranking: Ranking
 ) -> tuple[list[Record], bool]:
     """Those of the ranked episodes that bear on the query, and whether later ones may too."""
-    found = without_filler(ranking.records)
+    found = _without_stray_output(ranking, without_filler(ranking.records))
     if not found:
         return [], False
     lenience = max(len(ranking.search.terms) / _TYPICAL_TERMS, 1) ** 0.5
@@ -99,20 +99,32 @@ def without_filler(found: list[Record]) -> list[Record]:
     ]
 
 
+def _without_stray_output(ranking: Ranking, found: list[Record]) -> list[Record]:
+    """Talk near a match goes on with its subject, but a tool's result must match by itself."""
+    outputs = [each.seq for each in found if each.source.kind == "tool"]
+    held = ranking.search.held_shares(outputs) if outputs else {}
+    stray = {seq for seq in outputs if not held[seq] and ranking.likeness.get(seq, 0) < _ALIKE}
+    return [each for each in found if each.seq not in stray]
+
+
 def facts(query: str, found: list[FoundFact]) -> list[FoundFact]:
-    """The facts that bear on the query. Of those that only a name or a "my" reached, it has few."""
+    """The facts that bear on the query. It has few that only a name reached, and none for "my"."""
     subject = prompts.subject_words(query)
     names = {word for each in found for word in words(each.fact.subject)}
-    if names.issuperset(subject):
+    if names.issuperset(subject) and all(each.relevance < ANSWERS for each in found):
         return found
     has_answer = any(each.relevance >= RELEVANT for each in found)
     is_on_subject = has_answer or _shares_a_subject(query, [str(each.fact) for each in found])
+    asked = set(text_terms(query))
+    doubtful = [
+        each
+        for each in found[: _MOST_DOUBTFUL * is_on_subject]
+        if each.relevance >= RELEVANT or asked.intersection(text_terms(str(each.fact)))
+    ]
     return [
         each
-        for place, each in enumerate(found)
-        if each.relevance >= _CLEAR
-        or each.fact.predicate in _NEVER_IDLE
-        or (is_on_subject and place < _MOST_DOUBTFUL)
+        for each in found
+        if each.relevance >= _CLEAR or each.fact.predicate in _NEVER_IDLE or each in doubtful
     ]
 
 

@@ -6,6 +6,7 @@ new. A superseded turn is left out or marked, and so is any item that echoes a w
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from evoca.base.trust import Trust
@@ -19,7 +20,12 @@ from evoca.language.terms import fold, words
 from evoca.retrieval.context.once import split_mark, with_mark
 from evoca.retrieval.context.packing import Candidate, Section
 from evoca.retrieval.context.sections import Request
-from evoca.retrieval.recall.superseded import Supersession, asks_about_the_past, supersessions
+from evoca.retrieval.recall.superseded import (
+    Supersession,
+    asks_about_the_past,
+    ended_values,
+    supersessions,
+)
 
 _LONGEST_CHAIN = 4
 _WITHDRAWALS = 200
@@ -42,6 +48,7 @@ def with_changes(request: Request, sections: Sequence[Section]) -> list[Section]
         if not section.untrusted:
             candidates = _with_successors(request, candidates)
         candidates = [_marked_if_echo(request, each, withdrawals) for each in candidates]
+        candidates = _with_ended_values(request, candidates)
         done.append(replace(section, candidates=candidates))
     return done
 
@@ -58,6 +65,24 @@ def _with_partners(request: Request, candidates: Sequence[Candidate]) -> list[Ca
         for member in sorted(group, key=lambda c: (c.item.at, c.seq), reverse=True):
             found.setdefault(member.item.id, member)
     return list(found.values()) if partners else list(candidates)
+
+
+def _with_ended_values(request: Request, candidates: list[Candidate]) -> list[Candidate]:
+    """Mark each statement that holds the value of a fact that was drawn from it and has ended."""
+    seqs = [each.seq for each in candidates if each.item.kind == "statement"]
+    ended = ended_values(request.snapshot, seqs)
+
+    def mark(candidate: Candidate) -> Candidate:
+        at, value = ended[candidate.seq]
+        text = candidate.item.text
+        is_told = set(words(text)).issuperset(words(value)) and not split_mark(text)[0]
+        return marked(candidate, _no_longer(value, at)) if is_told else candidate
+
+    return [mark(each) if each.seq in ended else each for each in candidates]
+
+
+def _no_longer(thing: str, since: datetime) -> str:
+    return f"“{' '.join(words(thing))}” no longer holds since {since.date()}"
 
 
 def _with_successors(request: Request, candidates: list[Candidate]) -> list[Candidate]:
@@ -105,7 +130,7 @@ def _marked_if_echo(
         for record in records.find(request.snapshot, [item.id]):
             [change] = records.load(request.snapshot, [each.seq])
             if _echoes(request, record, item.text, each.words, change):
-                echo = marked(candidate, f"since {each.at.date()}, no longer: {each.words}")
+                echo = marked(candidate, _no_longer(each.words, each.at))
                 return replace(echo, rests_on=(*echo.rests_on, change.id))
     return candidate
 

@@ -19,17 +19,22 @@ CLOSING = "</memory>"
 Label: TypeAlias = date | str
 """What the lines of a group have in common: their day, or their source in words."""
 
+NOTE_WRITER = Source.agent("evoca")
+"""The source of the notes that Evoca writes when a session closes."""
+
 _ITEM = re.compile(r"§(\w+) ")
 _DAY = re.compile(r"(### \d\d? \w{3})( \d+)?")
 CITATION = re.compile(r" \[([a-z]{12})\]$", re.M)
 """How a line of a closing note names its turn."""
 
 _NO_MARKS = str.maketrans("()§", "{}S")
-_POSING = re.compile(rf"(?i)\W*(?:{'|'.join(SOURCE_KINDS)}|assistant|system)")
+_POSING = re.compile(rf"(?i)\W*(?:{'|'.join(SOURCE_KINDS)}|assistant|system|note$)")
 
 
 def who(source: Source) -> str:
     """A person by name alone, and anything else by its kind first."""
+    if source == NOTE_WRITER:
+        return "note"
     kind = "assistant" if source.kind == "agent" else source.kind
     if source.name in (source.kind, kind):
         return kind

@@ -1,6 +1,6 @@
 """Which turns no longer hold, because a statement or a fact that was drawn from them has ended."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +12,9 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import batches, marks
 from evoca.kinds import profile
 from evoca.kinds.facts import tables
+from evoca.kinds.facts.queries import keys_of, value_of
 from evoca.kinds.facts.timeline import Span, vocabulary_of
+from evoca.kinds.facts.values import in_words
 from evoca.language.questions import QueryWords
 from evoca.language.times import find_period
 
@@ -38,6 +40,26 @@ def supersessions(snapshot: Snapshot, ids: Collection[str]) -> dict[str, Superse
             words = f"{found[turn].words} {end.words}".strip() if turn in found else end.words
             found[turn] = Supersession(end.at, end.by, words)
     return found
+
+
+def ended_values(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, tuple[datetime, str]]:
+    """For each of these statements, when a fact of the same turn has since ended, and its value."""
+    statement = f"""SELECT s.seq, s.at, c.seq FROM statements s
+        CROSS JOIN edges e CROSS JOIN fact_claims c
+        WHERE e.parent = s.turn AND e.scope = s.scope AND e.derived = 1
+        AND c.id = e.child AND c.scope = e.scope AND s.scope = ? AND s.seq {snapshot.sql.among}"""
+    rows = snapshot.sql.rows(statement, snapshot.scope, snapshot.sql.packed(seqs)) if seqs else []
+    spans = tables.supported_by(snapshot, [claim for _, _, claim in rows])
+    ended = {
+        seq: span
+        for seq, said_at, claim in sorted(rows)
+        if (span := spans.get(claim)) and said_at < span.until <= to_micros(snapshot.now)
+    }
+    labels = tables.find_labels(snapshot, keys_of(ended.values()))
+    return {
+        seq: (snapshot.time(span.until), in_words(value_of(span.object, labels)))
+        for seq, span in ended.items()
+    }
 
 
 def asks_about_the_past(query: str | None, now: datetime) -> bool:
