@@ -33,11 +33,19 @@ def test_definitions_merges_and_conflicts(evoca):
         evoca("facts", "add", name, "pet", pet, "--since", "2024-01-01")
     merged = data(evoca("facts", "merge", "Annie", "Ana", "--json"))
     assert evoca("facts", "--scope", "default", "conflicts").stdout.count("\ttied\t") == 2
+    [dispute] = data(evoca("facts", "conflicts", "--json"))
     evoca("facts", "unmerge", merged["id"])
+    assert (
+        "not in a conflict"
+        in evoca("facts", "settle", dispute["holding"][0]["id"], status=1).stderr
+    )
     evoca("facts", "alias", "Rex", "Rexy")
     assert "Rex\t1\tRexy" in evoca("facts", "entities").stdout
     assert evoca("facts", "stale").stdout.count("[stale]") == 2
     assert "pet\tsingle" in evoca("facts", "predicates").stdout
+    rival = data(evoca("facts", "add", "Ana", "pet", "Bo", "--since", "2024-01-01", "--json"))
+    assert evoca("facts", "settle", rival["id"]).stdout.startswith("stored")
+    assert [fact["object"] for fact in data(evoca("facts", "Ana", "--json"))] == ["Bo"]
 
 
 @pytest.mark.slow

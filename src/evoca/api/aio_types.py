@@ -100,6 +100,7 @@ class AsyncFacts(Async[Facts]):
     alias = _method(Facts.alias)
     unmerge = _method(Facts.unmerge)
     conflicts = _method(Facts.conflicts)
+    settle = _method(Facts.settle)
     stale = _method(Facts.stale)
     entities = _method(Facts.entities)
     predicates = _method(Facts.predicates)

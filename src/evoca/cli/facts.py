@@ -9,8 +9,8 @@ import click
 from evoca import InvalidInput
 from evoca.base.clock import to_time
 from evoca.base.limits import brief
-from evoca.cli.options import DataGroup, open_scope, write_options
-from evoca.cli.output import report_table, show_receipt
+from evoca.cli.options import DataGroup, open_scope, source_option, write_options
+from evoca.cli.output import receipt_in_words, report, report_table, show_receipt
 from evoca.kinds.facts.queries import Fact
 from evoca.kinds.facts.values import Literal, Value
 
@@ -109,6 +109,15 @@ def correct(id: str, object: str, type: str, **given: Any) -> None:
 def retract(id: str, **given: Any) -> None:
     """Say that the fact ID never was true."""
     show_receipt(open_scope("fail").facts.retract(id, **given))
+
+
+@facts.command()
+@click.argument("id")
+@source_option
+def settle(id: str, **given: Any) -> None:
+    """Keep the fact ID, and end or retract those that it conflicts with."""
+    receipts = open_scope("fail").facts.settle(id, **given)
+    report(receipts, "\n".join(map(receipt_in_words, receipts)))
 
 
 @facts.command()

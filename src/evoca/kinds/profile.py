@@ -400,6 +400,12 @@ def statement_listing(snapshot: Snapshot, category: str | None = None) -> Listin
     return Listing(snapshot, "statements", holding, chosen, {"at": int, "seq": int}, load)
 
 
+def ended_listing(snapshot: Snapshot) -> Listing[Statement]:
+    """The statements that have ended or been replaced, the latest said first."""
+    ended = "leads = 1 AND holds = 0"
+    return replace(statement_listing(snapshot), condition=ended, values=(), descending=True)
+
+
 def most_important(
     snapshot: Snapshot, categories: Sequence[Category], room: int, where: Where | None = None
 ) -> list[Row]:

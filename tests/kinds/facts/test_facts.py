@@ -8,7 +8,7 @@ import pytest
 from evoca import Conflict, InvalidInput, NotFound, Source, Trust
 from evoca.core.gate.register import retraction_write
 from evoca.kinds.facts import writes
-from evoca.kinds.facts.values import Literal
+from evoca.kinds.facts.values import Literal, retyped
 from tests.support import PAGE, everything_stored
 
 AGENT = Source.agent()
@@ -309,3 +309,48 @@ def test_reviewer_is_told_that_a_merge_or_a_definition_can_end_facts(scope):
     agent.define("lives_in", many=True)
     merge, single, many = (held.change for held in scope.review.pending())
     assert "end each other" in merge and "end its earlier" in single and "hold again" in many
+
+
+@pytest.mark.parametrize(
+    ("kept", "history"), [("Lyon", ["Paris", "Lyon"]), ("Paris", ["Paris"])], ids=["new", "old"]
+)
+def test_settling_ends_an_older_rival_and_retracts_a_newer_one(ana, kept, history):
+    ids = {
+        "Lyon": ana.facts.add("Ana", "lives_in", "Lyon", since="2024-01-01", source=AGENT).id,
+        "Paris": ana.facts.add("Ana", "lives_in", "Paris", since="2020-01-01").id,
+    }
+    assert len(ana.facts.conflicts()) == 1
+    with pytest.raises(Conflict, match="have changed"):
+        ana.facts.settle(ids[kept], over=[])
+    [receipt] = ana.facts.settle(ids[kept], over=[id for id in ids.values() if id != ids[kept]])
+    assert (receipt.status, values(ana.facts.get()), ana.facts.conflicts()) == (
+        "stored",
+        [kept],
+        [],
+    )
+    assert values(ana.facts.history("Ana", "lives_in")) == history
+    with pytest.raises(Conflict, match="not in a conflict"):
+        ana.facts.settle(ids[kept])
+
+
+def test_settling_needs_the_trust_of_the_rivals(ana):
+    lyon = ana.facts.add("Ana", "lives_in", "Lyon", since="2024-01-01", source=AGENT)
+    ana.facts.add("Ana", "lives_in", "Paris", since="2020-01-01")
+    assert [each.status for each in ana.session().facts.settle(lyon.id)] == ["quarantined"]
+    assert values(ana.facts.get()) == ["Paris"]
+
+
+@pytest.mark.parametrize(
+    ("old", "typed", "new"),
+    [
+        ("Lyon", " 42 ", "42"),
+        (41, "42", 42),
+        (41, "41.5", 41.5),
+        (Decimal("1.10"), "1.20", Decimal("1.20")),
+        (True, "False", False),
+        (date(2020, 1, 1), "2021-02-03", date(2021, 2, 3)),
+        (Literal("té", "es"), "café", Literal("café", "es")),
+    ],
+)
+def test_typed_value_takes_the_type_of_the_old_one(old, typed, new):
+    assert (type(retyped(typed, old)), retyped(typed, old)) == (type(new), new)

@@ -13,6 +13,8 @@ NEEDS = {
     "write": {
         *("dreams/new", "dreams/apply", "dreams/undo", "intents/change"),
         *("skills/rollback", "skills/retire", "runs/act", "runs/retry", "runs/cancel"),
+        *("profile/add", "record/edit", "record/correct", "record/end", "record/retract"),
+        *("record/settle", "record/undo"),
     },
 }
 

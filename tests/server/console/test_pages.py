@@ -64,7 +64,7 @@ def test_any_name_makes_a_working_link_and_stays_text(memory, visitor, text):
 
 def test_empty_pages_say_what_to_do_with_commands_that_exist(memory, visitor):
     parts = ("overview", "search", "context", "graph", "review", "dreams", "intents", "skills")
-    pages = [visitor.look(part) for part in (*parts, "sessions", "runs", "scopes")]
+    pages = [visitor.look(part) for part in (*parts, "profile", "sessions", "runs", "scopes")]
     assert all(page.status_code == 200 and 'class="empty"' in page.text for page in pages)
     assert memory.scopes() == []
     commands = {c for page in pages for c in re.findall(r"<code>evoca ([a-z ]*[a-z])", page.text)}

@@ -1,12 +1,14 @@
 """`scope.facts`: what is true, when it was true, and when that was known."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from evoca.base.clock import Time
-from evoca.base.errors import NotFound
+from evoca.base.errors import Conflict, NotFound
 from evoca.base.trust import Source
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
+from evoca.core.gate.policy import check_names
 from evoca.core.gate.records import Receipt
 from evoca.core.gate.register import retraction_write
 from evoca.kinds.facts import queries, writes
@@ -134,12 +136,39 @@ class Facts:
         return self._access.submit(retraction_write(id, source=source, key=key))
 
     def conflicts(self) -> list[Dispute]:
-        """The open conflicts. To settle one, state the right value, or retract the wrong one."""
+        """The open conflicts. `settle` ends one."""
         with self._access.read() as snapshot:
             groups = queries.conflicting_spans(snapshot)
             disputes = [queries.dispute_of(snapshot, rivals) for rivals in groups]
         self._access.record_exposure([f for d in disputes for f in (*d.holding, *d.outranked)])
         return disputes
+
+    def settle(
+        self, id: str, *, over: Sequence[str] | None = None, source: Source | None = None
+    ) -> list[Receipt]:
+        """Keep this side of a conflict. An older rival ends when it begins; others are retracted.
+
+        There is a receipt for each rival. Raises `Conflict` if there is none, or if they are not
+        just those whose ids are `over`.
+        """
+        with self._access.read() as snapshot:
+            record = records.require(snapshot, id)
+            if record.type not in writes.STATING:
+                raise NotFound(f"{id} is not a fact: its type is {record.type}")
+            sides = queries.with_rivals(snapshot, record)
+        if len(sides) < 2:
+            raise Conflict("that fact is not in a conflict, which may have been settled already")
+        kept, *rivals = sides
+        if over is not None and set(check_names(over, "over")) != {rival.id for rival in rivals}:
+            raise Conflict("the values in that conflict have changed")
+        return self._access.submit_all(
+            [
+                writes.end_write(rival.id, kept.since, source=source)
+                if rival.since < kept.since
+                else writes.fact_retraction_write(rival.id, source=source)
+                for rival in rivals
+            ]
+        )
 
     def stale(self) -> list[Fact]:
         """The facts that hold, but are past their predicate's `stale_after`."""

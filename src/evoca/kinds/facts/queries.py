@@ -202,6 +202,19 @@ def conflicting_spans(snapshot: Snapshot) -> list[list[Span]]:
     return [rivals for rivals in groups if not all(span.outranked for span in rivals)]
 
 
+def with_rivals(snapshot: Snapshot, record: Record) -> list[Fact]:
+    """The fact that `record` states, and then the values that are claimed for the same time.
+
+    It is empty if the record is no evidence for any fact, as when it was retracted.
+    """
+    for own in tables.supported_by(snapshot, [record.seq]).values():
+        slot = tables.in_slot(snapshot, vocabulary_of(snapshot).slot_of(own), own.since)
+        value = (own.predicate, own.object)
+        rivals = [s for s in slot if (s.predicate, s.object) != value and own.overlaps(s)]
+        return facts_of(snapshot, [own, *sort_spans(rivals)], None)
+    return []
+
+
 def dispute_of(snapshot: Snapshot, rivals: Sequence[Span]) -> Dispute:
     """The conflict between these spans."""
     held = facts_of(snapshot, [span for span in rivals if not span.outranked], None)

@@ -104,6 +104,12 @@ def predecessor(snapshot: Snapshot, span: Span) -> Span | None:
     return max(others, key=lambda other: (other.since, other.seq), default=None)
 
 
+def successors(snapshot: Snapshot, span: Span) -> list[Span]:
+    """The values that began just as `span` ended."""
+    later = in_slot(snapshot, vocabulary_of(snapshot).slot_of(span), span.until)
+    return [s for s in later if s.since == span.until and s.seq != span.seq and not s.outranked]
+
+
 def supported_by(snapshot: Snapshot, seqs: Sequence[int]) -> dict[int, Span]:
     """The span that each of the claims at `seqs` is evidence for. One taken back has none."""
     sql = snapshot.sql

@@ -93,6 +93,21 @@ def in_words(value: Value) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
+def retyped(text: str, like: Value) -> Value:
+    """What a person typed, as a value of the type of `like`. Raises `InvalidInput`."""
+    stored, text = encode(like), check_content(text, "the value", limit=MAX_VALUE).strip()
+    if isinstance(stored, str):
+        return text
+    if isinstance(like, Literal):
+        return Literal(text, like.language, like.datatype)
+    datatypes = [stored["datatype"], *[f"{XSD}double"] * (type(like) is int)]
+    for datatype in datatypes:
+        spelt = text.lower() if isinstance(like, bool) else text
+        if not isinstance(value := Literal(spelt, datatype=datatype).native(), Literal):
+            return value
+    raise InvalidInput(f"the value must be written like {in_words(like)}, and not {brief(text)}")
+
+
 def iri_of(name: str) -> str | None:
     """The IRI that `name` is, if it is a web address, a URN or any IRI in angle brackets."""
     match = _IRI.fullmatch(name)

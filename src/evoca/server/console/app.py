@@ -24,7 +24,17 @@ from evoca.base.errors import Forbidden, Unauthenticated
 from evoca.base.zones import local
 from evoca.server.auth.bounds import authenticate
 from evoca.server.auth.passes import COOKIE, LINK, proves
-from evoca.server.console.pages import graph, learning, overview, recall, sessions, tasks
+from evoca.server.console.pages import (
+    dreams,
+    graph,
+    overview,
+    profile,
+    recall,
+    records,
+    review,
+    sessions,
+    tasks,
+)
 from evoca.server.console.rendering import STATIC, render, root_of
 from evoca.server.console.visit import Handler, Visit
 from evoca.server.problems import status_of
@@ -58,9 +68,8 @@ _ROUTING = {
 _OWN_PAGE = re.compile(r"[a-z]+(\?[!-~]*)?")
 """Where a sign-in may lead: a page's bare name and its query, so never another site."""
 
-PAGES = [
-    page for part in (overview, recall, graph, sessions, learning, tasks) for page in part.PAGES
-]
+_PARTS = (profile, overview, recall, graph, records, review, dreams, sessions, tasks)
+PAGES = [page for part in _PARTS for page in part.PAGES]
 _Fields = Mapping[str, list[str]]
 
 

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from evoca import Scope
 from evoca.api.inspector import Inspector, paged
+from evoca.api.mending import Mender
 from evoca.language.terms import fold
 from evoca.server.console.visit import Handler, Visit
 
@@ -26,15 +27,17 @@ def scopes(visit: Visit) -> Response:
 def overview(visit: Visit, scope: Scope) -> Response:
     """What waits for a person, the core blocks, and the ledger from its newest event back."""
     held, due = Inspector(scope).waiting()
+    events = scope.log(limit=_EVENTS, before=visit.number("before", 0) or None)[::-1]
     return visit.show(
         "overview",
         scope=scope,
         held=held,
         due=due,
         deciding=sum(bool(run.valid_actions) for run in scope.runs.active()),
-        conflicts=scope.facts.conflicts(),
+        conflicts=paged(scope.facts.conflicts(), visit.page, 10),
         blocks=scope.blocks.list(),
-        events=scope.log(limit=_EVENTS, before=visit.number("before", 0) or None)[::-1],
+        events=events,
+        texts={each.id: each.text for each in Mender(scope).mentions(e.id for e in events)},
     )
 
 

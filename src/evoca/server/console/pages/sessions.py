@@ -1,10 +1,11 @@
-"""Pages for reading conversations: the list of sessions, and a transcript."""
+"""Pages for conversations: the list of sessions, and a transcript with its approval."""
 
 from starlette.responses import Response
 
 from evoca import Scope
 from evoca.api.inspector import Inspector
 from evoca.server.console.highlighting import Highlighter
+from evoca.server.console.notices import Notice
 from evoca.server.console.visit import Handler, Visit
 
 
@@ -22,4 +23,17 @@ def session(visit: Visit, scope: Scope) -> Response:
     return visit.show("session", id=id, transcript=transcript, wanted=turn, highlight=highlight)
 
 
-PAGES = [Handler("GET", "sessions", "read", sessions), Handler("GET", "session", "read", session)]
+def approve_session(visit: Visit, scope: Scope) -> Response:
+    """Approve all that the agent wrote in a tainted session."""
+    id = visit.name("session")
+    scope.review.approve_session(id, by=visit.caller.name)
+    return visit.back(
+        Notice("Approved what the agent wrote in this session."), "session", session=id
+    )
+
+
+PAGES = [
+    Handler("POST", "sessions/approve", "review", approve_session),
+    Handler("GET", "sessions", "read", sessions),
+    Handler("GET", "session", "read", session),
+]
