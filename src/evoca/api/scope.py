@@ -18,6 +18,7 @@ from evoca.core.gate.audit import Explanation, LogEntry, explain, read_log
 from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.review import Review, Revocation, revoke
 from evoca.core.gate.salvage import standings
+from evoca.core.gate.wording import holding_words
 from evoca.core.ledger import archive
 from evoca.core.ledger.archive import Transfer
 from evoca.dreaming import dreamer
@@ -153,12 +154,15 @@ class Scope(Handle):
         folders = [] if dry_run else folders_reached(self._access)
         return replace(revoked, remains="; ".join(purge_synced_folders(folders)) or None)
 
-    def forget(self, id: str, *more: str) -> Erasure:
+    def forget(self, id: str, *more: str, dry_run: bool = False) -> Erasure:
         """Erase records, with all that derives from them: all, or none if one raises `NotFound`.
 
-        The result's `holders` are the other records that hold some of the same words.
+        The result's `holders` are the other records that hold some of the same words. A dry run
+        changes nothing, and its `preview` lists what would go.
         """
         ids = [check_text(each, "id") for each in (id, *more)]
+        if dry_run:
+            return erasure.forget(self._access, ids, dry_run=True)
         with self._access.read() as snapshot:
             found = records.find(snapshot, ids)
             turns = [record for record in found if record.type == TURN_ADDED]
@@ -168,6 +172,15 @@ class Scope(Handle):
         for session in dict.fromkeys(noted):
             self.session(session).close()
         return erased.with_remains(purge_synced_folders(folders_reached(self._access)))
+
+    def forget_matching(self, text: str, *, dry_run: bool = False) -> Erasure:
+        """As `forget`, for each record that holds every word of `text`, held and ended ones too.
+
+        Case, accents and order do not count. Raises `InvalidInput` if `text` has no word.
+        """
+        with self._access.read() as snapshot:
+            ids = holding_words(snapshot, check_text(text))
+        return self.forget(*ids, dry_run=dry_run) if ids else Erasure(0, None, dry_run=dry_run)
 
     def export(self, path: str | os.PathLike[str]) -> Transfer:
         """Write this scope alone to a JSON Lines file, for `Memory.restore` or for its owner.

@@ -36,6 +36,10 @@ class Trial(Body):
     dry_run: bool = False
 
 
+class WordChoice(Body):
+    text: str
+
+
 class SourceRevocation(SourceChoice, Trial):
     pass
 
@@ -120,6 +124,24 @@ def forget_records(within: InScope, caller: Who, body: RecordChoice) -> Erasure:
     return _for_token(caller, within.forget(*body.ids))
 
 
+@route("POST", "/forget/preview", "read")
+def preview_forget(within: InScope, caller: Who, body: RecordChoice) -> Erasure:
+    """What erasing these records would take with it, and what else holds their words."""
+    return _for_token(caller, within.forget(*body.ids, dry_run=True))
+
+
+@route("POST", "/forget/matching", "read", "write")
+def forget_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
+    """Erase each record that holds every word of `text`, or none if one is beyond the token."""
+    return _for_token(caller, within.forget_matching(body.text))
+
+
+@route("POST", "/forget/matching/preview", "read")
+def preview_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
+    """The records that hold every word of `text`, with what erasing them would take too."""
+    return _for_token(caller, within.forget_matching(body.text, dry_run=True))
+
+
 @route("POST", "/revoke", "review")
 def revoke_source(within: InScope, caller: Who, by: Reviewer, body: SourceRevocation) -> Revocation:
     """Withdraw all that came from a source, and all that rests on that."""
@@ -185,4 +207,5 @@ def _for_token(caller: Who, erased: Erasure) -> Erasure:
     reads = "read" in caller.rights
     holders = tuple(each for each in erased.holders if reads and caller.token.covers(each.scope))
     leftovers = caller.disclosed("; ".join(erased.leftovers) or None, outline)
-    return Erasure(erased.records, None, holders).with_remains([leftovers])
+    shown = replace(erased, holders=holders, leftovers=(), sources=erased.sources if reads else ())
+    return shown.with_remains([leftovers])
