@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_json, check_text
 from evoca.base.text import changed_lines
@@ -74,8 +74,8 @@ class Entries(Kind):
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
         found: set[str] = set()
-        redact(write.data["path"], found)
-        if found and policy_in(tx).redact:  # redacted, it could never be looked up
+        redact(write.data["path"], found, self.redaction if policy_in(tx).redact else Reach.PRIVATE)
+        if found:  # redacted, it could never be looked up
             raise InvalidInput(f"a key or a path must not hold a credential ({min(found)})")
         return write
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import Conflict, InvalidInput
 from evoca.base.limits import MAX_COUNT, MAX_NAME, brief, check_content, check_count, check_name
 from evoca.base.trust import Source
@@ -206,5 +206,7 @@ def _same_start(stored: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     if stored["workflow"] != new["workflow"]:
         return False
     # As text, since Python takes `True` for `1`; redacted, since the stored one may be.
-    old, given = (json.dumps(redact(d["input"], set()), sort_keys=True) for d in (stored, new))
+    old, given = (
+        json.dumps(redact(d["input"], set(), Reach.FORMATS), sort_keys=True) for d in (stored, new)
+    )
     return old == given or ("given" in new and stored.get("given") == new["given"])

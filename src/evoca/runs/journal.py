@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from evoca.base.clock import to_micros
+from evoca.base.credentials import Reach
 from evoca.base.errors import Conflict, InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief, check_name
 from evoca.base.trust import Source, Trust
@@ -200,6 +201,7 @@ class Journals(Kind):
     policy_class = None
     least_trust = Trust.UNTRUSTED
     revocable = False
+    redaction = Reach.FORMATS
     schema = (
         """CREATE TABLE runs (
             scope INTEGER NOT NULL, run TEXT NOT NULL, workflow TEXT NOT NULL,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.limits import brief
 from evoca.core.gate.access import Access
@@ -49,7 +49,8 @@ class Workflow:
             for unset in (False, True)
         )
         validated(self.adapter, whole, f"{what}, as it would be stored,")
-        digest = sha256(json.dumps(redact(given, set()), sort_keys=True).encode()).hexdigest()
+        given = redact(given, set(), Reach.FORMATS)
+        digest = sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
         return {"workflow": self.name, "input": whole, "given": digest[:16]}
 
     def input_from(self, plain: object, shape: values.Shape) -> object:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import EvocaError, InvalidInput
 from evoca.base.trust import Source
 from evoca.core.gate.records import Record, Write
@@ -198,8 +198,8 @@ class Step:
         plain, shape = values.encode(result, f"the result of {step!r}", classes)
         stored = json.loads(to_json({"result": plain} | ({"shape": shape} if shape else {})))
         credentials: set[str] = set()
-        if recorder.lease.policy.redact:
-            stored = redact(stored, credentials)
+        reach = Reach.FORMATS if recorder.lease.policy.redact else Reach.PRIVATE
+        stored = redact(stored, credentials, reach)
         if credentials:
             stored["redacted"] = sorted(credentials)
             log.warning("a credential was redacted from the result of the step %r", step)

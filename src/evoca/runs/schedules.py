@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from evoca.base.clock import from_micros, to_micros
+from evoca.base.credentials import Reach
 from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief
 from evoca.core.gate import records
@@ -32,6 +33,7 @@ class Schedules(Kind):
     version = 2
     types = (SCHEDULE_SET, SCHEDULE_FIRED, SCHEDULE_REMOVED)
     policy_class = None
+    redaction = Reach.FORMATS
     schema = (
         """CREATE TABLE schedules (
             scope INTEGER NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL, id TEXT NOT NULL,

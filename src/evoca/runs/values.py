@@ -14,7 +14,7 @@ from enum import Enum
 from functools import cache, reduce
 from typing import Any, TypeAlias
 
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_NAME, MAX_NESTING, brief, check_content, check_json
 from evoca.core.storage.database import to_json
@@ -42,7 +42,7 @@ def check_label(value: object, what: str) -> str:
     """Return `value` if it is a name that the journal will give back unchanged."""
     name = check_content(value, what, limit=MAX_NAME)
     found: set[str] = set()
-    if redact(name, found) != name:
+    if redact(name, found, Reach.FORMATS) != name:
         raise InvalidInput(f"{what} looks like a credential ({min(found)}); choose another")
     return name
 

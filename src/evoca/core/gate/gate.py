@@ -8,7 +8,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from evoca.base.clock import to_micros
-from evoca.base.credentials import redact
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
@@ -75,7 +75,8 @@ class Gate:
         trust, lowered = _trust(tx, policy, write, source)
         held = _reason_to_hold(tx, policy, kind, write, trust)
         credentials: set[str] = set()
-        payload = _payload(write, source, held, credentials if policy.redact else None)
+        reach = kind.redaction if policy.redact else Reach.PRIVATE
+        payload = _payload(write, source, held, credentials, reach)
         targets = records.find(tx, (*write.changes, *write.retires)) if held else []
         if Trust.OPERATOR in map(guard_of, targets):
             payload["overrides"] = True
@@ -269,14 +270,14 @@ def _written_since(tx: Transaction, rule: Rule, since: datetime) -> int:
 
 
 def _payload(
-    write: Write, source: Source, held: str | None, credentials: set[str] | None
+    write: Write, source: Source, held: str | None, credentials: set[str], reach: Reach
 ) -> Payload:
     content: Payload = {"source": [source.kind, source.name], "data": dict(write.data)}
     if write.carries:
         content["carries"] = [[each.kind, each.name] for each in write.carries]
     if write.metadata:
         content["metadata"] = dict(write.metadata)
-    payload: Payload = content if credentials is None else redact(content, credentials)
+    payload: Payload = redact(content, credentials, reach)
     if write.at is not None:
         payload["at"] = write.at.isoformat()
     if write.session is not None:

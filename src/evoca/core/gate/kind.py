@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
+from evoca.base.credentials import Reach
 from evoca.base.trust import Trust
 from evoca.core.gate.policy import KINDS, PolicyClass
 from evoca.core.gate.records import Record, Write, load
@@ -34,6 +35,9 @@ class Kind(View):
 
     revocable: ClassVar[bool] = True
     """False for an account of what happened, which must stay even if its inputs were false."""
+
+    redaction: ClassVar[Reach] = Reach.NAMES
+    """Less for data that a program computes with, which a wrong guess would break."""
 
     editable: ClassVar[Mapping[str, str]] = {}
     """For each type that a reviewer may reword, the field of `data` that holds its text."""

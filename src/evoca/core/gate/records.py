@@ -77,7 +77,7 @@ class Receipt:
     """Why it was held, lowered or altered, or how it was understood."""
 
     redacted: bool = False
-    """Whether a credential was taken out of it."""
+    """Whether a credential or private text was taken out of it."""
 
     def __repr__(self) -> str:
         reason = f", {self.reason!r}" if self.reason else ""

@@ -9,6 +9,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from evoca.base.private import private_pieces
 from evoca.base.text import printable
 from evoca.core.gate.records import Record
 from evoca.kinds.facts.queries import Fact
@@ -60,6 +61,8 @@ class Passage:
     """An item, a heading or a paragraph, as a file has it."""
 
     text: str
+    public: str | None = None
+    """The same without what is private, by tags that may stand in other passages."""
 
     @property
     def anchor(self) -> str | None:
@@ -80,22 +83,22 @@ class Passage:
     @property
     def is_untouched(self) -> bool:
         """Whether it says what a sync wrote, however long ago."""
-        return self.anchor == f"{self.id}-{_check(_ANCHOR.sub('', self._unlisted))}"
+        return self.anchor == f"{self.id}-{_check(_ANCHOR.sub('', _unlisted(self.text)))}"
 
     @property
     def content(self) -> str:
         """What it says, without its bullet, our remark or its anchor."""
-        before, *rest = _ANCHOR.split(self._unlisted, maxsplit=1)
+        before, *rest = _ANCHOR.split(_unlisted(self.public or self.text), maxsplit=1)
         if not rest:
             return before.strip()
         return f"{_REMARK.sub('', before).rstrip()}{rest[1]}".strip()
 
-    @property
-    def _unlisted(self) -> str:
-        if (bullet := _BULLET.match(self.text)) is None:
-            return self.text
-        first, end, rest = self.text[bullet.end() :].partition("\n")
-        return f"{first}{end}{textwrap.dedent(rest)}"
+
+def _unlisted(text: str) -> str:
+    if (bullet := _BULLET.match(text)) is None:
+        return text
+    first, end, rest = text[bullet.end() :].partition("\n")
+    return f"{first}{end}{textwrap.dedent(rest)}"
 
 
 def passages(body: str) -> list[Passage]:
@@ -107,7 +110,8 @@ def passages(body: str) -> list[Passage]:
             held.append(line)
         else:
             found.append(held := [line] if line.strip() else [])
-    return [Passage("\n".join(lines).rstrip()) for lines in found if lines]
+    texts = ["\n".join(lines).rstrip() for lines in found if lines]
+    return list(map(Passage, texts, private_pieces(body, texts)))
 
 
 def item_lines(id: str, lead: str, body: str, remark: str) -> str:

@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from unicodedata import normalize
 
+from evoca.base import secret_files
 from evoca.base.clock import to_micros
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
@@ -27,7 +28,8 @@ from evoca.exchange.importers.items import (
     SkillFile,
     Skip,
 )
-from evoca.kinds.episodes import TURN_ADDED, turn_seqs
+from evoca.kinds.episodes import TURN_ADDED, ToolCall, Turn, turn_seqs
+from evoca.sessions.messages.anthropic import tool_input
 
 SAMPLE = 50
 """How many of a file's first turns tell a copy from another chat."""
@@ -93,10 +95,11 @@ class TurnWriter:
     def __init__(self, session: str, source: Source | None = None) -> None:
         self._session, self._source = session, source
         self._seen: dict[int, int] = {}
+        self._secret_files: dict[tuple[str | None, str | None], str | None] = {}
 
     def write(self, entry: ImportedTurn) -> Write:
         """The write that adds the turn."""
-        write = entry.turn.write(
+        write = self._without_secret_files(entry).write(
             entry.session or self._session,
             source=entry.source or entry.turn.share_of(self._source),
             at=entry.at,
@@ -105,6 +108,26 @@ class TurnWriter:
             carries=entry.carries,
         )
         return capped_write(write, self._source)
+
+    def _without_secret_files(self, entry: ImportedTurn) -> Turn:
+        """The turn, less what it wrote to such a file or read from one. Its key is of the whole."""
+        turn = entry.turn
+        if turn.role == "tool":
+            file = self._secret_files.get((entry.session, turn.answers))
+            text = secret_files.result_to_record(turn.text, file)
+            return turn if text == turn.text else replace(turn, text=text, parts=None)
+        calls, inputs = [], {}
+        for call in turn.calls:
+            given = tool_input(call.arguments)
+            self._secret_files[entry.session, call.id] = secret_files.file_shown_by(given)
+            if (kept := secret_files.arguments_to_record(given)) != given:
+                call = ToolCall(call.id, call.name, json.dumps(kept, ensure_ascii=False))
+                inputs[call.id] = {"input": kept}
+            calls.append(call)
+        if not inputs:
+            return turn
+        parts = turn.parts and [part | inputs.get(str(part.get("id")), {}) for part in turn.parts]
+        return replace(turn, calls=tuple(calls), parts=parts, item=None)
 
     def _key(self, entry: ImportedTurn) -> str:
         turn = entry.turn

@@ -1,7 +1,7 @@
 """Read a Markdown note as episodes: one for each section, short enough to recall on its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, get_args
 from evoca.base.clock import DateOrder, parse_date, split_date, to_micros, to_time
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import MAX_NAME, MAX_PAYLOAD
+from evoca.base.private import LEFT_OUT, private_pieces, without_private
 from evoca.base.trust import Source, Trust
 from evoca.exchange.files.front_matter import Markdown, clipped_from, split_markdown
 from evoca.exchange.importers.fields import digest, fields_of, listed, text_of
@@ -116,20 +117,29 @@ def _episodes(
     title = note.title()
     tags = [text_of(tag) for tag in listed(note.get("tags", "tag")) if text_of(tag)]
     metadata = {"file": str(document.name)} | ({"tags": tags} if tags else {})
-    for section in sections(body):
+    found, public = list(sections(body)), without_private(body)
+    for section, kept in zip(found, private_pieces(body, (s.text for s in found)), strict=True):
         at = _date_in_headings(section.headings, order)
         if at is None or (dated and dated.date() == at.date()):
             at = dated
         # The title comes first even beside a heading: two notes may share all their headings.
-        names = (_without_day(name[:MAX_NAME], at) for name in (title, *section.headings))
-        trail = " › ".join({name.casefold(): name for name in names if name}.values())
-        if text := f"{trail}\n\n{section.text}".strip():
+        names = (title, *section.headings)
+        if text := _under(names, section.text, at):
             key = f"note:{digest(text, at and to_micros(at))}"
+            if public != body:
+                shown = [name for name in names if name in public or name not in body]
+                text = _under(shown, kept, at) or LEFT_OUT
             write = history_write(text, source, at or undated, key, metadata)
             # A clipped page can name any origin, so only the caller's word earns a source's trust.
             if source and source != options.source and source.kind in ("web", "document"):
                 write = replace(write, ceiling=Trust.UNTRUSTED)
             yield ImportedRecord(write)
+
+
+def _under(headings: Iterable[str], text: str, at: datetime | None) -> str:
+    names = (_without_day(name[:MAX_NAME], at) for name in headings)
+    trail = " › ".join({name.casefold(): name for name in names if name}.values())
+    return f"{trail}\n\n{text}".strip()
 
 
 def _without_day(name: str, at: datetime | None) -> str:

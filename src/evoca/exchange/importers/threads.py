@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from evoca.base.limits import MAX_TEXT
+from evoca.base.private import private_pieces
 from evoca.base.trust import Source
 from evoca.exchange.importers.fields import (
     Fields,
@@ -58,9 +59,9 @@ class TurnBuilder:
         if not (text.strip() or calls or answers):
             self.skip(EMPTY, (source or UNNAMED_TOOL) if role == "tool" else None)
             return
-        for start in range(0, len(text) or 1, MAX_TEXT):
-            piece = text[start : start + MAX_TEXT]
-            turn = Turn(role, piece, calls=() if start else calls, answers=answers, imported=True)
+        cut = [text[start : start + MAX_TEXT] for start in range(0, len(text) or 1, MAX_TEXT)]
+        for number, piece in enumerate(private_pieces(text, cut) if cut[1:] else cut):
+            turn = Turn(role, piece, calls=() if number else calls, answers=answers, imported=True)
             key = f"{self._keys}/{self._id}/{self._place}" if self._id else None
             metadata = {"id": self._id} if self._id else {}
             carries = tuple(self._unseen)

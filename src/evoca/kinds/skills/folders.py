@@ -195,10 +195,9 @@ def _import_key(snapshot: Snapshot, content: Content, source: Source | None) -> 
 
 def _say_the_same(read: Content, stored: Content) -> bool:
     """Whether they differ in no more than surrounding white space and redacted credentials."""
-    return render_markdown(stored) in (
-        render_markdown(read),
-        render_markdown(Content.of(redact(read.data(), set()))),
-    )
+    # The stored one too, since it may be from before a rule of redaction.
+    one, other = (render_markdown(Content.of(redact(c.data(), set()))) for c in (read, stored))
+    return one == other
 
 
 def _is_link(path: Path) -> bool:
