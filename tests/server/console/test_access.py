@@ -14,7 +14,7 @@ NEEDS = {
         *("dreams/new", "dreams/apply", "dreams/undo", "intents/change"),
         *("skills/rollback", "skills/retire", "runs/act", "runs/retry", "runs/cancel"),
         *("profile/add", "record/edit", "record/correct", "record/end", "record/retract"),
-        *("record/settle", "record/undo"),
+        *("record/settle", "record/undo", "forget"),
     },
 }
 

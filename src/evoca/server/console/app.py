@@ -26,6 +26,7 @@ from evoca.server.auth.bounds import authenticate
 from evoca.server.auth.passes import COOKIE, LINK, proves
 from evoca.server.console.pages import (
     dreams,
+    forgetting,
     graph,
     overview,
     profile,
@@ -68,7 +69,7 @@ _ROUTING = {
 _OWN_PAGE = re.compile(r"[a-z]+(\?[!-~]*)?")
 """Where a sign-in may lead: a page's bare name and its query, so never another site."""
 
-_PARTS = (profile, overview, recall, graph, records, review, dreams, sessions, tasks)
+_PARTS = (profile, overview, recall, graph, records, forgetting, review, dreams, sessions, tasks)
 PAGES = [page for part in _PARTS for page in part.PAGES]
 _Fields = Mapping[str, list[str]]
 
