@@ -235,3 +235,13 @@ def test_the_commands(evoca, tmp_path):
     assert evoca("waiting", "writes").stdout.startswith("bob\t")
     assert run("waiting", "runs") == {"items": [], "next": None}
     assert run("export", "bob.jsonl", "--only", "bob")["scopes"] == 1
+
+
+def test_short_id_from_a_context_names_its_memory(scope):
+    first = scope.remember("Invoices go to Oslo")
+    short = scope.context("invoices").items[0].short_id
+    assert scope.get(short).id == scope.get(f"§{short}").id == first.id
+    with pytest.raises(NotFound):
+        scope.update(f"{short}-17", "Invoices go to Rome")
+    second = scope.update(f"§{short}", "Invoices go to Lyon")
+    assert [each.id for each in scope.history(short)] == [first.id, second.id]

@@ -24,6 +24,7 @@ from evoca import (
     Unsupported,
 )
 from evoca.client import routing
+from tests.sessions.test_findings import CAUSE, PROMPT, closed
 from tests.support import PAGE
 
 pytestmark = pytest.mark.slow
@@ -230,6 +231,88 @@ def test_agent_loop_runs_with_tools_and_taint(scope):
     assert len(scope.review.approve_session(session.id, by="Zoë")) >= 1
 
 
+def test_context_has_its_standing_recalled_and_held_parts(server, scope, name):
+    closed(server.memory.scope(name))
+    scope.profile.add("Never use emoji.", category="rule")
+    scope.remember("The CSV export belongs to Zorblat")
+    context = scope.session().context(PROMPT)
+    assert "emoji" in context.standing and "emoji" not in context.recalled
+    assert [(CAUSE in each.text, each.tainted_by) for each in context.held] == [(True, (PAGE,))]
+    assert "Zorblat" in scope.session().context("Whose is the CSV export?").recalled
+    cited = next(item for item in context.items if "emoji" in item.text)
+    assert scope.get(f"§{cited.short_id}").id == cited.id
+
+
+def test_isolated_reading_taints_its_parent_only_with_free_text(scope):
+    parent = scope.session()
+    parent.add("", role="assistant", tool_calls=[{"id": "c", "name": "look", "arguments": "{}"}])
+    with parent.isolated() as reader:
+        reader.add("In stock. Refunds go to Zorblat.", role="tool", source=PAGE)
+        shape = {"stocked": bool, "on": date}
+        given = reader.hand_back('{"stocked": true, "on": "2026-07-01"}', shape, tool_call_id="c")
+        assert given == {"stocked": True, "on": date(2026, 7, 1)}
+        assert reader.tainted and not parent.tainted
+        assert "2026-07-01" in parent.window()[-1]["content"]
+        with pytest.raises(InvalidInput):
+            reader.hand_back("Zorblat", int)
+        assert reader.hand_back("Zorblat", str) == "Zorblat"
+    assert parent.tainted and parent.isolated().tainted
+    assert scope.recall("Zorblat") == []
+
+
+def test_skills_have_versions(scope):
+    skills, operator = scope.skills, Source.operator()
+    for body in ("Refund in 14 days", "Refund in 30 days"):
+        skills.add("refund", "How to refund", body, source=operator)
+    assert "+Refund in 30 days" in skills.diff("refund", 1, 2)
+    skills.rollback("refund", source=operator)
+    assert [each.body for each in skills.list()] == [skills.get("refund", 1).body]
+    skills.retire("refund", source=operator)
+    assert skills.list() == []
+    skills.restore("refund", 2, source=operator)
+    assert "30" in skills.get("refund").body and len(skills.history("refund")) >= 2
+
+
+def test_what_waits_is_listed_across_scopes(memory, name):
+    for each in ("/a", "/b", "-other"):
+        memory.scope(name + each).facts.add("Shop", "in", "Lyon", source=PAGE)
+    first = memory.held_writes([f"{name}/*"], limit=1)
+    rest = memory.held_writes([f"{name}/*"], cursor=first.next)
+    assert [each.scope for each in first.items + rest.items] == [f"{name}/a", f"{name}/b"]
+    assert (rest.items[0].held.source, rest.next) == (PAGE, None)
+    assert memory.held_writes([]).items == memory.waiting_runs([f"{name}*"]).items == []
+
+
+def test_asking_for_more_scopes_than_the_tokens_lists_only_its_own(server, name):
+    for each in ("/a", "/b", "-other"):
+        server.memory.scope(name + each).facts.add("Shop", "in", "Lyon", source=PAGE)
+    with evoca.Client(server.url, token=server.secret([f"{name}/*"], ["review"])) as client:
+        for asked, found in ((None, 2), (["*"], 2), ([f"{name}/b", f"{name}-other"], 1)):
+            assert len(client.held_writes(asked).items) == found
+
+
+def test_setting_that_the_token_cannot_change_is_named(server, name):
+    server.memory.scope(name, timezone="UTC")
+    with evoca.Client(server.url, token=server.secret([name], ["read", "write"])) as client:
+        client.ping()
+        assert client.scope(name, timezone="utc").timezone == "UTC"
+        with pytest.raises(evoca.Forbidden, match=r"cannot set the scope's owner: .*'admin'"):
+            client.scope(name, owner="Ana")
+
+
+def test_memory_that_is_given_a_servers_address_points_to_the_client(server):
+    with pytest.raises(InvalidInput, match=r"use evoca\.Client"):
+        Memory(server.url)
+
+
+def test_two_notes_that_differ_by_project_are_recalled_apart(scope):
+    for project in ("atlas", "borealis"):
+        scope.remember("The deadline is Friday", metadata={"project": project})
+    found = scope.recall("deadline", where={"project": "atlas"})
+    assert [hit.metadata for hit in found] == [{"project": "atlas"}]
+    assert len(scope.recall("deadline")) == 2
+
+
 def test_session_keeps_to_its_budget(scope):
     session = scope.session("s", budget=200)
     reasons = [session.add(f"Day {n} was mild and dry. " * 3, pin=0).reason for n in range(12)]
@@ -335,6 +418,8 @@ def test_results_over_http_equal_those_embedded(server, client, name):
             *(scope.recall("Lyon"), scope.context("Lyon"), scope.list(), scope.profile.list()),
             *(scope.facts.conflicts(), scope.intents.list(), scope.review.pending()),
             *(scope.explain(said), scope.diff(MAY), scope.dreams()[0].proposals),
+            *(scope.log(limit=3, before=6), paths := scope.files.list(), scope.files.grep("Lyon")),
+            scope.files.read(paths[0]),
             *(scope.session("s").close(), scope.session("s").tools().openai(strict=True)),
         ]
 
@@ -371,6 +456,8 @@ def test_every_embedded_name_has_its_signature_or_says_that_it_is_not_available(
         client.scope("any").import_file("chat.json")
     with pytest.raises(Unsupported, match=r"graph\.query is not"):
         client.scope("any").graph.query("ASK {}")
+    with pytest.raises(Unsupported, match="it runs Python functions in the process"):
+        client.work()
 
 
 def test_async_form_makes_the_same_calls(memory, server, name):
@@ -410,7 +497,8 @@ def test_each_call_of_mem0_has_its_equivalent(memory, name):
     new = ana.update(raw.id, "Invoices go to Rome")
     assert ana.get(new.id).text == "Invoices go to Rome"
     assert texts(ana.history(new.id)) == ["Invoices go to Oslo", "Invoices go to Rome"]
-    ana.forget(*(each.id for each in ana.list(where=billing)))
+    while page := ana.list(where=billing, limit=2):
+        ana.forget(*(each.id for each in page))
     assert texts(ana.list()) == ["Invoices go to Rome"]
     ana.forget(new.id)
     assert ana.list() == [] and name in memory.scopes()

@@ -61,6 +61,21 @@ def sessions(api, clock):
     assert api.get_window(session="slip", format="responses")["messages"] == []
 
 
+def adapters(api, clock):
+    chat, asked = {"session": "framework"}, {"prompt": f"Who adopted {SECRET}?"}
+    api.follow_turns(**chat, turns=[{"text": asked["prompt"]}], mode="new")
+    api.follow_turns(**chat, turns=[{"item": (item := {"role": "assistant", "content": "Hm"})}])
+    assert api.get_transcript(**chat) == {"size": 2, "prompts": [asked["prompt"]]}
+    assert api.pop_item(**chat)["item"] == item
+    assert "adopted" in api.recall_briefing(**chat, **asked)["context"]["text"]
+    assert "adopted" in str(api.keep_copies(**chat, **asked, names=["first"])["texts"])
+    api.record_offers(**chat, ids=[])
+    child = api.isolate_session(**chat)["id"]
+    api.expose_session(session=child, turns=[{"role": "tool", "source": "tool:browse"}])
+    api.hand_back(**chat, child=child, text="true", taints=False)
+    assert [api.get_session(session=id)["tainted"] for id in (child, "framework")] == [True, False]
+
+
 def dreams(api, clock):
     preview = api.preview_dream()
     assert not preview["applied"]
@@ -215,6 +230,7 @@ def control(api, clock):
         "owner": SECRET,
         "shared": False,
         "reads": ["company"],
+        "timezone": None,
     }
 
 
@@ -250,5 +266,5 @@ def store(api, clock):
 def tour(api, clock):
     """Walk through all of it, as an administrator of a new store."""
     parts = (episodes, sessions, dreams, blocks, facts, graph, intents, skills, runs, files)
-    for part in (*parts, profile, control, everyday, store):
+    for part in (*parts, profile, control, everyday, adapters, store):
         part(api, clock)

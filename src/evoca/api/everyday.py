@@ -16,6 +16,7 @@ from evoca.core.gate.kind import kind_of_type, select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import LISTED
+from evoca.core.gate.short_ids import full_id
 from evoca.core.gate.versions import new_version, versions
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import FEW, Where
@@ -304,6 +305,9 @@ def _fact_versions(snapshot: Snapshot, record: Record) -> list[Record]:
 
 
 def _require(snapshot: Snapshot, id: str) -> Record:
+    """The memory that `id` names: in full, or in short as a context cites it."""
+    if check_text(id, "id").removeprefix("§").isalnum():  # a host's own "ord-17" is not "ord"
+        id = full_id(snapshot, id)
     record = records.require(snapshot, id)
     if record.type not in _TEXT_FIELDS:
         raise NotFound(f"{id} is not a memory: its type is {record.type}; `explain` shows it")

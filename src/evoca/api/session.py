@@ -242,6 +242,17 @@ class Session(Handle):
         """Internal: what puts the context into a framework's next request."""
         return Briefing(self._access, budget, self._context_notice, sees_window=sees_window)
 
+    def receive(self, child: str, text: str, *, taints: bool) -> None:
+        """Internal: take `text`, a checked value, from the isolated session `child`."""
+        with self._access.transaction() as tx:
+            read = tuple(taint.in_view(tx, child))
+            if taints:
+                taint.taint(tx, self.id, read)
+        # Revocation follows the first to this session's later writes. The second, which a repeated
+        # value shares, lets the gate know the text when it is added as a tool's result.
+        answer = answer_write(self.id, "isolated", text, (), verbatim=False)
+        self._access.submit_turns([replace(answer, key=None, saw=read), answer])
+
     def remote_tools(self, call_id: str | None, *, read_only: bool, hold: bool) -> "RemoteTools":
         """Internal: the tools for one request from a client that shows Evoca none of its turns."""
         from evoca.api.tools.remote import RemoteTools  # Pydantic is slow to import
@@ -333,15 +344,7 @@ class IsolatedSession(Session):
         """
         checked, parent = check_shape(value, shape), self._parent
         text = json.dumps(checked.value, ensure_ascii=False, default=_in_json)
-        with self._access.transaction() as tx:
-            read = tuple(taint.in_view(tx, self.id))
-        if checked.has_text:
-            with parent._access.transaction() as tx:
-                taint.taint(tx, parent.id, read)
-        # Revocation follows the first to the parent's later writes. The second, which a repeated
-        # value shares, lets the gate know the text when it is added as a tool's result.
-        answer = answer_write(parent.id, "isolated", text, (), verbatim=False)
-        parent._access.submit_turns([replace(answer, key=None, saw=read), answer])
+        parent.receive(self.id, text, taints=checked.has_text)
         if tool_call_id is not None:
             parent.add(text, role="tool", tool_call_id=tool_call_id)
         return checked.value

@@ -6,143 +6,48 @@ Each class is a subclass of the embedded one, so code that is written for one ta
 import builtins
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
-from functools import wraps
+from datetime import tzinfo
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from evoca.api.aio import AsyncMemory
 from evoca.api.everyday import check_kinds
 from evoca.api.handle import Handle
+from evoca.api.listings import Page
 from evoca.api.memory import Memory
 from evoca.api.scope import Scope
-from evoca.api.session import Session
+from evoca.api.session import IsolatedSession, Session
 from evoca.api.tools.toolbox import Tools
+from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.clock import system_clock
-from evoca.base.errors import Conflict, NotFound
+from evoca.base.errors import Forbidden, NotFound
 from evoca.base.limits import check_count, check_name, check_text
+from evoca.base.zones import check_zone
 from evoca.client.connection import Connection
+from evoca.client.following import RemoteBriefing, RemoteTranscript
+from evoca.client.parts import (
+    RemoteBlocks,
+    RemoteDream,
+    RemoteFacts,
+    RemoteFiles,
+    RemoteIntents,
+    RemoteProfile,
+    RemoteReview,
+    RemoteSkills,
+)
 from evoca.client.routing import Absent, Arguments, Place, Remote, route
-from evoca.client.values import DAY, encoded, fields_of
+from evoca.client.values import decoded, encoded
+from evoca.core.gate.audit import LogEntry
 from evoca.core.gate.policy import check_names
 from evoca.core.gate.records import Receipt
-from evoca.core.gate.review import Review
 from evoca.core.ledger import archive
 from evoca.core.ledger.archive import Transfer
 from evoca.dreaming.dream import Dream
-from evoca.kinds.blocks import Blocks
-from evoca.kinds.facts.facts import Facts
-from evoca.kinds.facts.timeline import Predicate
-from evoca.kinds.intents.intents import Intents
-from evoca.kinds.profile import Profile
+from evoca.sessions.briefing import Briefing
 from evoca.sessions.messages.exchanges import Format, Message
-
-
-class RemoteBlocks(Remote, Blocks):
-    set = route("PUT /blocks/{name}")
-    edit = route("PATCH /blocks/{name}")
-    get = route("GET /blocks/{name}")
-    history = route("GET /blocks/{name}/history")
-    list = route("GET /blocks")
-
-
-class RemoteProfile(Remote, Profile):
-    add = route("POST /profile")
-    update = route("PUT /profile/{id}")
-    end = route("POST /profile/{id}/end")
-    get = route("GET /profile/{id}")
-    history = route("GET /profile/{id}/history")
-    list = route("GET /profile")
-
-
-class RemoteFacts(Remote, Facts):
-    add = route("POST /facts")
-    get = route("GET /facts?typed=true")
-    history = route("GET /facts/history?typed=true")
-    conflicts = route("GET /facts/conflicts?typed=true")
-    stale = route("GET /facts/stale?typed=true")
-    end = route("POST /facts/{id}/end")
-    correct = route("POST /facts/{id}/correct")
-    retract = route("POST /facts/{id}/retract")
-    define = route("PUT /predicates/{predicate}")
-    merge = route("POST /merges")
-    alias = Facts.alias
-    unmerge = route("POST /merges/{id}/undo")
-    entities = route("GET /entities")
-
-    def predicates(self) -> list[Predicate]:
-        return [
-            Predicate(each["name"], each["many"], each["stale_after"] and each["stale_after"] * DAY)
-            for each in self._place.ask("GET /predicates", {}, list[Any])
-        ]
-
-
-class RemoteIntents(Remote, Intents):
-    @wraps(Intents.add)
-    def add(self, then: str, **options: Any) -> Receipt:
-        at = options.get("at")
-        if isinstance(at, datetime) and at.tzinfo and options.get("timezone") is None:
-            # An ISO time has only an offset, and a recurrence needs its zone's daylight saving.
-            options["timezone"] = at.tzinfo
-        receipt: Receipt = self._add(then, **options)
-        return receipt
-
-    _add = route("POST /intents")
-    due = route("GET /intents/due")
-    list = route("GET /intents")
-    get = route("GET /intents/{id}")
-    notify = route("POST /intents/notify")
-    done = route("POST /intents/{id}/done")
-    snooze = route("POST /intents/{id}/snooze")
-    cancel = route("POST /intents/{id}/cancel")
-
-
-def _source_as_text(_: object, given: Arguments) -> Arguments:
-    source = given.get("source")
-    return {"source": "{kind}:{name}".format_map(source)} if isinstance(source, dict) else given
-
-
-class RemoteReview(Remote, Review):
-    pending = route("GET /review", _source_as_text)
-    get = route("GET /review/{id}")
-    approve = route("POST /review/{id}/approve?by")
-    reject = route("POST /review/{id}/reject?by")
-    undo = route("POST /review/{id}/undo?by")
-    approve_source = route("POST /review/approve?by")
-    reject_source = route("POST /review/reject?by")
-    approve_session = route("POST /sessions/{id}/approve?by")
-
-
-class RemoteDream(Remote, Dream):
-    _report: str
-
-    @property
-    def report(self) -> str:
-        return self._report
-
-    def apply(self, only: Iterable[str] | None = None, *, skip: Iterable[str] = ()) -> Self:
-        choice = {
-            "id": self.id,
-            "only": None if only is None else sorted(self._check_ids(only)),
-            "skip": sorted(self._check_ids(skip)),
-        }
-        return self if self.applied else self._ask("POST /dreams", choice)
-
-    def undo(self) -> Self:
-        try:
-            return self._ask("POST /dreams/{id}/undo", {"id": self.id})
-        except NotFound:
-            raise Conflict(f"the dream {self.id} was not applied") from None
-
-    def _ask(self, line: str, given: Arguments) -> Self:
-        self._place.ask(line, given, self._become)
-        return self
-
-    def _become(self, answer: Mapping[str, Any]) -> Self:
-        vars(self).update(fields_of(answer, Dream), _report=answer["report"])
-        return self
+from evoca.sessions.transcript import Transcript
 
 
 class RemoteTools(Remote, Tools):
@@ -182,7 +87,9 @@ class RemoteHandle(Remote, Handle):
         self.profile = RemoteProfile(place)
         self.facts = RemoteFacts(place)
         self.intents = RemoteIntents(place)
-        vars(self).update({name: Absent(name) for name in ("skills", "graph", "vectors", "files")})
+        self.skills = RemoteSkills(place)
+        self.files = RemoteFiles(place)
+        vars(self).update(graph=Absent("graph"), vectors=Absent("vectors"))
 
     remember = route("POST /remember")
     recall = route("POST /recall")
@@ -248,8 +155,32 @@ class RemoteSession(RemoteHandle, Session):
     def tools(self) -> Tools:
         return RemoteTools(self._place)
 
+    def isolated(self, *, budget: int | None = None) -> IsolatedSession:
+        id = self._place.ask("POST /sessions/{session}/isolated", {}, field="id")
+        return RemoteIsolatedSession(self._place, id, budget, self)
+
+    def receive(self, child: str, text: str, *, taints: bool) -> None:
+        given = {"child": child, "text": text, "taints": taints}
+        self._place.ask("POST /sessions/{session}/hand-back", given)
+
+    def transcript(self) -> Transcript:
+        return RemoteTranscript(self._place, self.budget)
+
+    def briefing(self, budget: int, *, sees_window: bool) -> Briefing:
+        review = RemoteReview(replace(self._place, session=None))
+        query = {"budget": budget, "sees_window": sees_window}
+        return RemoteBriefing(self._place, review, self.budget, query)
+
     def __repr__(self) -> str:
         return f"Session({self.id!r}, scope={self._place.scope!r})"
+
+
+class RemoteIsolatedSession(RemoteSession, IsolatedSession):
+    def __init__(self, place: Place, id: str, budget: int | None, parent: Session) -> None:
+        super().__init__(place, id, budget)
+        self._parent = parent
+
+    hand_back = IsolatedSession.hand_back
 
 
 class RemoteScope(RemoteHandle, Scope):
@@ -273,6 +204,13 @@ class RemoteScope(RemoteHandle, Scope):
     def session(self, id: str | None = None, *, budget: int | None = None) -> Session:
         id = f"{system_clock().date()}-{os.urandom(5).hex()}" if id is None else id
         return RemoteSession(self._place, check_name(id, "a session's id"), budget)
+
+    def log(self, *, limit: int = 50, before: int | None = None) -> builtins.list[LogEntry]:
+        cursor = None if before is None else str(check_count(before, "before"))
+        newest_first = self._place.ask(
+            "GET /log", {"limit": limit, "cursor": cursor}, list[LogEntry]
+        )
+        return list(reversed(newest_first))
 
     def dream(self, *, apply: bool = False) -> Dream:
         return RemoteDream(self._place)._ask(
@@ -323,6 +261,7 @@ class Client(Remote, Memory):
         """As `Memory.scope`. To change a setting takes the right `admin`."""
         scope = RemoteScope(self._place, check_name(name, "a scope's name"))
         reads = None if reads is None else list(check_names(reads, "reads"))
+        timezone = None if timezone is None else check_zone(timezone)
         wanted = {
             "owner": owner,
             "shared": bool(shared) or None,
@@ -331,9 +270,36 @@ class Client(Remote, Memory):
         }
         if settings := {key: encoded(key, v) for key, v in wanted.items() if v is not None}:
             current = scope._place.ask("GET ", {})
-            if any(current.get(key) != value for key, value in settings.items()):
-                scope._place.ask("PATCH ", settings)
+            if changed := [key for key, value in settings.items() if current.get(key) != value]:
+                try:
+                    scope._place.ask("PATCH ", settings)
+                except Forbidden as error:
+                    raise Forbidden(f"cannot set the scope's {changed[0]}: {error}") from None
         return scope
+
+    def held_writes(
+        self, scopes: Sequence[str] | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[HeldInScope]:
+        """As `Memory.held_writes`, within the token's scopes."""
+        return self._waiting("GET /review", HeldInScope, scopes, limit, cursor)
+
+    def waiting_runs(
+        self, scopes: Sequence[str] | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> Page[RunInScope]:
+        """As `Memory.waiting_runs`, within the token's scopes."""
+        return self._waiting("GET /waiting-runs", RunInScope, scopes, limit, cursor)
+
+    def _waiting(
+        self, line: str, item: type, scopes: Sequence[str] | None, limit: int, cursor: str | None
+    ) -> Page[Any]:
+        names = None if scopes is None else json.dumps(check_names(scopes, "scopes"))
+        given = {"scopes": names, "limit": check_count(limit, "limit"), "cursor": cursor}
+        page = self._place.ask(line, given)
+        return Page([decoded(each, item) for each in page["items"]], page["next"])
+
+    def ping(self) -> None:
+        """Raises unless the server answers, reaches its database and knows the token."""
+        self._place.ask("GET /me", {})
 
     def close(self) -> None:
         """Close the connections to the server."""

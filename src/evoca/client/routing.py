@@ -17,7 +17,7 @@ from evoca.client.values import decoded, encoded
 Arguments = dict[str, Any]
 
 PAGE = 1_000
-_NOT_TEXT = ("limit", "budget", "window_budget", "strict")
+_NOT_TEXT = ("limit", "budget", "window_budget", "strict", "version", "old", "new")
 """The parameters of a URL that take a number or a boolean."""
 
 
@@ -161,12 +161,24 @@ class Absent:
         return _refusal(f"{self._name}.{call}")()
 
 
+_IN_PROCESS = "it runs Python functions in the process that opens the store"
+_ON_DISK = "it works on folders of the machine that opens the store"
+_WHY = {
+    **dict.fromkeys(("workflow", "work", "projection", "project"), _IN_PROCESS),
+    **dict.fromkeys(("sync_folder", "import_folder", "export_folder"), _ON_DISK),
+    "as_of": "it makes a private copy of the store; a route that reads takes ?as_of=",
+    "entry_store": "Anthropic's memory tool and LangGraph's store edit within one transaction",
+}
+_NOT_WRAPPED = "Client has no call for it, though /openapi.json may list a route"
+
+
 def _refusal(name: str) -> Callable[..., NoReturn]:
+    why = _WHY.get(name.partition(".")[2], _NOT_WRAPPED)
+
     def refuse(*arguments: object, **options: object) -> NoReturn:
         """Internal: it is not available over HTTP."""
         raise Unsupported(
-            f"{name} is not available over HTTP through Client; call it on a Memory that opens "
-            "the store, or look for its route in /openapi.json"
+            f"{name} is not available over HTTP: {why}. Call it on a Memory that opens the store"
         )
 
     return refuse

@@ -97,7 +97,7 @@ def decoded(value: Any, hint: Any) -> Any:
         return decoded(value, next(part for part in parts if part is not NoneType))
     if origin in (list, Sequence, tuple):
         return (tuple if origin is tuple else list)(decoded(item, parts[0]) for item in value)
-    if dataclasses.is_dataclass(hint) and isinstance(hint, type):
+    if isinstance(hint, type) and (dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")):
         return hint(**fields_of(value, hint))
     return value
 

@@ -22,8 +22,9 @@ def open_database(target: str | os.PathLike[str]) -> Database:
     from evoca.core.storage.sqlite import SQLite
 
     if scheme := re.match(r"([a-z][\w+]+)://", location, re.I):
+        hint = "; for a server, use evoca.Client" if scheme[1].lower().startswith("http") else ""
         raise InvalidInput(
-            f"a store is a file path or a postgresql:// URL, not a {scheme[1]}:// URL"
+            f"a store is a file path or a postgresql:// URL, not a {scheme[1]}:// URL{hint}"
         )
     return SQLite(location)
 

@@ -45,6 +45,16 @@ class Token:
             for each in self.scopes
         )
 
+    def among(self, names: Sequence[str]) -> list[str]:
+        """The names and prefixes that match just the scopes that both it and `names` match."""
+        pairs = [pair for a in names for b in self.scopes for pair in ((a, b), (b, a))]
+        return [
+            narrow
+            for narrow, wide in pairs
+            if narrow == wide
+            or (wide.endswith("*") and narrow.removesuffix("*").startswith(wide[:-1]))
+        ]
+
 
 @dataclass(frozen=True, slots=True)
 class Issued:

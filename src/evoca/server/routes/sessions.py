@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
-from evoca import Compaction, Note, NotFound, Receipt, Session
+from evoca import Compaction, InvalidInput, Note, NotFound, Receipt, Session
 from evoca.api.listings import Page
+from evoca.base.limits import brief
+from evoca.core.gate.taint import is_isolated
 from evoca.kinds.episodes import session_listing
 from evoca.server.bodies import Body, When, Written
 from evoca.server.idempotency import only_once
@@ -54,6 +56,14 @@ class NewOutcome(Written):
     success: bool
     skill: str | None = None
     lesson: str | None = None
+
+
+class HandedBack(Body):
+    """`text` has passed the host's check of its shape. It `taints` if any of it is free text."""
+
+    child: str
+    text: str
+    taints: bool = True
 
 
 class ToolCall(Body):
@@ -190,6 +200,22 @@ def close_session(opened: InSession, body: ClosingNote = ClosingNote()) -> Page[
 def record_outcome(opened: InSession, body: NewOutcome) -> Receipt:
     """Record how a task went."""
     return opened.outcome(**body.keywords())
+
+
+@route("POST", f"{ONE}/isolated", "write")
+def isolate_session(opened: InSession) -> SessionState:
+    """A child session, in which to read what must not taint this one."""
+    child = opened.isolated()
+    return SessionState(child.id, 0, 0.0, child.tainted)
+
+
+@route("POST", f"{ONE}/hand-back", "write")
+def hand_back(opened: InSession, body: HandedBack) -> None:
+    """Give this session a value from an isolated one."""
+    if not is_isolated(body.child):
+        raise InvalidInput(f"child must be an isolated session's id, not {brief(body.child)}")
+    only_once()
+    opened.receive(body.child, body.text, taints=body.taints)
 
 
 @route("GET", f"{ONE}/tools", "read")

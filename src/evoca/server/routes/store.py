@@ -1,17 +1,19 @@
 """The whole store: its scopes, policy, tokens, checks and backups."""
 
+import json
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
 
-from fastapi import Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from evoca import HeldInScope, Memory, Policy, RunInScope, Transfer
+from evoca import HeldInScope, InvalidInput, Memory, Policy, RunInScope, Transfer
 from evoca.api.listings import Page
+from evoca.core.gate.policy import check_names
 from evoca.server.auth.tokens import Issued, Right, Token, Tokens
 from evoca.server.bodies import FILE_BODY, Body, When, as_file, without_folder
 from evoca.server.idempotency import only_once
@@ -75,18 +77,32 @@ def list_scopes(caller: Who, page: Paged) -> Page[str]:
     return page.of(caller.scopes())
 
 
+_Names = Annotated[str, Query(description='JSON, such as ["customers/*"].')]
+
+
+async def _among(caller: Who, scopes: _Names = '["*"]') -> list[str]:
+    try:
+        names = json.loads(scopes)
+    except (ValueError, RecursionError):
+        raise InvalidInput('scopes must be JSON, such as ["customers/*"]') from None
+    return caller.token.among(check_names(names, "scopes"))
+
+
+Among = Annotated[list[str], Depends(_among)]
+
+
 @across("GET", "/review", "review")
-def list_all_held(request: Request, caller: Who, page: Paged) -> Page[HeldInScope]:
+def list_all_held(request: Request, scopes: Among, page: Paged) -> Page[HeldInScope]:
     """The writes that wait for review, in all the scopes that this token is bound to."""
     memory: Memory = request.app.state.memory
-    return memory.held_writes(caller.token.scopes, limit=page.limit, cursor=page.cursor)
+    return memory.held_writes(scopes, limit=page.limit, cursor=page.cursor)
 
 
 @across("GET", "/waiting-runs", "read")
-def list_waiting_runs(request: Request, caller: Who, page: Paged) -> Page[RunInScope]:
+def list_waiting_runs(request: Request, scopes: Among, page: Paged) -> Page[RunInScope]:
     """The runs that wait, in all the scopes that this token is bound to."""
     memory: Memory = request.app.state.memory
-    return memory.waiting_runs(caller.token.scopes, limit=page.limit, cursor=page.cursor)
+    return memory.waiting_runs(scopes, limit=page.limit, cursor=page.cursor)
 
 
 @route("GET", "/policy", "admin")

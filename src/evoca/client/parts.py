@@ -1,0 +1,142 @@
+"""The parts of a scope over HTTP: its kinds of memory, its review queue and its dreams."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import wraps
+from typing import Any, Self
+
+from evoca.base.errors import Conflict, NotFound
+from evoca.client.routing import Arguments, Remote, route
+from evoca.client.values import DAY, fields_of
+from evoca.core.gate.records import Receipt
+from evoca.core.gate.review import Review
+from evoca.dreaming.dream import Dream
+from evoca.exchange.files.syncing import SyncedFiles
+from evoca.kinds.blocks import Blocks
+from evoca.kinds.facts.facts import Facts
+from evoca.kinds.facts.timeline import Predicate
+from evoca.kinds.intents.intents import Intents
+from evoca.kinds.profile import Profile
+from evoca.kinds.skills.skills import Skills
+
+
+class RemoteBlocks(Remote, Blocks):
+    set = route("PUT /blocks/{name}")
+    edit = route("PATCH /blocks/{name}")
+    get = route("GET /blocks/{name}")
+    history = route("GET /blocks/{name}/history")
+    list = route("GET /blocks")
+
+
+class RemoteProfile(Remote, Profile):
+    add = route("POST /profile")
+    update = route("PUT /profile/{id}")
+    end = route("POST /profile/{id}/end")
+    get = route("GET /profile/{id}")
+    history = route("GET /profile/{id}/history")
+    list = route("GET /profile")
+
+
+class RemoteFacts(Remote, Facts):
+    add = route("POST /facts")
+    get = route("GET /facts?typed=true")
+    history = route("GET /facts/history?typed=true")
+    conflicts = route("GET /facts/conflicts?typed=true")
+    stale = route("GET /facts/stale?typed=true")
+    end = route("POST /facts/{id}/end")
+    correct = route("POST /facts/{id}/correct")
+    retract = route("POST /facts/{id}/retract")
+    define = route("PUT /predicates/{predicate}")
+    merge = route("POST /merges")
+    alias = Facts.alias
+    unmerge = route("POST /merges/{id}/undo")
+    entities = route("GET /entities")
+
+    def predicates(self) -> list[Predicate]:
+        return [
+            Predicate(each["name"], each["many"], each["stale_after"] and each["stale_after"] * DAY)
+            for each in self._place.ask("GET /predicates", {}, list[Any])
+        ]
+
+
+class RemoteSkills(Remote, Skills):
+    add = route("POST /skills")
+    get = route("GET /skills/{name}")
+    list = route("GET /skills")
+    history = route("GET /skills/{name}/history")
+    diff = route("GET /skills/{name}/diff", field="diff")
+    rollback = route("POST /skills/{name}/rollback")
+    retire = route("POST /skills/{name}/retire")
+    restore = route("POST /skills/{name}/restore")
+
+
+class RemoteFiles(Remote, SyncedFiles):
+    list = route("GET /files")
+    read = route("GET /files/read", field="text")
+    grep = route("GET /files/grep")
+
+
+class RemoteIntents(Remote, Intents):
+    @wraps(Intents.add)
+    def add(self, then: str, **options: Any) -> Receipt:
+        at = options.get("at")
+        if isinstance(at, datetime) and at.tzinfo and options.get("timezone") is None:
+            # An ISO time has only an offset, and a recurrence needs its zone's daylight saving.
+            options["timezone"] = at.tzinfo
+        receipt: Receipt = self._add(then, **options)
+        return receipt
+
+    _add = route("POST /intents")
+    due = route("GET /intents/due")
+    list = route("GET /intents")
+    get = route("GET /intents/{id}")
+    notify = route("POST /intents/notify")
+    done = route("POST /intents/{id}/done")
+    snooze = route("POST /intents/{id}/snooze")
+    cancel = route("POST /intents/{id}/cancel")
+
+
+def _source_as_text(_: object, given: Arguments) -> Arguments:
+    source = given.get("source")
+    return {"source": "{kind}:{name}".format_map(source)} if isinstance(source, dict) else given
+
+
+class RemoteReview(Remote, Review):
+    pending = route("GET /review", _source_as_text)
+    get = route("GET /review/{id}")
+    approve = route("POST /review/{id}/approve?by")
+    reject = route("POST /review/{id}/reject?by")
+    undo = route("POST /review/{id}/undo?by")
+    approve_source = route("POST /review/approve?by")
+    reject_source = route("POST /review/reject?by")
+    approve_session = route("POST /sessions/{id}/approve?by")
+
+
+class RemoteDream(Remote, Dream):
+    _report: str
+
+    @property
+    def report(self) -> str:
+        return self._report
+
+    def apply(self, only: Iterable[str] | None = None, *, skip: Iterable[str] = ()) -> Self:
+        choice = {
+            "id": self.id,
+            "only": None if only is None else sorted(self._check_ids(only)),
+            "skip": sorted(self._check_ids(skip)),
+        }
+        return self if self.applied else self._ask("POST /dreams", choice)
+
+    def undo(self) -> Self:
+        try:
+            return self._ask("POST /dreams/{id}/undo", {"id": self.id})
+        except NotFound:
+            raise Conflict(f"the dream {self.id} was not applied") from None
+
+    def _ask(self, line: str, given: Arguments) -> Self:
+        self._place.ask(line, given, self._become)
+        return self
+
+    def _become(self, answer: Mapping[str, Any]) -> Self:
+        vars(self).update(fields_of(answer, Dream), _report=answer["report"])
+        return self
