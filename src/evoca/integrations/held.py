@@ -10,7 +10,8 @@ from evoca.api.aio_wrapper import in_thread
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.core.gate.review import Held
-from evoca.sessions.briefing import Briefing, Decision
+from evoca.sessions.briefing import Briefing
+from evoca.sessions.offers import Decision
 
 OnHeld: TypeAlias = Callable[[Held], Decision | Awaitable[Decision | None] | None]
 

@@ -4,36 +4,39 @@ The standing part stays as it was first sent. Whatever else the model must be to
 much as what a prompt recalls, is added at the conversation's end, and stays there.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
 
-from evoca.base.errors import InvalidInput, NotFound
-from evoca.base.limits import MAX_QUERY, brief
+from evoca.base.errors import NotFound
+from evoca.base.limits import MAX_QUERY
 from evoca.base.text import quoted
 from evoca.core.gate import records
 from evoca.core.gate.access import AccessFor, AgentAccess, Shown
 from evoca.core.gate.kind import kind_of_type
-from evoca.core.gate.review import Held, Review
+from evoca.core.gate.records import Write
+from evoca.core.gate.review import Held
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.blocks import all_blocks
 from evoca.kinds.bookkeeping import TOOL_ANSWERED
 from evoca.kinds.episodes import turn_seqs
-from evoca.kinds.findings import may_offer, record_offers
+from evoca.kinds.findings import may_offer
 from evoca.kinds.intents.intents import Intents
 from evoca.retrieval.context import layout
 from evoca.retrieval.context.builder import Context, build_context
 from evoca.retrieval.context.packing import Item, Section
 from evoca.sessions.copies import STANDING, Copy, copies_of, standing_of
 from evoca.sessions.messages.exchanges import Message
+from evoca.sessions.offers import Decision, decide
 from evoca.sessions.window import shown_whole
 
-Decision: TypeAlias = Literal["keep", "drop", "later"]
-
 _ORIGIN = "The application adds this. The user did not just say it, and it is no new request."
-_NO_PROMPT = "ok"
+_HOST = "host"
+"""The place of a copy in a conversation that the host keeps."""
+
+NO_PROMPT = "ok"
 """An acknowledgement, for which nothing is searched."""
 
 
@@ -47,7 +50,7 @@ class Prompt:
 
 
 class Briefing:
-    """The context of one request. Call `recall`, and then `copies`.
+    """The context of one request. Call `recall`, and then `copies` or `addition`.
 
     The window's turns are left out only if the model `sees_window`, and so has them already.
     """
@@ -82,21 +85,14 @@ class Briefing:
 
     def decide(self, id: str, decision: Decision | None) -> None:
         """Act on the person's answer about the held finding `id`."""
-        if decision == "keep":
-            Review(self._access).approve(id, by="user")
-        elif decision == "drop":
-            Review(self._access).reject(id, by="user")
-        elif decision in ("later", None):
-            record_offers(self._access, [id])
-        else:
-            raise InvalidInput(f"the answer is 'keep', 'drop' or 'later', not {brief(decision)}")
+        decide(self._access, id, decision, by="user")
 
     def standing(self) -> str:
         """The standing part, for a caller who needs it before it has the conversation."""
         with self._access.read() as snapshot:
             kept = standing_of(copies_of(snapshot, self._access.session))
         if kept is None:
-            self.recall(_NO_PROMPT)
+            self.recall(NO_PROMPT)
         return (kept or self.copies([])[0]).text
 
     def copies(self, places: Sequence[str], *, may_add: bool = True) -> list[Copy]:
@@ -125,6 +121,42 @@ class Briefing:
             texts[copy.place].append(copy.text)
         return standing.text, [texts[place] for place in places]
 
+    def addition(
+        self, wanted: Callable[[Item], bool], fits: Callable[[str], bool], *, repeat_due: bool
+    ) -> str:
+        """For a host that keeps all that it is given: the `wanted` items that it has not had.
+
+        What no longer `fits` is not counted as sent, so it comes with a later prompt.
+        """
+        try:
+            return self._addition(wanted, fits, repeat_due)
+        except NotFound:  # as in `copies`
+            self.recall(self._prompt)
+            return self._addition(wanted, fits, repeat_due)
+
+    def _addition(
+        self, wanted: Callable[[Item], bool], fits: Callable[[str], bool], repeat_due: bool
+    ) -> str:
+        context = self._context
+        with self._access.read() as snapshot:
+            new, ended, remarks = self._unsent(snapshot, copies_of(snapshot, self._access.session))
+            due = [item for item in context.items if repeat_due and item.kind == "intent"]
+            ranked = sorted(
+                filter(wanted, [*due, *(item for item in new if item not in due)]),
+                key=partial(_urgency, context),
+            )
+
+            def text(count: int) -> str:
+                return layout.with_only(context.text, {i.short_id for i in ranked[:count]}, remarks)
+
+            count = bisect_right(range(1, len(ranked) + 1), False, key=lambda n: not fits(text(n)))
+            items = {item.id: item.short_id for item in ranked[:count] if item in new}
+            copy = Copy(_HOST, text(count), snapshot.head.seq, items, ended)
+            write = self._write(snapshot, copy)
+        if items or ended:
+            self._access.submit_turns([write])
+        return copy.text
+
     def _copies(self, places: Sequence[str], may_add: bool) -> list[Copy]:
         session, present, writes = self._access.session, set(places), []
         with self._access.read() as snapshot:
@@ -136,18 +168,30 @@ class Briefing:
                 writes.append(standing.write(session, self._inputs(standing)))
             sent = [standing, *(copy for copy in kept if copy.place in present)]
             if places and may_add and (news := self._news(snapshot, sent, places[-1])):
-                # It tells what the last turn was about, so it goes when that is forgotten.
-                last = [
-                    turn.id for turn in records.load(snapshot, turn_seqs(snapshot, session)[-1:])
-                ]
-                writes.append(news.write(session, [*self._inputs(news), *last]))
+                writes.append(self._write(snapshot, news))
                 sent.append(news)
         if writes:
             self._access.submit_turns(writes)
         return sent
 
+    def _write(self, snapshot: Snapshot, news: Copy) -> Write:
+        """It tells what the last turn was about, so it goes when that is forgotten."""
+        session = self._access.session
+        last = [turn.id for turn in records.load(snapshot, turn_seqs(snapshot, session)[-1:])]
+        return news.write(session, [*self._inputs(news), *last])
+
     def _news(self, snapshot: Snapshot, sent: Sequence[Copy], place: str) -> Copy | None:
-        """What the context has and `sent` lacks, and which items of `sent` no longer hold."""
+        new, ended, remarks = self._unsent(snapshot, sent)
+        if not new and not remarks:
+            return None
+        items = {item.id: item.short_id for item in new}
+        text = layout.with_only(self._context.text, items.values(), [_ORIGIN, *remarks])
+        return Copy(place, text, snapshot.head.seq, items, ended)
+
+    def _unsent(
+        self, snapshot: Snapshot, sent: Sequence[Copy]
+    ) -> tuple[list[Item], list[str], list[str]]:
+        """The items that `sent` lacks, the ids of its own that no longer hold, and our remarks."""
         showing: dict[str, list[Copy]] = {}
         for copy in sorted(sent, key=lambda copy: copy.as_of):
             for id in copy.ended:
@@ -155,16 +199,14 @@ class Briefing:
             for id in copy.items:
                 showing.setdefault(id, []).append(copy)
         current = self._context.items
-        new = {i.id: i.short_id for i in current if not self._is_in(showing.get(i.id, ()), i)}
+        new = [item for item in current if not self._is_in(showing.get(item.id, ()), item)]
         ended = _ended(snapshot, showing.keys() - {item.id for item in current})
-        remarks = [self._warning] if all(self._warning not in copy.text for copy in sent) else []
+        is_warned = not self._warning or any(self._warning in copy.text for copy in sent)
+        remarks = [] if is_warned else [self._warning]
         if ended:
             cited = ", ".join(f"§{showing[id][-1].items[id]}" for id in ended)
             remarks.append(f"These earlier items no longer hold: {cited}.")
-        if not new and not remarks:
-            return None
-        text = layout.with_only(self._context.text, new.values(), [_ORIGIN, *remarks])
-        return Copy(place, text, snapshot.head.seq, new, ended)
+        return new, ended, remarks
 
     def _is_in(self, copies: Iterable[Copy], item: Item) -> bool:
         """Another passage of a long record is new, and so is an intent that falls due again."""
@@ -187,6 +229,12 @@ class _Reader(AccessFor):
 
     def record_exposure(self, items: Iterable[Shown]) -> None:
         self.items = [item for item in items if isinstance(item, Item)]
+
+
+def _urgency(context: Context, item: Item) -> tuple[bool, bool, bool]:
+    """Due intents come first, then the standing statements, then the blocks, then the rest."""
+    stands = _cites(context.standing, item)
+    return item.kind != "intent", not stands, stands and item.kind != "statement"
 
 
 def _cites(text: str, item: Item) -> bool:

@@ -10,6 +10,7 @@ from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
 from evoca.core.ledger.transaction import Snapshot
+from evoca.core.storage.database import to_column
 from evoca.dreaming import proposals
 from evoca.dreaming.findings import find_findings
 from evoca.dreaming.reader import Reader
@@ -25,6 +26,7 @@ MAX_TOPICS = 6
 
 _WRITER = Source.agent("evoca")
 _RECENT_TURNS = 50
+_LATEST_PROMPTS = 3
 
 
 def close(access: AgentAccess, note: str | None) -> None:
@@ -41,6 +43,19 @@ def close(access: AgentAccess, note: str | None) -> None:
             if (tx.head.uid, tx.head.seq) != (head.uid, head.seq):
                 changes = _changes(access, tx, note, readings)
             access.store.gate.submit(tx, changes)
+
+
+def take_latest_statements(access: AgentAccess) -> None:
+    """Take the statements and findings since the last few prompts, and write no note."""
+    with access.read() as snapshot:
+        prompts = snapshot.sql.column(
+            """SELECT seq FROM turns WHERE scope = ? AND session = ? AND role = 'user'
+            ORDER BY seq DESC LIMIT ?""",
+            *(snapshot.scope, to_column(access.session), _LATEST_PROMPTS),
+        )
+        seqs = turn_seqs(snapshot, access.session, after=min(prompts, default=1) - 1)
+        turns = [turn for turn in records.load(snapshot, seqs) if turn.live and is_speech(turn)]
+    _take_statements(access, turns, {})
 
 
 def _take_statements(

@@ -21,10 +21,11 @@ from evoca.core.storage.database import from_column, to_column
 from evoca.kinds.bookkeeping import TOOL_ANSWERED, answer_to, answer_write
 from evoca.kinds.episodes import TURN_ADDED, Turn, is_speech, turn_seqs
 from evoca.kinds.findings import record_offers
-from evoca.sessions import extracts
+from evoca.sessions import closing, extracts
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import copies_of
 from evoca.sessions.extracts import Extract
+from evoca.sessions.offers import Offers
 from evoca.sessions.window import Window, WindowState, window_state
 
 
@@ -161,7 +162,7 @@ class Transcript:
                 return "\n".join(Window(state(chosen), [], turns).summaries())
 
             kept = extracts.choose(found, turns, lambda some: fits(summary(some)))
-            if window.turns:
+            if window.turns or copies_of(tx, self._id):
                 self._access.store.gate.submit(tx, [state(kept).write(self._id)])
             return summary(kept)
 
@@ -217,28 +218,30 @@ class Transcript:
         """
         record_offers(self._access, ids)
 
+    def offers(self) -> Offers:
+        """For a host that shows held findings in one request, and has the answer in another."""
+        return Offers(self._access)
+
+    def take_statements(self) -> None:
+        """Take the statements and findings of the latest exchanges, as closing would."""
+        closing.take_latest_statements(self._access)
+
+    def in_window(self, ids: Sequence[str]) -> set[str]:
+        """Those of these records that were drawn from a turn that is still in the window."""
+        with self._access.read() as snapshot:
+            found, through = records.find(snapshot, ids), window_state(snapshot, self._id).through
+            cited = records.find(
+                snapshot, [ref.id for r in found for ref in r.lineage.derived_from]
+            )
+        own = {
+            r.id for r in cited if (r.type, r.session) == (TURN_ADDED, self._id) and r.seq > through
+        }
+        return {r.id for r in found if any(ref.id in own for ref in r.lineage.derived_from)}
+
     def is_own_result(self, text: str) -> bool:
         """Whether Evoca gave exactly this text in this session."""
         with self._access.read() as snapshot:
             return answer_to(snapshot, self._id, text) is not None
-
-    def shown_by(self, tool: str) -> tuple[int, set[str]]:
-        """The `seq` of the last compaction, and the ids that `tool` has shown since."""
-        with self._access.read() as snapshot:
-            where = (snapshot.scope, to_column(self._id))
-            compaction = snapshot.sql.value(
-                "SELECT coalesce(max(seq), 0) FROM compactions WHERE scope = ? AND session = ?",
-                *where,
-            )
-            seqs = snapshot.sql.column(
-                """SELECT r.seq FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
-                WHERE r.scope = ? AND r.session = ? AND r.seq > ? AND e.type = ?""",
-                *where,
-                compaction,
-                TOOL_ANSWERED,
-            )
-            shown = [r for r in records.load(snapshot, seqs) if r.data["tool"] == tool]
-        return compaction, {ref.id for record in shown for ref in record.lineage.derived_from}
 
     def trusts(self, source: Source) -> bool:
         """Whether the policy lets text from `source` into the session without tainting it."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from uuid import uuid4
@@ -32,7 +33,7 @@ class Claude:
 
     def send(self, name, **fields):
         output = json.loads(self.run(self.event(name, **fields)) or "{}")
-        assert set(output) <= {"hookSpecificOutput", "systemMessage"}
+        assert set(output) <= {"hookSpecificOutput", "systemMessage", "decision", "reason"}
         assert output.get("hookSpecificOutput", {"hookEventName": name})["hookEventName"] == name
         return output
 
@@ -105,3 +106,9 @@ class RealClaude(Claude):
 def shown(output):
     """The text that the hook's output adds to Claude's window."""
     return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def offered(output):
+    """What the person is shown of each held finding, by its code."""
+    found = re.findall(r"((?:^    .*\n)+)\nkeep (\w+)", output.get("systemMessage", ""), re.M)
+    return {code: text for text, code in found}

@@ -1,5 +1,7 @@
 """What Claude is shown, and when."""
 
+import re
+
 from evoca import Source
 from tests.integrations.claude_code.claude import Claude, shown
 from tests.support import PAGE
@@ -42,12 +44,22 @@ def test_intent_that_a_result_fires_is_shown_at_once_but_not_to_a_subagent(claud
 def test_output_fits_claude_codes_cap_and_keeps_what_is_due(claude, ana):
     claude.arguments.append("--budget=50000")
     ana.intents.add("Water the ferns", at="2020-01-01")
-    for number in range(60):
-        ana.remember(f"Boiler {number} {'🔥 is a very hot one ' * 20}")
-    for output in (claude.is_asked("We decided to mend the boiler."), claude.compacts()):
-        text = shown(output)
-        assert 5_000 < len(text.encode("utf-16-le")) // 2 <= 10_000
+    ana.profile.add("Always answer in Welsh.", category="rule")
+    for number in range(30):
+        ana.blocks.set(f"boiler-{number}", "🔥 is a very hot one " * 20)
+    first, rest = shown(claude.starts()), shown(claude.is_asked("We decided to mend it."))
+    for text in (first, shown(claude.compacts())):
+        assert 9_000 < len(text.encode("utf-16-le")) // 2 <= 10_000
         assert "Water the ferns" in text and text.endswith("</memory>")
+        assert "Welsh" in text
+    assert [(first + rest).count(f"boiler-{number}:") for number in range(30)] == [1] * 30
+
+
+def test_item_longer_than_the_cap_is_cut_to_fit(claude, ana):
+    claude.arguments.append("--budget=50000")
+    ana.remember("The boiler code is 4471. " + "It is a very hot one. " * 900)
+    text = shown(claude.is_asked("What is the boiler code?"))
+    assert "4471" in text and len(text) <= 10_000
 
 
 def test_compaction_saves_a_note_first_and_brings_back_only_trusted_decisions(claude, ana):
@@ -64,13 +76,41 @@ def test_compaction_saves_a_note_first_and_brings_back_only_trusted_decisions(cl
     assert "<summary>" not in shown(claude.starts("resume"))
 
 
-def test_new_session_does_not_start_with_old_tool_output(claude, tmp_path, db):
+def test_session_starts_with_what_stands_is_open_or_is_due_and_no_old_turn(
+    claude, ana, tmp_path, db
+):
+    ana.intents.add("Water the ferns", at="2020-01-01")
+    claude.is_asked("Never touch the migrations folder.")
     claude.is_asked("Look at the notes")
     claude.reads("The staging port is 8123")
+    claude.replies("The login test is still failing.")
+    claude.ends()
+
     later = Claude(tmp_path, db, session="s2")
-    text = shown(later.starts())
-    assert "Look at the notes" in text and "8123" not in text
+    for start in (later.starts, lambda: later.starts("clear"), later.compacts):
+        text = shown(start())
+        assert "Never touch" in text and "still failing" in text and "Water the ferns" in text
+        assert "Look at the notes" not in text and "8123" not in text
+        assert "Never touch" not in shown(later.is_asked("Hello"))
     assert "8123" in shown(later.is_asked("Which port is staging on?"))
+    assert "Never touch" not in shown(later.starts("resume"))
+
+
+def test_rule_reaches_an_open_session_and_is_not_echoed_to_its_own(claude, tmp_path, db):
+    other = Claude(tmp_path, db, session="s2")
+    other.starts()
+    claude.is_asked("Never touch the migrations folder.")
+    claude.replies("Understood.")
+    assert "Never touch" in shown(other.is_asked("Add a column"))
+    assert claude.is_asked("Draw the badge") == {}
+
+
+def test_claude_is_told_once_that_an_item_no_longer_holds(claude, ana):
+    rule = ana.profile.add("Always answer in Welsh.", category="rule")
+    [cited] = re.findall(r"(§\w+) Always", shown(claude.starts()))
+    ana.profile.end(rule.id)
+    assert f"no longer hold: {cited}." in shown(claude.is_asked("Hello"))
+    assert claude.is_asked("Go on") == {}
 
 
 def test_revoking_what_was_shown_withdraws_the_reply(claude, ana):

@@ -13,7 +13,7 @@ from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_name
 from evoca.base.trust import Source
 from evoca.exchange.importers import claude_code_rules as rules
-from evoca.exchange.importers.fields import Fields, fields_of, is_set, listed
+from evoca.exchange.importers.fields import Fields, fields_of, is_set, listed, word_of
 
 RESULTS = ("PostToolUse", "PostToolUseFailure")
 SHOWN_CONTEXT = ("SessionStart", "UserPromptSubmit")
@@ -144,6 +144,12 @@ def prompt_parts(event: HookEvent) -> list[tuple[Source | None, str]]:
     # Claude Code expands another server's prompt into text that no hook is shown.
     parts = rules.split_prompt(event.prompt, event.marks)
     return [(origin or rules.prompted_by(text), text) for origin, text in parts]
+
+
+def is_by_hand(event: HookEvent) -> bool:
+    """Whether the person chose a prompt's words. The model writes the suggestions they accept."""
+    is_suggested = word_of(event.marks.get("promptsource")) == "suggestion_accepted"
+    return not event.in_subagent and not is_suggested
 
 
 def is_ours(event: HookEvent) -> bool:

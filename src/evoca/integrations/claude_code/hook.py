@@ -2,14 +2,13 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evoca.api.scope import Scope
-from evoca.api.session import Session
 from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.text import one_line
@@ -17,73 +16,16 @@ from evoca.base.trust import MAX_SOURCE_NAME, Source
 from evoca.exchange.importers.claude_code_rules import came_from
 from evoca.integrations.claude_code import events
 from evoca.integrations.claude_code.events import UNSEEN, HookEvent, excerpt, is_ours, origin_of
-from evoca.retrieval.context.layout import with_only
-from evoca.retrieval.context.packing import Item
+from evoca.integrations.hooks import review
+from evoca.integrations.hooks.briefing import HookBriefing
+from evoca.sessions.offers import Verdict
 from evoca.sessions.transcript import hash_of
 
 MAX_LENGTH = 10_000
 """The UTF-16 code units of a hook's text that Claude Code passes on whole."""
 
-_HOOK = "hook"
-_QUERY_LENGTH = 4_000
-_SUMMARY_LENGTH = 3_000
-
-
-class Briefing:
-    """Each method gives text for one kind of event, or nothing, and records what it shows."""
-
-    def __init__(self, session: Session, budget: int) -> None:
-        self._session, self._transcript, self._budget = session, session.transcript(), budget
-
-    def at_start(self, *, compacted: bool) -> str:
-        """The context for the request in hand, after a summary if Claude Code has `compacted`."""
-        summary = ""
-        if compacted:
-            summary = self._transcript.evict_all(lambda text: _length(text) <= _SUMMARY_LENGTH)
-        # The very last prompt is often no more than "go on".
-        request = "\n".join(self._transcript.last_prompts(3))
-
-        def wanted(item: Item, seen: bool) -> bool:
-            # With no request, the latest episodes would be mostly the last session's tool output.
-            is_from_outside = item.source.kind in ("tool", "web", "document")
-            return bool(request) or item.kind != "episode" or not is_from_outside
-
-        context = self._show(request, wanted, room=MAX_LENGTH - _length(summary) - 1)
-        return "\n".join(filter(None, (summary, context)))
-
-    def for_prompt(self, prompt: str) -> str:
-        """Every due intent, and what else bears on the prompt and has not been shown."""
-        return self._show(prompt, lambda item, seen: item.kind == "intent" or not seen)
-
-    def after_tool(self) -> str:
-        """The intents that have fallen due since the prompt."""
-        due = {intent.id for intent in self._session.intents.due()}
-        if not due or due <= self._transcript.shown_by(_HOOK)[1]:
-            return ""
-        return self._show("", lambda item, seen: item.kind == "intent" and not seen)
-
-    def _show(
-        self, query: str, wanted: Callable[[Item, bool], bool], room: int = MAX_LENGTH
-    ) -> str:
-        compaction, seen = self._transcript.shown_by(_HOOK)
-        budget = self._budget
-        while True:
-            context = self._session.context(query[:_QUERY_LENGTH], budget=budget)
-            shown = {i.id: i.short_id for i in context.items if wanted(i, i.id in seen)}
-            is_whole = len(shown) == len(context.items)
-            text = context.text if is_whole else with_only(context.text, shown.values())
-            if _length(text) <= room:
-                break
-            budget = max(context.tokens * room // _length(text) * 9 // 10, 1)
-        if not seen.issuperset(shown):
-            # This is also how Claude's later writes lead back to what it was shown.
-            self._transcript.record_result(_HOOK, f"{compaction}\n{text}", [*shown], verbatim=True)
-        return text
-
-
-def _length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
+_OFFER_LENGTH = MAX_LENGTH - 1_000
+"""A warning may share the message."""
 
 _RESULT_LENGTH = 2_000
 _SPEECH_LENGTH = 40_000
@@ -103,9 +45,14 @@ class HookOutput:
     ask: bool = False
     """The call is to go ahead only if the person allows it."""
 
+    stop: bool = False
+    """The prompt was for Evoca alone, and is not to reach Claude."""
+
     def output(self, event: HookEvent) -> dict[str, Any]:
         """In Claude Code's form; empty if there is nothing to say."""
         warning = f"Evoca: {self.warning}"
+        if self.stop:
+            return {"decision": "block", "reason": warning}
         specific = {"additionalContext": self.context} if self.context else {}
         if self.ask:
             specific |= {"permissionDecision": "ask", "permissionDecisionReason": warning}
@@ -147,8 +94,8 @@ class Hook:
         self._event = event
         self._session = scope.session(event.session)
         self._transcript = self._session.transcript()
-        self._briefing = Briefing(self._session, budget)
-        self._warning = ""
+        self._briefing = HookBriefing(self._session, budget, MAX_LENGTH)
+        self._warning, self._review, self._stop = "", "", False
 
     def answer(self, missed: Missed) -> HookOutput:
         """Record the event. Raises an `EvocaError` if the store or its policy does not take it."""
@@ -163,9 +110,11 @@ class Hook:
             read = "text that Evoca did not see" if cause == UNSEEN else one_line(cause.name)
             self._warning = (
                 f"this session has read untrusted text ({read}), so what Claude writes from now on "
-                "is withheld from memory until it is reviewed. Your own words are kept."
+                "is withheld from memory until it is reviewed. Your own words are kept, and you "
+                "will be offered its findings when a later prompt needs them."
             )
-        return HookOutput(context, self._warning)
+        message = "\n\n".join(filter(None, (self._warning, self._review)))
+        return HookOutput(context, message, stop=self._stop)
 
     def _handle(self) -> str:
         match self._event.name:
@@ -179,6 +128,7 @@ class Hook:
                 self._add_call()  # by which `evoca mcp` finds this session
             case "Stop":
                 self._add_replies()
+                self._transcript.take_statements()  # a closed terminal sends no `SessionEnd`
             case "PreCompact" | "SessionEnd":
                 self._add_replies()
                 self._session.close()
@@ -189,20 +139,40 @@ class Hook:
         # A fork has a new id, and the event does not say whose history it begins with.
         if start == "fork" or (start in ("resume", "compact") and not self._transcript.size()):
             self._transcript.taint()
-        return self._briefing.at_start(compacted=start == "compact")
+        if start == "compact":
+            return self._briefing.after_compaction()
+        return self._briefing.after_clear() if start == "clear" else self._briefing.at_start()
 
     def _on_prompt(self) -> str:
         prompt, typed = self._event.prompt, None
+        answers: Mapping[str, Verdict] = {}
         if self._transcript.is_own_result(prompt):  # Claude scheduled it
             self._session.add(prompt, role="tool", key=self._text_key("tool", prompt))
             return self._briefing.after_tool()
         for origin, text in events.prompt_parts(self._event):
             if origin is None:
-                self._add_speech("user", typed := text)
+                typed = text
+                answers = review.answers_in(text) if events.is_by_hand(self._event) else {}
+                if not answers:
+                    self._add_speech("user", text)
             elif text:
                 key = self._text_key("tool", text)
                 self._session.add(self._shortened(text), role="tool", source=origin, key=key)
-        return self._briefing.after_tool() if typed is None else self._briefing.for_prompt(typed)
+        if typed is None:
+            return self._briefing.after_tool()
+        if answers:
+            return self._on_answers(answers)
+        context, held = self._briefing.for_prompt(typed)
+        if not self._event.in_subagent:
+            self._review = review.offer(self._transcript.offers(), typed, held, _OFFER_LENGTH)
+        return context
+
+    def _on_answers(self, answers: Mapping[str, Verdict]) -> str:
+        offers = self._transcript.offers()
+        outcomes = [offers.answer(code, verdict, by="user") for code, verdict in answers.items()]
+        kept = [outcome.kept for outcome in outcomes if outcome.kept]
+        self._review, self._stop = " ".join(outcome.remark for outcome in outcomes), not kept
+        return self._briefing.for_kept(kept) if kept else ""
 
     def _add_call(self) -> str:
         event = self._event
