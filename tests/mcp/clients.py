@@ -7,6 +7,7 @@ from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp_types import ElicitResult
 
 from evoca.mcp.server import Caller, create_server
 
@@ -28,6 +29,18 @@ class Connection:
     def resource(self, uri):
         [contents] = self.read_resource(uri).contents
         return contents.text
+
+
+class Person:
+    """An elicitation callback that gives one answer to every field, and keeps the forms."""
+
+    def __init__(self, choice, action="accept"):
+        self.choice, self.action, self.forms = choice, action, []
+
+    async def __call__(self, _, form):
+        self.forms.append(form)
+        content = dict.fromkeys(form.requested_schema["properties"], self.choice)
+        return ElicitResult(action=self.action, content=content)
 
 
 @contextmanager

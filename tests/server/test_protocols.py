@@ -13,6 +13,7 @@ from rdflib.plugins.stores.sparqlstore import SPARQLStore, SPARQLUpdateStore
 
 from evoca import Memory
 from evoca.retrieval.graph.namespaces import PREFIXES
+from tests.mcp.clients import Person
 from tests.server.serving import each, refusal, serving
 
 pytestmark = pytest.mark.slow
@@ -145,14 +146,14 @@ def test_no_parameter_that_would_change_the_outcome_is_dropped(api):
     assert api.server.http.post(url, data=asked, headers=headers).is_success
 
 
-def over_mcp(api, *calls, path="mcp"):
+def over_mcp(api, *calls, path="mcp", **options):
     """The names of the tools on offer, and the text of each call's result."""
     url, headers = reach(api, path)
 
     async def talk():
         async with (
             httpx2.AsyncClient(headers=headers, trust_env=False, verify=False) as http,
-            Client(streamable_http_client(url, http_client=http)) as client,
+            Client(streamable_http_client(url, http_client=http), **options) as client,
         ):
             offered = [tool.name for tool in (await client.list_tools()).tools]
             return offered, [(await client.call_tool(*call)).content[0].text for call in calls]
@@ -166,6 +167,18 @@ def test_mcp_client_reads_and_writes_as_the_agent(api):
     assert "remember" in offered
     assert "Łódź" in context
     assert each(api.recall(query="Bazel"), "trust") == ["agent"]
+
+
+def test_mcp_offers_a_held_finding_only_to_a_token_that_may_review(server, api):
+    with server.memory.scope(api.scope).session() as session:
+        session.add("the export crashes")
+        session.add("A page", role="tool")
+        session.add("The export crashed because `toCsv` loaded every row.", role="assistant")
+    call = ("context", {"query": "the export is crashing again"})
+    for rights in (["read", "write"], ["read", "write", "review"]):
+        person, client = Person("keep"), server.client(api.scope, rights=rights)
+        _, [context] = over_mcp(client, call, elicitation_callback=person)
+        assert bool(person.forms) == ("toCsv" in context) == ("review" in rights)
 
 
 def test_mcp_keeps_to_the_tokens_rights_and_trust_and_the_sessions_taint(server, api):

@@ -63,10 +63,17 @@ def serve(app: str | None, host: str, port: int, model: str | None, **limits: fl
 )
 @click.option("--hold", is_flag=True, help="Hold every write for review.")
 @click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
+@click.option("--no-review", is_flag=True, help="Never ask the client about held findings.")
 @click.option("--session", metavar="ID", help="Act as this session. [default: a new one]")
 @store_options
 def mcp(
-    http: bool, host: str | None, port: int | None, hold: bool, read_only: bool, session: str | None
+    http: bool,
+    host: str | None,
+    port: int | None,
+    hold: bool,
+    read_only: bool,
+    no_review: bool,
+    session: str | None,
 ) -> None:
     """Serve memory to an MCP client.
 
@@ -81,7 +88,9 @@ def mcp(
 
     def caller() -> Caller:
         scope = open_scope("fail" if read_only else "create")
-        return Caller(scope.session(session), read_only=read_only, hold=hold)
+        # Over HTTP there is no telling the person's client from any other local process.
+        reviewer = None if http or read_only or no_review else "user"
+        return Caller(scope.session(session), read_only=read_only, hold=hold, reviewer=reviewer)
 
     with suppress(KeyboardInterrupt):
         if not http:

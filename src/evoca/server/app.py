@@ -165,4 +165,5 @@ def _mcp_caller(request: Request) -> Caller:
     scope = caller.scope(decoded(request.path_params["scope"]), "read")
     refuse_unknown(request, ["session"])
     session = scope.session(request.query_params.get("session", f"mcp-{caller.token.id}"))
-    return Caller(session, read_only="write" not in caller.rights)
+    reviewer = caller.name if "review" in caller.rights else None
+    return Caller(session, read_only="write" not in caller.rights, reviewer=reviewer)

@@ -9,9 +9,12 @@ from evoca.api.handle import Handle
 from evoca.api.tools.definitions import TOOLS, Tool, WritingTool
 from evoca.api.tools.results import ToolResult
 from evoca.api.tools.toolbox import Tools, parse_call
+from evoca.base.errors import InvalidInput
 from evoca.core.gate.access import AgentAccess
+from evoca.core.gate.review import Held
 from evoca.language.terms import text_terms
 from evoca.retrieval.context.packing import Candidate, Item, Section, pack
+from evoca.sessions.offers import Offers, Verdict
 from evoca.sessions.transcript import RemoteAccess
 
 
@@ -30,10 +33,24 @@ class RemoteTools(Tools):
         """The text that `context` gives, without recording a call. Raises `InvalidInput`."""
         return parse_call(GetContext, arguments).run(self._access).text
 
+    def offer(self, arguments: Mapping[str, Any]) -> dict[str, Held]:
+        """For a person: the held findings that bear on a call of `context`, by their codes."""
+        try:
+            call = parse_call(GetContext, arguments)
+            held = Handle(self._access).context(call.query, budget=call.budget).held
+        except InvalidInput:
+            return {}  # the call itself will say what is wrong
+        return Offers(self._access).make(held)
+
+    def decide(self, verdicts: Mapping[str, Verdict], *, by: str) -> None:
+        """Act on a person's answers to `offer`."""
+        for code, verdict in verdicts.items():
+            Offers(self._access).answer(code, verdict, by=by)
+
 
 class GetContext(Tool):
-    """Get what matters from long-term memory: intents that are due, core memory, facts, lessons and
-    past conversations. Call it at the start, and again for each new request of the user's."""
+    """Get what matters from long-term memory: the user's rules and profile, due intents, facts,
+    findings and past conversations. Call it at the start, and again for each new request."""
 
     tool = "context"
     query: str = Field("", description="The user's request; leave it out for what is most recent")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from evoca.api.tools.results import ToolResult
 from evoca.base.errors import EvocaError, InvalidInput, StorageError
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from evoca.api.tools.definitions import Tool
 
 Provider: TypeAlias = Literal["openai", "anthropic"]
+T = TypeVar("T", bound="Tool")
 
 ERROR = "Error: "
 """How the result of a wrong call begins."""
@@ -78,7 +79,7 @@ class Tools:
         return f"Tools({', '.join(self._tools)})"
 
 
-def parse_call(tool: "type[Tool]", arguments: object) -> "Tool":
+def parse_call(tool: type[T], arguments: object) -> T:
     """The call that `arguments` make. Raises `InvalidInput`, saying what the tool takes."""
     from pydantic import ValidationError
 
