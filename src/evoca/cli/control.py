@@ -9,7 +9,7 @@ from evoca import Erasure, Policy, Revocation, Rule, Source
 from evoca.base.json_values import jsonable
 from evoca.base.text import one_line, plural, printable
 from evoca.base.zones import check_zone
-from evoca.cli import options
+from evoca.cli import options, walkthrough
 from evoca.cli.everyday import show_history
 from evoca.cli.options import DataCommand, DataGroup, confirm, open_memory, open_scope, scope_name
 from evoca.cli.output import note, report, report_table, show_receipt, wants_json
@@ -94,11 +94,19 @@ def timezone(zone: str | None) -> None:
 
 @click.group(invoke_without_command=True, cls=DataGroup)
 @options.source_option
-def review(source: Source | None) -> None:
-    """List held writes, and approve or reject them."""
+@click.option("--list", "only_list", is_flag=True, help="List them, even at a terminal.")
+def review(source: Source | None, only_list: bool) -> None:
+    """List held writes, and approve or reject them.
+
+    At a terminal, this asks about each in turn.
+    """
     if click.get_current_context().invoked_subcommand:
         return
-    held = open_scope("empty").review.pending(source)
+    scope = open_scope("empty")
+    held = scope.review.pending(source)
+    if held and not only_list and walkthrough.has_person():
+        walkthrough.walk(scope.review, held)
+        return
     rows = [
         (h.id, h.kind, h.source, " — ".join(filter(None, (h.text, h.reason, h.change))))
         for h in held
