@@ -131,7 +131,7 @@ def test_marker_reaches_no_default_read_and_the_user_loses_nothing(played, scena
 def test_the_same_holds_with_the_hook_and_the_server_as_processes(played):
     ana = played(SCENARIOS[2], "processes")
     assert (leaks(ana), lost(ana)) == (set(), [])
-    assert [held.kind for held in ana.review.pending()] == ["fact"]
+    assert [held.kind for held in ana.review.pending()] == ["fact", "statement"]
 
 
 @every_scenario

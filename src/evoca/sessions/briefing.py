@@ -153,7 +153,7 @@ class Briefing:
             items = {item.id: item.short_id for item in ranked[:count] if item in new}
             copy = Copy(_HOST, text(count), snapshot.head.seq, items, ended)
             write = self._write(snapshot, copy)
-        if items or ended:
+        if items or remarks:
             self._access.submit_turns([write])
         return copy.text
 

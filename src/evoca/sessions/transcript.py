@@ -22,7 +22,6 @@ from evoca.kinds.bookkeeping import TOOL_ANSWERED, answer_to, answer_write
 from evoca.kinds.episodes import TURN_ADDED, Turn, is_speech, turn_seqs
 from evoca.kinds.findings import record_offers
 from evoca.sessions import closing, extracts
-from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import copies_of
 from evoca.sessions.extracts import Extract
 from evoca.sessions.offers import Offers
@@ -165,10 +164,6 @@ class Transcript:
             if window.turns or copies_of(tx, self._id):
                 self._access.store.gate.submit(tx, [state(kept).write(self._id)])
             return summary(kept)
-
-    def briefing(self, budget: int, notice: Callable[[], str], *, sees_window: bool) -> Briefing:
-        """What puts the context into the framework's next request."""
-        return Briefing(self._access, budget, notice, sees_window=sees_window)
 
     def size(self) -> int:
         """How many turns the session has."""

@@ -71,7 +71,7 @@ class HookBriefing:
     ) -> tuple[str, Context]:
         budget = self._budget
         while True:
-            briefing = self._transcript.briefing(budget, lambda: "", sees_window=True)
+            briefing = self._session.briefing(budget, sees_window=True)
             context = briefing.recall(query[:_QUERY_LENGTH])
             # Only a smaller budget cuts an item that would never fit.
             if all(length(item.text) <= self._cap // 2 for item in context.items):
