@@ -58,6 +58,18 @@ def test_memories_are_stored_found_updated_and_forgotten(scope):
         scope.get(second.id)
 
 
+def test_erasure_is_previewed_and_then_made_by_words(scope):
+    secret, kept = scope.remember("My interview is at Initech"), scope.remember("I like tea")
+    for trial in (
+        scope.forget(secret.id, dry_run=True),
+        scope.forget_matching("initech interview", dry_run=True),
+    ):
+        assert (trial.dry_run, [each.id for each in trial.preview]) == (True, [secret.id])
+    assert len(scope.list()) == 2
+    assert scope.forget_matching("initech interview").records == 1
+    assert [each.id for each in scope.list()] == [kept.id]
+
+
 def test_same_key_is_a_duplicate(scope):
     assert [scope.remember("Hi", key="k").status for _ in "12"] == ["stored", "duplicate"]
 

@@ -98,7 +98,9 @@ class RemoteIntents(Remote, Intents):
 
 def _source_as_text(_: object, given: Arguments) -> Arguments:
     source = given.get("source")
-    return {"source": "{kind}:{name}".format_map(source)} if isinstance(source, dict) else given
+    if isinstance(source, dict):
+        return given | {"source": "{kind}:{name}".format_map(source)}
+    return given
 
 
 class RemoteReview(Remote, Review):

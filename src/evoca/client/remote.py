@@ -40,6 +40,7 @@ from evoca.client.parts import (
 from evoca.client.routing import Absent, Arguments, Place, Remote, route
 from evoca.client.values import decoded, encoded
 from evoca.core.gate.audit import LogEntry
+from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.policy import check_names
 from evoca.core.gate.records import Receipt
 from evoca.core.ledger import archive
@@ -198,12 +199,22 @@ class RemoteScope(RemoteHandle, Scope):
     explain = route("GET /records/{id}")
     diff = route("GET /changes")
     revoke = route("POST /revoke?by")
-    forget = route("POST /forget", lambda _, given: {"ids": [given["id"], *given.get("more", ())]})
     erase = route("DELETE ")
 
     def session(self, id: str | None = None, *, budget: int | None = None) -> Session:
         id = f"{system_clock().date()}-{os.urandom(5).hex()}" if id is None else id
         return RemoteSession(self._place, check_name(id, "a session's id"), budget)
+
+    def forget(self, id: str, *more: str, dry_run: bool = False) -> Erasure:
+        ids = [check_text(each, "id") for each in (id, *more)]
+        return self._erase("POST /forget", {"ids": ids}, dry_run)
+
+    def forget_matching(self, text: str, *, dry_run: bool = False) -> Erasure:
+        return self._erase("POST /forget/matching", {"text": check_text(text)}, dry_run)
+
+    def _erase(self, line: str, given: Arguments, dry_run: bool) -> Erasure:
+        erased: Erasure = self._place.ask(f"{line}/preview" if dry_run else line, given, Erasure)
+        return erased
 
     def log(self, *, limit: int = 50, before: int | None = None) -> builtins.list[LogEntry]:
         cursor = None if before is None else str(check_count(before, "before"))
