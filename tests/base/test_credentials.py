@@ -47,6 +47,10 @@ def test_ordinary_text_is_untouched(text):
 
 ASSIGNMENTS = [
     ("DB_PASSWORD={}", "swordfish"),
+    ("JWT_SECRET={}", "my_super_secret_key"),
+    ("DB_PASSWORD={}", "abc,def=ghi"),
+    ("  POSTGRES_PASSWORD: {}\n", "SuperSecret"),
+    ("password: {}", "Swordfish"),
     ("export AWS_SECRET_ACCESS_KEY={}\nexport AWS_REGION=eu", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzz"),
     ('SMTP_PASS="{}" # for mail', "correct horse battery"),
     ("db:\n  password: {}\n  port: 5432", "swordfish"),
@@ -92,7 +96,7 @@ def test_only_the_value_of_a_secret_like_name_goes(printed):
         'password = request.form["password"]',
         "create(max_tokens=100, token=token, api_key=self.api_key)",
         "def log_in(token: str, password: SecretStr | None = None):",
-        "    password: str\n    private_key: Ed25519PrivateKey\n",
+        "    password: str\n    private_key: Ed25519PrivateKey\n    DB_PASSWORD: SecretStr\n",
         "DB_PASSWORD=${DB_PASSWORD}\nAPI_TOKEN=$TOKEN\nSECRET=$(cat file)\nPASSWORD=\n",
         "password: ${{ secrets.DB_PASSWORD }}",
         'rows.sort(sort_key="name")',

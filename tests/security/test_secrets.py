@@ -135,3 +135,21 @@ def test_a_password_that_a_tool_read_is_not_shown_to_a_later_session(ana, store,
     assert "db_password=[redacted secret]" in on_disk(store)
     for secret in (WORD, key.lower()):
         assert secret not in context.lower() + on_disk(store)
+
+
+@HIDDEN
+def test_no_tool_of_the_model_stores_it(ana, store, hidden):
+    ana.session("s").tools().call("remember", {"text": f"Lisbon {hidden}"})
+    assert "lisbon" in on_disk(store)
+    assert WORD not in on_disk(store)
+
+
+def test_an_import_from_before_these_rules_is_not_stored_again(store, tmp_path):
+    skill = tmp_path / "in" / "deploy" / "SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text(f"---\nname: deploy\ndescription: Deploy\n---\nDB_PASSWORD={WORD}\n")
+    (tmp_path / "in" / "note.md").write_text(f"Lisbon\n\nDB_PASSWORD={WORD}\n")
+    with Memory(store, policy=Policy(redact=False)) as memory:
+        assert memory.scope("ana").import_file(tmp_path / "in").stored == 2
+        memory.set_policy(Policy())
+        assert memory.scope("ana").import_file(tmp_path / "in").duplicates == 2

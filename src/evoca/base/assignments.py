@@ -30,6 +30,7 @@ _NO_VALUES = frozenset((
     "required", "optional", "value", "default", "empty", "unset", "hidden", "masked", "redacted",
     "inherit", "include", "omit", "same-origin", "write", "read", "await", "new", "lambda", "not",
     "todo", "enabled", "disabled", "prompt", "input", "result", "data", "varchar", "self",
+    "secretstr", "secretbytes",
 ))  # fmt: skip
 
 
@@ -157,11 +158,14 @@ def _value_span(text: str, found: re.Match[str]) -> tuple[int, int] | None:
         is_literal = not value.isalpha() or (value.islower() and ends_line and not is_prose)
     else:
         # A lone word may be a variable or a type. Settings have one to a line, and no `self.`.
-        is_word = value.isdigit() or (value.replace("-", "").isalpha() and value.islower())
+        is_plain = value.islower() or (value.istitle() and "pass" in name.lower())
+        is_word = is_variable or value.isdigit() or (value.replace("-", "").isalpha() and is_plain)
         is_setting = begins_line and ends_line and not name.startswith(("self.", "this."))
         is_connection = is_tight and before.endswith((";", "&", "?"))
         is_literal = is_connection or (is_word and is_setting and name != "Secret")
-    if not _is_secret(name, strength, value, is_literal=is_literal):
+    # A variable of the environment holds no label, so "my_secret" there is the secret itself.
+    may_name = not is_variable or value.isupper()
+    if not _is_secret(name, strength, value, is_literal=is_literal, may_name=may_name):
         return None
     is_cut = end == bare.end() and len(value) >= 200
     return start, patterns.bare.match(text, start).end() if is_cut else end
@@ -170,7 +174,7 @@ def _value_span(text: str, found: re.Match[str]) -> tuple[int, int] | None:
 def _is_code(name: str, value: str) -> bool:
     """Whether a bare value is a call, an attribute, a class or a variable of the same name."""
     patterns = _patterns()
-    is_class = patterns.class_name.fullmatch(value) is not None
+    is_class = not name.isupper() and patterns.class_name.fullmatch(value) is not None
     return is_class or value == name or (bool(patterns.code.match(value)) and not _is_jumble(value))
 
 
@@ -195,7 +199,8 @@ def _closing(text: str, start: int, quote: str) -> int:
 
 def _trimmed(value: str, is_shell: bool) -> str:
     """A bare value, less the fields and the punctuation that follow it."""
-    if following := _patterns().next_field.search(value):
+    following = _patterns().next_field.search(value)
+    if following and not (is_shell and following[0] in "&,"):
         value = value[: following.start()]
     return value.rstrip(";," if is_shell and "(" in value else ";,.:)]}")
 
@@ -222,7 +227,9 @@ def _strength(name: str) -> _Name | None:
     return _Name.VAGUE if (last == "key" and previous) or last in ("salt", "creds") else None
 
 
-def _is_secret(name: str, strength: _Name, value: str, *, is_literal: bool) -> bool:
+def _is_secret(
+    name: str, strength: _Name, value: str, *, is_literal: bool, may_name: bool = True
+) -> bool:
     """`is_literal` says that the value is surely no variable, no type and no prose."""
     patterns = _patterns()
     if len(value) < 4 or value.lower() in _NO_VALUES or patterns.placeholder.match(value):
@@ -231,7 +238,7 @@ def _is_secret(name: str, strength: _Name, value: str, *, is_literal: bool) -> b
         return len(value) >= 16 and _is_jumble(value)
     if _looks_random(value):
         return strength is _Name.SURE or len(value) >= 8
-    if not is_literal or _names_a_secret(value):
+    if not is_literal or (may_name and _names_a_secret(value)):
         return False
     if " " in value:  # a label or a description begins with a capital
         return strength is _Name.SURE and value.islower() and value.count(" ") < 8

@@ -23,7 +23,7 @@ _FORMATS: tuple[tuple[str, str, str], ...] = (
     ),
     ("API key", "sk-", r"(?<![\w-])sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}"),
     ("Stripe key", "k_", r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
-    ("AWS key", "IA", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("AWS key", "IA", r"(?:\b|(?<=\\n))(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     ("Evoca token", "evoca_", r"\bevoca_[0-9a-f]{48}"),
     ("GitHub token", "_", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,})"),
     ("GitLab token", "glpat-", r"\bglpat-[\w-]{20,}"),
