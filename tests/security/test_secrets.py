@@ -125,6 +125,16 @@ def test_an_import_leaves_out_a_file_of_secrets(ana, store, tmp_path, is_claude_
     assert WORD not in on_disk(store)
 
 
+def test_the_hook_leaves_out_a_file_of_secrets_and_private_text(ana, store, tmp_path):
+    claude = Claude(tmp_path, store)
+    claude.is_asked(f"Set it up. <private>{f'{WORD} ' * 20_000}</private>")
+    for tool, arguments, result in CALLS:
+        claude.uses(tool, arguments, {"stdout": result})
+    claude.ends()
+    assert (NOTE in on_disk(store), "lisbon" in on_disk(store)) == (True, True)
+    assert WORD not in on_disk(store)
+
+
 def test_a_password_that_a_tool_read_is_not_shown_to_a_later_session(ana, store, tmp_path):
     key = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzzTESTKEY"
     first = Claude(tmp_path, store)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from evoca.base import secret_files
 from evoca.base.credentials import redact
 from evoca.base.decoding import as_text
 from evoca.base.errors import InvalidInput
@@ -111,6 +112,8 @@ class HookEvent:
         name, arguments = text("hook_event_name", needed=True), given.get("tool_input") or {}
         if name not in HANDLED:  # its fields may mean anything
             return cls(name, "")
+        arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
+        result = given.get("error" if name == "PostToolUseFailure" else "tool_response")
         return cls(
             name,
             check_name(text("session_id", needed=True), "the event's session_id"),
@@ -122,8 +125,8 @@ class HookEvent:
             reply=text("last_assistant_message"),
             tool=text("tool_name", needed="ToolUse" in name),
             call_id=text("tool_use_id"),
-            arguments=arguments if isinstance(arguments, dict) else {"input": arguments},
-            result=given.get("error" if name == "PostToolUseFailure" else "tool_response"),
+            arguments=arguments,
+            result=_without_secret_files(result, arguments),
             in_subagent=bool(given.get("agent_id")),
         )
 
@@ -173,9 +176,9 @@ def is_only_text(result: object) -> bool:
 
 
 def arguments_text(arguments: Mapping[str, object]) -> str:
-    """The arguments as a JSON object, with each long value cut."""
+    """The arguments as a JSON object, with each long value cut, and none of a secret file's."""
     kept = {}
-    for name, value in arguments.items():
+    for name, value in secret_files.arguments_to_record(arguments).items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         kept[name] = excerpt(text, _ARGUMENT_LENGTH) if len(text) > _ARGUMENT_LENGTH else value
     return json.dumps(kept, ensure_ascii=False)
@@ -212,6 +215,12 @@ def replies_since(path: str, prompt_id: str) -> list[str]:
         elif rules.is_reply(entry) and current == prompt_id:
             replies += _reply_texts(entry)
     return replies
+
+
+def _without_secret_files(result: object, arguments: Mapping[str, Any]) -> object:
+    text = result_text(result)
+    kept = secret_files.result_to_record(text, secret_files.file_shown_by(arguments))
+    return result if kept == text else kept
 
 
 def _strings(value: object) -> Iterator[str]:
