@@ -12,9 +12,10 @@ from evoca.core.gate.records import Receipt
 from evoca.core.gate.review import Held, Review
 from evoca.kinds.episodes import Turn
 from evoca.retrieval.context.builder import Context
-from evoca.sessions.briefing import Briefing, Decision
+from evoca.sessions.briefing import Briefing
 from evoca.sessions.messages.parse import read_item
 from evoca.sessions.messages.responses import items_of
+from evoca.sessions.offers import Decision
 from evoca.sessions.transcript import SeenTurn, Transcript
 
 _ONE = "/sessions/{session}"
