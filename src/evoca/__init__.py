@@ -36,6 +36,7 @@ from evoca.core.models.embedder import Embedder
 from evoca.core.models.language import LanguageModel, ModelError, Reply, load_model
 from evoca.dreaming.dream import Dream
 from evoca.dreaming.proposals import Evidence, Proposal
+from evoca.exchange.documents.documents import SyncedDocuments
 from evoca.exchange.files.browsing import Match
 from evoca.exchange.files.syncing import Synced
 from evoca.exchange.importers.result import Imported
@@ -145,6 +146,7 @@ __all__ = [
     "StepFailed",
     "StorageError",
     "Synced",
+    "SyncedDocuments",
     "Tools",
     "Transfer",
     "Trigger",

@@ -30,9 +30,9 @@ async def every_object(memory):
     dream = await ana.dream(apply=True)
     found = [memory, ana, chat, dream, await chat.tools(), await ana.as_of("2030-01-01")]
     for each in found:
-        parts = [getattr(each, name) for name in public(each.sync) & set(vars(each.sync))]
+        parts = [getattr(each, name) for name in public(each._sync) & set(vars(each._sync))]
         found += [part for part in parts if isinstance(part, Async)]
-    return {type(each.sync): each for each in found}
+    return {type(each._sync): each for each in found}
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def test_every_method_and_property_runs_off_the_loop(monkeypatch):
     async def main():
         async with AsyncMemory(":memory:") as memory:
             for core, wrapped in (await every_object(memory)).items():
-                assert public(wrapped) >= public(wrapped.sync)
+                assert public(wrapped) >= public(wrapped._sync)
                 code = {name for name in public(core) if hasattr(getattr(core, name), "__get__")}
                 for name in code - {"workflow", "projection"}:  # which only register
                     with monkeypatch.context() as patch:
@@ -81,7 +81,7 @@ def test_type_checkers_are_told_of_every_name():
     async def main():
         async with AsyncMemory(":memory:") as memory:
             found = await every_object(memory)
-            return {core.__name__: public(each.sync) for core, each in found.items()}
+            return {core.__name__: public(each._sync) for core, each in found.items()}
 
     missing = []
     for core, names in asyncio.run(main()).items():

@@ -20,6 +20,7 @@ from evoca.core.gate.review import Review
 from evoca.dreaming.dream import Dream, Usage
 from evoca.dreaming.entities import Recurring
 from evoca.dreaming.proposals import Proposal
+from evoca.exchange.documents.documents import Documents
 from evoca.exchange.files.browsing import Files
 from evoca.exchange.files.syncing import SyncedFiles
 from evoca.kinds.blocks import Blocks
@@ -131,6 +132,10 @@ class AsyncSyncedFiles(AsyncFiles):
     sync_folder = _method(SyncedFiles.sync_folder)
 
 
+class AsyncDocuments(Async[Documents]):
+    sync = _method(Documents.sync)  # type: ignore[assignment]
+
+
 class AsyncReview(Async[Review]):
     pending = _method(Review.pending)
     get = _method(Review.get)
@@ -234,6 +239,7 @@ class AsyncScope(AsyncHandle[Scope]):
     name: str
     review: AsyncReview
     files: AsyncSyncedFiles
+    documents: AsyncDocuments
     runs: AsyncRuns
     owner: Call[str | None]
     timezone: Call[str | None]
@@ -252,6 +258,7 @@ class AsyncScope(AsyncHandle[Scope]):
     diff = _method(Scope.diff)
     revoke = _method(Scope.revoke)
     forget = _method(Scope.forget)
+    forget_matching = _method(Scope.forget_matching)
     export = _method(Scope.export)
     erase = _method(Scope.erase)
 

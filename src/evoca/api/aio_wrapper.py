@@ -142,6 +142,17 @@ class Async(Generic[T]):
         return Call(name, lambda: getattr(self.sync, name)(*arguments, **options))
 
 
+class _WithOwnSync(Async[Any]):
+    """For an object that has a method called `sync`, which then takes that name."""
+
+    @property
+    def sync(self) -> Any:
+        return partial(self._call, "sync")
+
+    def _call(self, name: str, /, *arguments: object, **options: object) -> Call[Any]:
+        return Call(name, lambda: getattr(self._sync, name)(*arguments, **options))
+
+
 def unwrapped(value: T | Async[T]) -> T:
     """`value` without its wrapper, if it has one."""
     return value.sync if isinstance(value, Async) else value
@@ -151,7 +162,9 @@ def _wrapped(value: Any) -> Any:
     """Wrap each object of Evoca's that may reach the database; frozen records cannot."""
     if type(value) is list:
         return [_wrapped(item) for item in value] if value and _is_live(value[0]) else value
-    return Async(value) if _is_live(value) else value
+    if not _is_live(value):
+        return value
+    return _WithOwnSync(value) if hasattr(type(value), "sync") else Async(value)
 
 
 def _is_live(value: object) -> bool:

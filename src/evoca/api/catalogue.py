@@ -4,6 +4,7 @@ from evoca.core.gate.kind import Kind
 from evoca.core.gate.zones import Timezones
 from evoca.kinds.blocks import BlockVersions
 from evoca.kinds.bookkeeping import Answers, Dreams, Folders, Owners, Readings, VectorErasure
+from evoca.kinds.documents import DocumentCollections
 from evoca.kinds.entries import Entries
 from evoca.kinds.episodes import Episodes, Notes
 from evoca.kinds.facts.kinds import Claims, Definitions, Merges
@@ -33,6 +34,7 @@ def all_kinds() -> list[Kind]:
         Owners(),
         Timezones(),
         Folders(),
+        DocumentCollections(),
         Statements(),
         Reflections(),
         Versions(),

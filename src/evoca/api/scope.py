@@ -23,6 +23,7 @@ from evoca.core.ledger import archive
 from evoca.core.ledger.archive import Transfer
 from evoca.dreaming import dreamer
 from evoca.dreaming.dream import Dream
+from evoca.exchange.documents.documents import Documents
 from evoca.exchange.files import syncing
 from evoca.exchange.files.syncing import SyncedFiles, folders_reached, purge_synced_folders
 from evoca.exchange.importers.result import Imported, Progress
@@ -40,6 +41,7 @@ class Scope(Handle):
         self.name = access.scope
         self.review = Review(access)
         self.runs = Runs(access)
+        self.documents = Documents(access)
         self.files: SyncedFiles = SyncedFiles(access)
 
     @property

@@ -91,5 +91,5 @@ def _show_imported(result: Imported) -> None:
     say(f"{result.path} ({', '.join(result.formats)}): {'; '.join(parts)}")
     for reason, count in result.skipped.items():
         say(f"  skipped {count:,}: {reason}")
-    for problem in result.problems:
+    for problem in (*result.problems, *result.notices):
         note(problem)

@@ -15,6 +15,7 @@ from evoca.cli.options import store_options
 COMMANDS = {
     "demo": "demo:demo",
     "import": "importing:import_",
+    "documents": "documents:documents",
     "remember": "episodes:remember",
     "recall": "episodes:recall",
     "context": "episodes:context",

@@ -26,6 +26,7 @@ from evoca.base.errors import Forbidden, NotFound
 from evoca.base.limits import check_count, check_name, check_text
 from evoca.base.zones import check_zone
 from evoca.client.connection import Connection
+from evoca.client.documents import RemoteDocuments
 from evoca.client.following import RemoteBriefing, RemoteTranscript
 from evoca.client.parts import (
     RemoteBlocks,
@@ -189,6 +190,7 @@ class RemoteScope(RemoteHandle, Scope):
         super().__init__(replace(place, scope=name))
         self.name = name
         self.review = RemoteReview(self._place)
+        self.documents = RemoteDocuments(self._place)
         vars(self).update(runs=Absent("runs"))
 
     owner = route("GET ")

@@ -44,6 +44,12 @@ def remove(tx: Transaction, seq: int, metadata: Mapping[str, Any], *, names: boo
         tx.sql.run(statement, tx.scope, digest, seq)
 
 
+def having_value(snapshot: Snapshot, name: str, value: object) -> str:
+    """SQL that selects the `seq` of each record with this value in a field, live or not."""
+    found = f"scope = {snapshot.scope:d} AND digest = {_digest(name, value):d}"
+    return f"SELECT seq FROM metadata_values WHERE {found}"
+
+
 def in_common(every: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """The fields that have the same value in the metadata of several records."""
     return {

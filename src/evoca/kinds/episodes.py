@@ -260,7 +260,13 @@ def is_speech(record: Record) -> bool:
         record.type in Episodes.types
         and record.source.kind in ("operator", "user", "agent")
         and record.data.get("role", "user") in ("user", "assistant")
+        and not is_passage(record)
     )
+
+
+def is_passage(record: Record) -> bool:
+    """Whether a record is a part of a synced document."""
+    return record.type == REMEMBERED and "passage" in record.data
 
 
 def turn_seqs(snapshot: Snapshot, session: str, *, after: int = 0) -> list[int]:

@@ -15,7 +15,7 @@ from evoca.core.gate.records import Record
 from evoca.core.ledger.events import PAYLOADS_ERASED, Event
 from evoca.core.ledger.ledger import REDATED
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
-from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, TURN_ADDED, is_speech
+from evoca.kinds.episodes import NOTE_WRITTEN, REMEMBERED, TURN_ADDED, is_passage, is_speech
 from evoca.kinds.reflections import REFLECTED
 from evoca.language.prose import without_recalled
 
@@ -98,6 +98,8 @@ def was_said(turn: Record) -> bool:
 
 def _add(tx: Transaction, record: Record) -> None:
     if record.type not in _TYPES or (record.type == TURN_ADDED and not was_said(record)):
+        return
+    if is_passage(record):  # it has a file already, which is where it is edited
         return
     at = record.filed_at
     day = next((key for key in _OWN_PLACES if key in record.data), str(at.date()))

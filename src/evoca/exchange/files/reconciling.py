@@ -190,7 +190,7 @@ class Reconciler:
         if not self._is_untrusted:
             self._leftovers[file.path] = kept
         elif kept.parts:
-            self.problems += [f"{file.place}: {cause}" for _, cause in kept.parts if cause]
+            self.problems += [f"{file.place}: {part.cause}" for part in kept.parts if part.cause]
             self._set_aside(file.path, file.text, None)
 
     def _leave(self, file: EditedFile, error: Exception) -> None:

@@ -17,7 +17,7 @@ from evoca.exchange.importers.chatgpt import read_chatgpt
 from evoca.exchange.importers.claude import is_memory, read_claude
 from evoca.exchange.importers.claude_code import read_claude_code
 from evoca.exchange.importers.fields import Fields, fields_of, word_of
-from evoca.exchange.importers.inputs import IN_EXPORT, InputFile, Options
+from evoca.exchange.importers.inputs import IN_EXPORT, MARKDOWN, InputFile, Options
 from evoca.exchange.importers.items import ImportedRecord, ImportProblem, Item, SkillFile, Skip
 from evoca.exchange.importers.json_records import JsonRecord, read_records
 from evoca.exchange.importers.mem0 import read_mem0
@@ -27,7 +27,6 @@ from evoca.exchange.importers.transcript import read_transcript
 from evoca.kinds.skills.folders import read_skill
 from evoca.language.triggers import Trigger
 
-MARKDOWN = (".md", ".markdown", ".mdown")
 JSON = (".json", ".jsonl", ".ndjson")
 OPENCLAW_MEMORY = ("MEMORY.md", "USER.md", "DREAMS.md", "memory")
 

@@ -21,6 +21,7 @@ from evoca.exchange.importers.checking import CheckedFile
 from evoca.exchange.importers.formats import FORMATS, choose, read_items
 from evoca.exchange.importers.inputs import InputFile, Options, open_input
 from evoca.exchange.importers.items import ImportedTurn, ImportProblem, SkillFile, Skip
+from evoca.exchange.importers.repeats import RepeatedNotes
 from evoca.exchange.importers.result import Imported, Progress
 from evoca.kinds.episodes import UNNAMED_TOOL
 from evoca.kinds.skills.folders import import_folder
@@ -150,6 +151,7 @@ class _Importer:
         self._kinds: Counter[str] = Counter()
         self._skipped: Counter[str] = Counter()
         self._problems: list[str] = []
+        self._notes = RepeatedNotes()
 
     def check(self, found: InputFile | list[InputFile], format: str | None) -> list[CheckedFile]:
         files = []
@@ -205,6 +207,7 @@ class _Importer:
             {reason: count for reason, count in self._skipped.most_common() if count},
             self._problems,
             isinstance(self._access, DryRunAccess),
+            self._notes.notices(self._access),
         )
 
     def _embed(self, batch: range, total: int, progress: Progress | None) -> None:
@@ -248,6 +251,7 @@ class _Importer:
         kept = [write for write in writes if write.session not in self._refused]
         for write, receipt in zip(kept, self._access.submit_all(kept), strict=True):
             self._count(write.type.partition(".")[0], receipt)
+            self._notes.add(write, receipt)
         self._skipped[_REFUSED] += len(writes) - len(kept)
 
     def _submit_or_refuse(self, writes: list[Write]) -> None:

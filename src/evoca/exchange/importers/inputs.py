@@ -18,6 +18,7 @@ from evoca.base.errors import InvalidInput
 from evoca.base.trust import Source
 from evoca.core.gate.policy import Policy
 
+MARKDOWN = (".md", ".markdown", ".mdown")
 IN_EXPORT = "a file that came with the export"
 
 _INNER_EXPORT = re.compile(r"conversations__.*\.zip", re.I)
@@ -116,7 +117,8 @@ def _is_zip(path: Path) -> bool:
         return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
+    """Whether a file or a folder of this name is passed over."""
     return name.startswith(".") or name in _NOT_SEARCHED
 
 
@@ -130,10 +132,10 @@ def _in_folder(root: Path) -> Iterator[InputFile]:
         raise error
 
     for folder, subfolders, names in os.walk(root, onerror=refuse):
-        subfolders[:] = [name for name in subfolders if not _is_hidden(name)]
+        subfolders[:] = [name for name in subfolders if not is_hidden(name)]
         for name in (*subfolders, *names):
             path = Path(folder, name)
-            if _is_hidden(name) or (name in subfolders and not path.is_symlink()):
+            if is_hidden(name) or (name in subfolders and not path.is_symlink()):
                 continue
             is_plain = path.is_file() and not path.is_symlink()
             unread = None if is_plain else "a link or a special file"
@@ -152,7 +154,7 @@ def _in_archive(
         )
     for member in archive.infolist():
         parts = [p for p in member.filename.replace("\\", "/").split("/") if p.strip(".")]
-        if member.is_dir() or not parts or any(map(_is_hidden, parts)):
+        if member.is_dir() or not parts or any(map(is_hidden, parts)):
             continue
         if member.flag_bits & 1:
             raise InvalidInput(f"{path} has a password; unzip it and import the folder")

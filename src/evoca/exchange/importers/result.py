@@ -1,7 +1,7 @@
 """The result of an import. It is kept apart, so that the readers load only when one is run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[int, int], object]
@@ -35,3 +35,5 @@ class Imported:
     """The first hundred parts that were unreadable or refused, each with its place and cause."""
 
     dry_run: bool
+    notices: list[str] = field(default_factory=list)
+    """Where notes that were imported before leave memory other than their files say."""

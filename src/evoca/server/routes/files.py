@@ -1,16 +1,18 @@
-"""Import an uploaded file, and browse memory as a tree of files."""
+"""Import an uploaded file, sync documents, and browse memory as a tree of files."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import Field
 
-from evoca import Imported, Match
+from evoca import Imported, Match, SyncedDocuments
 from evoca.api.listings import Page
 from evoca.base.clock import DateOrder
+from evoca.exchange.documents.reading import DocumentTexts
 from evoca.exchange.importers.formats import FORMATS
-from evoca.server.bodies import FILE_BODY, as_file, parsed_source, without_folder
-from evoca.server.routing import InScope, Limit, Paged, RawBody, Reader, Routes
+from evoca.server.bodies import FILE_BODY, Body, Origin, as_file, parsed_source, without_folder
+from evoca.server.routing import InScope, Limit, Paged, RawBody, Reader, Routes, Who
 
 route = Routes("files")
 
@@ -24,6 +26,35 @@ class FileText:
     """One file of the tree."""
 
     text: str
+
+
+class SentDocuments(Body):
+    """All the documents of a folder or a file. The paths are names: the server opens none."""
+
+    path: Annotated[str, Field(description="Its absolute path.", examples=["/srv/handbook"])]
+    texts: Annotated[dict[str, str], Field(description="By each file's path from the folder.")]
+    given: Annotated[str, Field(description="Another path by which a policy may trust it.")] = ""
+    is_file: bool = False
+    problems: dict[str, str] = Field({}, description="Unreadable paths, whose passages stay.")
+    skipped: dict[str, str] = Field({}, description="Paths that were passed over, with why.")
+    left: list[str] = Field([], description="Paths that it may have moved from.")
+    source: Origin | None = None
+
+
+@route("GET", "/documents", "write")
+def list_document_paths(within: InScope, page: Paged) -> Page[str]:
+    """The paths that clients have synced, so that one can tell whether its folder has moved."""
+    return page.of(within.documents.paths(sent=True))
+
+
+@route("POST", "/documents", "write")
+def sync_documents(within: InScope, caller: Who, body: SentDocuments) -> SyncedDocuments:
+    """Bring a folder's passages into step with these texts. Those of a file not sent end."""
+    found = DocumentTexts(
+        body.path, body.given or body.path, body.is_file, body.texts, body.problems, body.skipped
+    )
+    source = body.keywords()["source"]
+    return within.documents.take(found, body.left, source, caller.token.trust)
 
 
 @route("GET", "/files", "read")
