@@ -163,3 +163,12 @@ def test_an_import_from_before_these_rules_is_not_stored_again(store, tmp_path):
         assert memory.scope("ana").import_file(tmp_path / "in").stored == 2
         memory.set_policy(Policy())
         assert memory.scope("ana").import_file(tmp_path / "in").duplicates == 2
+
+
+def test_no_synced_document_stores_it(ana, store, tmp_path):
+    (folder := tmp_path / "handbook").mkdir()
+    (folder / "a.md").write_text(f"DB_PASSWORD={WORD}\n\n<private>\n\n# B\n\n{WORD}\n")
+    (folder / "b.html").write_text(f"<p>Lisbon {PRIVATE}</p><pre>DB_PASSWORD={WORD}</pre>")
+    ana.documents.sync(folder)
+    assert "lisbon" in on_disk(store)
+    assert WORD not in on_disk(store)
