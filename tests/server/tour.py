@@ -119,6 +119,9 @@ def facts(api, clock):
     rival = api.add_fact(**city, object="Rome", since="2024-01-01")
     assert len(api.list_conflicts()["items"]) == 1
     api.retract_fact(id=rival["id"])
+    rival = api.add_fact(**city, object="Bern", since="2024-01-01")
+    [lyon] = each(api.list_stale_facts(), "id")
+    assert each(api.settle_conflict(id=lyon, over=[rival["id"]]), "status") == ["stored"]
     tea = api.add_fact(
         subject="Zo", predicate="likes", object={"text": "green tea", "language": "en"}
     )

@@ -130,13 +130,16 @@ class _Reader:
             marks = select_records(snapshot, ends, record.id, intent.status)
             return replace(state, word=intent.status, changes=self.mentions(marks[-1:]))
         current = [version.id for version in state.versions if version.status == "current"]
+        if record.type == blocks.BLOCK_SET:  # even an empty version is the one in effect
+            current = [state.versions[-1].id]
         if kind_of_type(record.type) in ("block", "skill") and record.id not in current:
             later = self.mentions(records.find(snapshot, current))
             return replace(state, word="replaced" if later else "out of use", changes=later)
         return state
 
     def _in_words(self, record: Record, *, quoting: bool = True) -> str:
-        if record.type in fact_writes.STATING:
+        # A reviewer must see the dates that a held fact claims.
+        if record.type in fact_writes.STATING and record.status != "held":
             return fact_writes.sentence(record.data)
         text = self._register.describe(record)
         if record.type == NOTE_WRITTEN:

@@ -52,6 +52,8 @@ def serve(app: str | None, host: str, port: int, model: str | None, **limits: fl
             note("This store had no token. This one may do everything, and is not shown again.")
             say(f"Token: {first.secret}")
             say(f"Sign in, within an hour: {url}{sign_in_path(memory, first.secret)}")
+        else:
+            note(f"For a sign-in link, run this on the same store: evoca token link --url {url}")
         run(served, listener, lambda: say(f"Serving {memory!r} at {url}"))
 
 

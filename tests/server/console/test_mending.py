@@ -74,6 +74,7 @@ def test_each_kind_of_change_is_made_and_undone(target, clock):
             (rule, "edit", "Quote in pounds.", "Quote in euros.", "Quote in pounds."),
             (rule, "end", "", "Quote in euros.", None),
             (block, "edit", "Be kind.", "Be brief.", "Be kind."),
+            (block, "edit", "", "Be brief.", ""),
             (fact, "correct", "42", "Ana age 41", "Ana age 42"),
             (fact, "end", "2026-03-01", "Ana age 41", None),
             (fact, "retract", "", "Ana age 41", None),
@@ -253,11 +254,12 @@ def test_forgetting_a_fact_says_that_its_turn_stays(visitor, ana):
 def test_reader_is_told_which_right_each_change_needs(memory, visitor):
     ana = furnish(memory)
     ana.facts.add("Ana", "lives_in", "Oslo", since="2024-05-01")
-    held = ana.facts.add("Ana", "likes", "spam", source=PAGE).id
+    held = ana.facts.add("Ana", "likes", "spam", since="2019-02-03", source=PAGE).id
     visitor.sign_in("read")
     lacks = "Your token lacks the right “{}”, so it cannot {}".format
     assert lacks("write", "add, edit or end") in words(visitor.look("profile"))
     for what in ("settle a conflict", "edit a block"):
         assert lacks("write", what) in words(visitor.look("overview"))
     said = words(visitor.look("record", id=held))
+    assert "likes spam since 2019-02-03" in said
     assert lacks("write", "change or forget") in said and lacks("review", "approve") in said

@@ -12,7 +12,7 @@ from evoca import Dispute, Entity, Fact, Literal, Receipt
 from evoca.api.listings import Page
 from evoca.base.clock import optional_time
 from evoca.kinds.facts import queries, values
-from evoca.server.bodies import Body, When, Written
+from evoca.server.bodies import Body, Origin, When, Written
 from evoca.server.routing import Name, Paged, Reader, Routes, Writer
 
 route = Routes("facts")
@@ -43,6 +43,11 @@ class NewFact(Written):
 
 class FactEnd(Written):
     at: When | None = None
+
+
+class Settlement(Body):
+    over: list[str] | None = None
+    source: Origin | None = None
 
 
 class FactCorrection(Written):
@@ -154,6 +159,12 @@ def correct_fact(handle: Writer, id: Name, body: FactCorrection) -> Receipt:
 def retract_fact(handle: Writer, id: Name, body: Written = Written()) -> Receipt:
     """Say that a fact never was true."""
     return handle.facts.retract(id, **body.keywords())
+
+
+@route("POST", "/facts/{id}/settle", "write")
+def settle_conflict(handle: Writer, id: Name, body: Settlement = Settlement()) -> Page[Receipt]:
+    """Keep a fact, and end or retract its rivals. `over` names the rivals that were seen."""
+    return Page(handle.facts.settle(id, **body.keywords()))
 
 
 @route("GET", "/predicates", "read")

@@ -47,7 +47,8 @@ def edit(visit: Visit, scope: Scope) -> Response:
     def change(id: str, text: str, state: RecordState) -> Response:
         if not state.statement:
             receipt = scope.update(id, text, source=visit.source)
-            return _changed(visit, id, [receipt], f"Saved {quoted(text)}.", opens=receipt.id)
+            done = f"Saved {quoted(text)}." if text.strip() else "Emptied the block."
+            return _changed(visit, id, [receipt], done, opens=receipt.id)
         category = visit.field("category") or None
         receipt = scope.profile.update(id, text, category=category, source=visit.source)
         return _changed(visit, id, [receipt], f"It now says {quoted(text)}.", opens=receipt.id)
@@ -89,6 +90,8 @@ def end(visit: Visit, scope: Scope) -> Response:
 def retract(visit: Visit, scope: Scope) -> Response:
     """Say that a fact never was true."""
     id = visit.name("id")
+    if (state := Mender(scope).state(id)) and state.word in ("retracted", "corrected"):
+        raise Conflict(f"{quoted(state.text)} has been {state.word} already")
     receipt = scope.facts.retract(id, source=visit.source)
     return _changed(visit, id, [receipt], f"Retracted {quoted(scope.get(id).text)}.")
 
