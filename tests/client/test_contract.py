@@ -155,6 +155,9 @@ def test_facts_change_and_entities_merge(scope):
     assert (facts.get("Ana"), len(facts.get("Ana", at=date(2021, 1, 1)))) == ([], 1)
     facts.retract(fixed.id)
     assert facts.get("Ana", at=date(2021, 1, 1)) == []
+    kept, rival = (facts.add("Ben", "lives in", city, since=MAY) for city in ("Rome", "Bern"))
+    assert [receipt.status for receipt in facts.settle(kept.id, over=[rival.id])] == ["stored"]
+    assert [fact.object for fact in facts.get("Ben")] == ["Rome"]
 
 
 def test_intents_take_spans_and_keep_their_zone(scope):

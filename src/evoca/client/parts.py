@@ -46,6 +46,7 @@ class RemoteFacts(Remote, Facts):
     end = route("POST /facts/{id}/end")
     correct = route("POST /facts/{id}/correct")
     retract = route("POST /facts/{id}/retract")
+    settle = route("POST /facts/{id}/settle")
     define = route("PUT /predicates/{predicate}")
     merge = route("POST /merges")
     alias = Facts.alias
