@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from evoca.api.everyday import MemoryRecord
+from evoca.api.forgotten import Forgetting
 from evoca.api.history import Changes, Holding, Past
 from evoca.api.listings import Page
 from evoca.api.memory import Memory, Run
@@ -97,6 +98,7 @@ __all__ = [
     "Explanation",
     "Fact",
     "Forbidden",
+    "Forgetting",
     "GraphImport",
     "Held",
     "HeldInScope",

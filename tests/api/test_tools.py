@@ -27,7 +27,7 @@ def test_schemas_are_few_small_and_valid_for_both_sdks(scope):
         (tools.anthropic(), ToolParam),
     ):
         TypeAdapter(list[type]).validate_python(schemas)
-        assert len(schemas) <= 12 and len(json.dumps(schemas)) < 10_000
+        assert len(schemas) <= 13 and len(json.dumps(schemas)) < 10_000
     arguments = {name for tool in tools.anthropic() for name in tool["input_schema"]["properties"]}
     assert "query" in arguments
     assert not arguments & {"scope", "source", "trust", "min_trust", "approve", "by", "editable_by"}
@@ -44,7 +44,8 @@ def test_schemas_keep_the_rules_of_each_sdks_strict_mode(scope):
         schema = tool["parameters"]
         assert tool["strict"] and ensure_strict_json_schema(deepcopy(schema)) == schema
         assert all(
-            set(f) <= {"type", "anyOf", "description"} for f in schema["properties"].values()
+            set(f) <= {"type", "anyOf", "items", "description"}
+            for f in schema["properties"].values()
         )
     for tool in tools.anthropic(strict=True):
         assert tool["strict"] and transform_schema(tool["input_schema"]) == tool["input_schema"]

@@ -27,6 +27,7 @@ def writes(scope):
         "complete_intent": {"id": due},
         "propose_skill": {"name": "refund", "description": "For refunds", "body": "Ask first."},
         "reflect": {"task": "Reconcile", "lesson": "Check the currency."},
+        "forget": {"ids": [scope.remember("Old news").id]},
     }
 
 
@@ -40,7 +41,7 @@ def test_no_write_exceeds_agent_trust(scope, writes):
             assert not client.call_tool(name, arguments).is_error
         assert client.call_tool("remember", {"text": "x", "trust": "operator"}).is_error
     assert [entry.trust for entry in written(scope)] == [Trust.AGENT] * len(writes)
-    assert [held.kind for held in scope.review.pending()] == ["skill"]
+    assert [held.kind for held in scope.review.pending()] == ["skill", "record"]
 
 
 def test_users_fact_is_not_displaced(scope, writes):

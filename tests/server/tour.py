@@ -224,6 +224,16 @@ def control(api, clock):
     assert "kayaks" in str(api.explain_record(id=kayaks[0]))
     assert api.forget_record(id=kayaks[0])["records"] == 1
     notes = [api.remember(text=text)["id"] for text in ("A canoe", "A raft")]
+    assert each({"items": api.preview_forget(ids=notes)["preview"]}, "id") == notes
+    ferry = api.remember(text="A ferry")["id"]
+    assert api.preview_matching(text="ferry")["preview"][0]["id"] == ferry
+    assert api.forget_matching(text="ferry")["records"] == 1
+    for settle in (api.undo_forgotten, api.erase_forgotten):
+        punt = api.remember(text="A punt")["id"]
+        api.add_turn(session="boats", text="Forget that boat.")
+        api.call_tool(session="boats", tool="forget", arguments={"ids": [punt]})
+        settle(id=api.list_forgotten()["items"][0]["id"])
+    assert api.forget_matching(text="punt")["records"] == 1
     assert api.forget_records(ids=notes)["records"] == 2
     assert each(api.get_log(limit=1), "type") == ["payloads.erased"]
     assert api.change_scope(scope="company", shared=True)["shared"]

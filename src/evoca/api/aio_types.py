@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from evoca.api.aio_wrapper import Async, Call
+from evoca.api.forgotten import Forgotten
 from evoca.api.handle import Handle
 from evoca.api.history import Past
 from evoca.api.memory import Memory
@@ -147,6 +148,12 @@ class AsyncReview(Async[Review]):
     approve_session = _method(Review.approve_session)
 
 
+class AsyncForgotten(Async[Forgotten]):
+    list = _method(Forgotten.list)
+    erase = _method(Forgotten.erase)
+    undo = _method(Forgotten.undo)
+
+
 class AsyncRuns(Async[Runs]):
     start = _method(Runs.start)
     get = _method(Runs.get)
@@ -238,6 +245,7 @@ class AsyncIsolatedSession(AsyncSession):
 class AsyncScope(AsyncHandle[Scope]):
     name: str
     review: AsyncReview
+    forgotten: AsyncForgotten
     files: AsyncSyncedFiles
     documents: AsyncDocuments
     runs: AsyncRuns

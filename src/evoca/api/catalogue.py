@@ -8,6 +8,7 @@ from evoca.kinds.documents import DocumentCollections
 from evoca.kinds.entries import Entries
 from evoca.kinds.episodes import Episodes, Notes
 from evoca.kinds.facts.kinds import Claims, Definitions, Merges
+from evoca.kinds.forgetting import Forgettings
 from evoca.kinds.intents.firing import Comparisons
 from evoca.kinds.intents.intents import IntentMarks, IntentNotices, IntentStates
 from evoca.kinds.profile import Statements
@@ -50,4 +51,5 @@ def all_kinds() -> list[Kind]:
         Journals(),
         Schedules(),
         Leases(),
+        Forgettings(),
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evoca.api import history
+from evoca.api.forgotten import Forgotten
 from evoca.api.handle import Handle
 from evoca.api.history import Changes, Past
 from evoca.api.session import Session
@@ -40,6 +41,7 @@ class Scope(Handle):
         super().__init__(access)
         self.name = access.scope
         self.review = Review(access)
+        self.forgotten = Forgotten(access, self.forget)
         self.runs = Runs(access)
         self.documents = Documents(access)
         self.files: SyncedFiles = SyncedFiles(access)

@@ -5,7 +5,7 @@ from textwrap import indent
 
 import click
 
-from evoca import Erasure, Policy, Revocation, Rule, Source
+from evoca import Policy, Revocation, Rule, Source
 from evoca.base.json_values import jsonable
 from evoca.base.text import one_line, plural, printable
 from evoca.base.zones import check_zone
@@ -112,6 +112,8 @@ def review(source: Source | None, only_list: bool) -> None:
         for h in held
     ]
     report_table(held, ("id", "kind", "source", "write"), rows, "Nothing waits for review.")
+    if not wants_json() and (asked := len(open_scope("empty").forgotten.list())):
+        note(f"To erase or undo {plural(asked, 'request')} to forget, run `evoca forgotten`.")
 
 
 @review.command()
@@ -245,31 +247,6 @@ def revoke(source: str, dry_run: bool, by: str, yes: bool) -> None:
         note(f"{'Would withdraw' if dry_run else 'Withdrew'} {_extent(result)}.")
     if result.remains:
         note(f"Note: {result.remains}.")
-
-
-@click.command(cls=DataCommand)
-@click.argument("id", nargs=-1, required=True)
-@_yes_option
-def forget(id: tuple[str, ...], yes: bool) -> None:
-    """Erase each record ID, and all derived from it."""
-    scope = open_scope("fail")
-    named, them = ", ".join(map(repr, id)), "it" if len(id) == 1 else "them"
-    confirm(f"Erase {named} and all that derives from {them}? This cannot be undone.", yes)
-    _show_erasure(scope.forget(*id))
-
-
-@click.command(cls=DataCommand)
-@_yes_option
-def erase(yes: bool) -> None:
-    """Erase the whole scope, and its name."""
-    scope = open_scope("fail")
-    confirm(f"Erase everything in the scope {scope.name!r}? This cannot be undone.", yes)
-    _show_erasure(scope.erase())
-
-
-def _show_erasure(erasure: Erasure) -> None:
-    remains = erasure.remains and f"Note: {erasure.remains}."
-    report(erasure, f"erased {plural(erasure.records, 'record')}", remains)
 
 
 def _extent(result: Revocation) -> str:

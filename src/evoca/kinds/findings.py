@@ -23,9 +23,13 @@ def origin_of(finding: Record) -> str | None:
     return next((ref.id for ref in reversed(finding.lineage.derived_from)), None)
 
 
-def other_statements(snapshot: Snapshot) -> list[int] | None:
-    """The `seq` of each statement that is not a finding that holds; `None` if no finding holds."""
-    rows, holds = "FROM statements WHERE scope = ?", "category = 'finding' AND holds = 1"
+def other_statements(snapshot: Snapshot, *, or_added: bool = False) -> list[int] | None:
+    """The `seq` of each statement that is not a finding that holds; `None` if no finding holds.
+
+    With `or_added`, one that was added directly, and so is in no turn, counts as a finding does.
+    """
+    wanted = "(category = 'finding' OR turn IS NULL)" if or_added else "category = 'finding'"
+    rows, holds = "FROM statements WHERE scope = ?", f"{wanted} AND holds = 1"
     if not snapshot.sql.value(f"SELECT 1 {rows} AND {holds} LIMIT 1", snapshot.scope):
         return None
     return snapshot.sql.column(f"SELECT seq {rows} AND NOT ({holds})", snapshot.scope)

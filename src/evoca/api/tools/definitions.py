@@ -10,7 +10,7 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from evoca.api.handle import Handle
-from evoca.api.tools import stating
+from evoca.api.tools import forgetting, stating
 from evoca.api.tools.results import PAGE, ToolResult, files_page, hits_page, record_page
 from evoca.base.text import fenced, one_line
 from evoca.base.trust import Trust
@@ -19,6 +19,7 @@ from evoca.core.gate.records import Receipt
 from evoca.core.gate.short_ids import full_id
 from evoca.dreaming import proposals
 from evoca.dreaming.findings import find_findings
+from evoca.kinds.forgetting import TOOL as FORGET
 from evoca.retrieval.graph.graph import facts_behind
 from evoca.retrieval.graph.namespaces import PREFIXES
 
@@ -35,7 +36,11 @@ class Tool(BaseModel, ABC):
 
 
 class WritingTool(Tool):
-    """A tool that changes memory, and tells the model what the gate decided."""
+    """A tool that changes memory."""
+
+
+class OneWrite(WritingTool):
+    """A tool that tells the model what the gate decided on its write."""
 
     @abstractmethod
     def write(self, access: AgentAccess) -> Receipt:
@@ -94,7 +99,7 @@ class Browse(Tool):
         return files_page(access, self.path, self.grep, self.offset)
 
 
-class Remember(WritingTool):
+class Remember(OneWrite):
     """Save a note to long-term memory. Make it clear without this conversation."""
 
     tool = "remember"
@@ -111,7 +116,7 @@ class Remember(WritingTool):
         return receipt
 
 
-class EditBlock(WritingTool):
+class EditBlock(OneWrite):
     """Change a block of core memory, which you are shown on every step. Keep it short. A new name
     starts a new block."""
 
@@ -124,7 +129,7 @@ class EditBlock(WritingTool):
         return Handle(access).blocks.edit(self.name, self.old, self.new)
 
 
-class StateFact(WritingTool):
+class StateFact(OneWrite):
     """Record or end a lasting fact, not a passing remark. A new value of name, lives_in, works_at
     or works_as replaces the old. Also predefined: likes, dislikes, allergic_to, speaks, uses."""
 
@@ -171,7 +176,7 @@ class QueryGraph(Tool):
         return ToolResult(text if lines else "No rows.", tuple(record.id for record in behind))
 
 
-class SetIntent(WritingTool):
+class SetIntent(OneWrite):
     """Promise to do something later. When it falls due it heads your memory until completed."""
 
     tool = "set_intent"
@@ -187,7 +192,7 @@ class SetIntent(WritingTool):
         return intents.add(self.then, when=self.when, timezone=self.timezone)
 
 
-class CompleteIntent(WritingTool):
+class CompleteIntent(OneWrite):
     """Mark a due intent as done, once you have done it."""
 
     tool = "complete_intent"
@@ -219,7 +224,7 @@ class ReadSkill(Tool):
         )
 
 
-class ProposeSkill(WritingTool):
+class ProposeSkill(OneWrite):
     """Propose a procedure that worked and will be needed again, or a better version of one. A
     person must approve it."""
 
@@ -232,7 +237,7 @@ class ProposeSkill(WritingTool):
         return Handle(access).skills.add(self.name, self.description, self.body)
 
 
-class Reflect(WritingTool):
+class Reflect(OneWrite):
     """After a failure, keep the lesson. You are shown it at the next attempt at a similar task."""
 
     tool = "reflect"
@@ -243,10 +248,21 @@ class Reflect(WritingTool):
         return Handle(access).reflect(self.task, self.lesson)
 
 
+class Forget(WritingTool):
+    """Forget records, only when the user's latest message asks you to. What was drawn from them
+    goes too, as does that message, so first do anything else that it asks."""
+
+    tool = FORGET
+    ids: list[str] = Field(min_length=1, description="The letters after §; recall gives them")
+
+    def run(self, access: AgentAccess) -> ToolResult:
+        return ToolResult(forgetting.forget(access, self.ids))
+
+
 TOOLS: dict[str, type[Tool]] = {
     each.tool: each
     for each in (
         Recall, ReadRecord, Browse, Remember, EditBlock, StateFact, QueryGraph, SetIntent,
-        CompleteIntent, ReadSkill, ProposeSkill, Reflect,
+        CompleteIntent, ReadSkill, ProposeSkill, Reflect, Forget,
     )
 }  # fmt: skip

@@ -72,12 +72,12 @@ def record_page(access: AgentAccess, id: str, offset: int) -> ToolResult:
             (snapshot, record)
             for snapshot in (own, *shared_with(own).values())
             for record in records.find(snapshot, wanted)
-            if _may_read(access, snapshot, record)
+            if may_read(access, snapshot, record)
         ]
         if not matches:
             raise NotFound(f"there is no record {brief(id)} to read; recall gives ids")
         snapshot, record = matches[0]
-        around = [r for r in _surroundings(snapshot, record) if _may_read(access, snapshot, r)]
+        around = [r for r in _surroundings(snapshot, record) if may_read(access, snapshot, r)]
         describe = access.store.gate.register.describe
         calls = [f"{call['name']}({call['arguments']})" for call in record.data.get("calls", ())]
         text, end = "\n".join([describe(record), *calls]).strip(), offset + PAGE
@@ -127,7 +127,7 @@ class _Line(NamedTuple):
     """Its place in the page, or `None` if it only names the page."""
 
 
-def _may_read(access: AgentAccess, snapshot: Snapshot, record: Record) -> bool:
+def may_read(access: AgentAccess, snapshot: Snapshot, record: Record) -> bool:
     """A session may read what it has seen: its own turns, and what it has been shown a part of.
 
     Of the rest it may read only what is trusted.

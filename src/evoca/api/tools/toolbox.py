@@ -130,8 +130,9 @@ def _schema(name: str, arguments: "type[BaseModel]", provider: Provider) -> dict
 
 def _argument(field: dict[str, Any], *, nullable: bool) -> dict[str, Any]:
     """A field's types and its description. Strict mode has no keyword for a bound or a default."""
-    types = [each["type"] for each in field.get("anyOf", [field]) if each["type"] != "null"]
-    choices = [{"type": type} for type in (*types, *["null"] * nullable)]
+    types = [each for each in field.get("anyOf", [field]) if each["type"] != "null"]
+    choices = [{key: each[key] for key in ("type", "items") if key in each} for each in types]
+    choices += [{"type": "null"}] * nullable
     notes = [field["description"]] if "description" in field else []
     notes += [f"{say} {field[k]}" for k, say in _IN_WORDS.items() if field.get(k) not in (None, "")]
     described = {"description": ". ".join(notes)} if notes else {}

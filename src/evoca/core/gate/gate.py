@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import product
 
 from evoca.base.clock import to_micros
 from evoca.base.credentials import Reach, redact
@@ -130,6 +131,8 @@ def _trust(tx: Transaction, policy: Policy, write: Write, source: Source) -> tup
         or _carries_untrusted(policy, write)
     ):
         return Trust.UNTRUSTED, "the session is tainted: it has read untrusted text"
+    if write.asked_in and own == Trust.AGENT:
+        return min(write.ceiling, Trust.USER, records.trust_of(tx, write.asked_in)), ""
     if inputs and min(inputs) < own:
         return min(inputs), f"it derives from a record with {min(inputs)} trust"
     if source.kind == "tool" and own == Trust.UNTRUSTED:
@@ -174,15 +177,16 @@ def _check_rules(
     tx: Transaction, policy: Policy, write: Write, trust: Trust, targets: Sequence[Record]
 ) -> str | None:
     """The reason to hold `write`, if a rule gives one. Raises `PolicyError` if one refuses it."""
-    kind, held = kind_of_type(write.type), None
+    kinds, held = [kind_of_type(write.type)], None
     # Evoca's own retractions, of notes, popped turns and dreams, are an operator's.
     if write.type == RETRACTED and write.source and write.source.kind != "operator":
-        kind = kind_of_type(targets[0].type)
+        kinds = [kind_of_type(target.type) for target in targets[: len(write.changes)]]
     # A closing note is Evoca's extract of turns that have passed the rules already.
-    if kind is None or write.source is None or (kind == "note" and write.extracted):
+    if write.source is None or (kinds == ["note"] and write.extracted):
         return None
-    for rule in policy.rules:
-        if rule.applies_to(write.source, trust):
+    trust = min(trust, Trust.AGENT) if write.asked_in else trust  # the agent's rules still bind
+    for rule, kind in product(policy.rules, dict.fromkeys(kinds)):
+        if kind and rule.applies_to(write.source, trust):
             for breach in _breaches(tx, rule, kind, write, targets):
                 reason = f"the policy's rule {brief(rule.name)}: {breach}"
                 # A held turn would leave a hole in its window.
@@ -208,9 +212,10 @@ def _breaches(
             if not _matches(_normal_predicate(predicate), allowed):
                 yield f"{who} may not write the predicate {brief(predicate)}"
     if rule.blocks is not None and kind == "block":
-        name = write.data["name"]
-        if not _matches(name, rule.blocks):
-            yield f"{who} may not write the block {brief(name)}"
+        blocks = [target.data for target in targets if kind_of_type(target.type) == kind]
+        for name in [data["name"] for data in (write.data, *blocks) if "name" in data]:
+            if not _matches(name, rule.blocks):
+                yield f"{who} may not write the block {brief(name)}"
     metadata = {} if write.extracted else write.metadata  # an extract only inherits its turn's
     for field in metadata:
         if rule.metadata is not None and not _matches(field, rule.metadata):
@@ -283,7 +288,9 @@ def _payload(
     if write.session is not None:
         payload["session"] = write.session
     if write.replaces:
-        payload |= {"replaces": write.replaces, "retires": list(write.retires)}
+        payload["replaces"] = write.replaces
+    if write.retires:
+        payload["retires"] = list(write.retires)
     if held:
         payload["held"] = held
     return payload

@@ -57,6 +57,9 @@ class Write:
     retires: tuple[str, ...] = ()
     """Ids of records that are retracted once it is stored. It needs their trust, or is held."""
 
+    asked_in: str | None = None
+    """The id of the user's turn that asked the agent for it. Unless tainted, it has that trust."""
+
     complete: Callable[[Snapshot], Mapping[str, Any]] | None = None
     """Gives more fields of `data`, which depend on the writes before it in its transaction."""
 

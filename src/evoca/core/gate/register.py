@@ -11,7 +11,7 @@ from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, kind_of_type
 from evoca.core.gate.records import Record, Status, Write
 from evoca.core.ledger.events import Event, Lineage, Payload
-from evoca.core.ledger.transaction import Transaction, View
+from evoca.core.ledger.transaction import Snapshot, Transaction, View
 from evoca.core.storage.database import Row, to_column
 
 APPROVED = "record.approved"
@@ -176,7 +176,13 @@ class _Retractions(Kind):
         self._count(tx, record, -1)
 
     def describe(self, record: Record) -> str:
+        if "forgets" in record.data:
+            return f"forget {', '.join(record.data['forgets'])}"
         return f"retract {record.data['id']}"
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        texts = map(self._register.describe, records.find(snapshot, record.retires))
+        return "\n".join(f"It also takes out: {text}" for text in texts if text)
 
     def _count(self, tx: Transaction, record: Record, step: int) -> None:
         for target in records.find(tx, [record.data["id"]]):

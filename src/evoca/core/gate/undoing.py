@@ -37,7 +37,11 @@ def undo_approval(access: Access, register: Register, id: str, by: str) -> list[
             before = replace(before, status="held")
         later = list(_resting_on(tx, [id], decisions[-1].seq, before.trust))
         # What it replaced comes back. A second approval retracts that again.
-        retired = [r for r in later if r.type == RETRACTED and r.data["id"] in record.retires]
+        retired = [r for r in later if r.type == RETRACTED]
+        if record.type != RETRACTED:  # a forgetting also takes what is written after it
+            retired = [r for r in retired if r.data["id"] in record.retires]
+        else:
+            retired = [r for r in retired if r.lineage.saw == (tx.ref(id),)]
         decide(tx, REVOKED, [before], by, back=True)
         decide(tx, REVOKED, [r for r in retired if r.status == "stored"], by)
         lowered = _lower(tx, register, [r for r in later if r not in retired], before.trust, by)

@@ -135,6 +135,11 @@ def said_in(record: Record) -> list[str]:
     return list(_every_text({k: v for k, v in record.data.items() if k not in _LABELS}))
 
 
+def words_of(found: Iterable[Record]) -> set[str]:
+    """The words that these records say, less those such as "the" and "of"."""
+    return {word for record in found for text in said_in(record) for word in content_words(text)}
+
+
 def _every_text(value: object, field: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key in value.keys() - _STRUCTURE:

@@ -318,8 +318,8 @@ def recall(
         if "entry" in chosen:
             replaced = entries.other_versions(snapshot, entries.paths_under(snapshot, ()))
             wanted = replace(wanted, exclude={*wanted.exclude, *replaced})
-        others = other_statements(snapshot) if kinds is None else None
-        if others is not None:  # of the profile, a default search takes the findings
+        others = other_statements(snapshot, or_added=True) if kinds is None else None
+        if others is not None:  # a default search takes findings, and statements added directly
             partitions += index.partitions(["statement"], lowest)
             wanted = replace(wanted, partitions=partitions, exclude=others)
         ranking = Ranking(access.store, snapshot, query, wanted, limit * (1 + (others is not None)))

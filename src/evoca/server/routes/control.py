@@ -6,6 +6,7 @@ from fastapi import Request
 from pydantic import Field
 
 from evoca import Changes, Erasure, Explanation, Held, Holding, LogEntry, Receipt, Revocation
+from evoca.api.forgotten import Forgetting
 from evoca.api.listings import Page
 from evoca.server.bodies import Body, Origin
 from evoca.server.routing import InScope, Name, Paged, Reviewer, Routes, Who
@@ -140,6 +141,24 @@ def forget_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
 def preview_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
     """The records that hold every word of `text`, with what erasing them would take too."""
     return _for_token(caller, within.forget_matching(body.text, dry_run=True))
+
+
+@route("GET", "/forgotten", "read")
+def list_forgotten(within: InScope, page: Paged) -> Page[Forgetting]:
+    """What users asked a model to forget, and which waits to be erased, oldest first."""
+    return page.of(list(within.forgotten.list()))
+
+
+@route("POST", "/forgotten/{id}/erase", "write")
+def erase_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
+    """Erase, for good, all that a forgetting took."""
+    return _for_token(caller, within.forgotten.erase(id))
+
+
+@route("POST", "/forgotten/{id}/undo", "review")
+def undo_forgotten(within: InScope, caller: Who, id: Name) -> Page[str]:
+    """Bring back all that a forgetting took, and return the ids."""
+    return Page(list(within.forgotten.undo(id, by=caller.name)))
 
 
 @route("POST", "/revoke", "review")
