@@ -12,7 +12,8 @@ def remember(world):
 
 def update(world):
     handle = world.handle()
-    if found := handle.list(kinds=["episode", "reflection", "statement"]):
+    listed = handle.list(kinds=["episode", "reflection", "statement"])
+    if found := [each for each in listed if each.role not in ("tool", "system")]:
         return handle.update(world.random.choice(found).id, world.text(), source=world.source())
     return None
 

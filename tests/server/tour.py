@@ -202,6 +202,9 @@ def files(api, clock):
     [match, *_] = api.grep_files(pattern="light.ouse")["items"]
     assert match["path"] in api.list_files()["items"]
     assert api.read_file(path=match["path"])["text"].split("\n")[match["line"] - 1] == match["text"]
+    sent = {"path": f"/srv/{SECRET}", "texts": {f"{SECRET}.md": f"# Diet\n{SECRET} eats hay."}}
+    assert api.sync_documents(**sent, source="operator")["added"] == 1
+    assert api.list_document_paths()["items"] == [sent["path"]]
 
 
 def control(api, clock):
