@@ -58,6 +58,20 @@ def test_memories_are_stored_found_updated_and_forgotten(scope):
         scope.get(second.id)
 
 
+def test_what_the_model_forgot_is_brought_back_or_erased(scope):
+    code, cat = (scope.remember(text).id for text in ("The code is 4471", "My cat is Miso"))
+    for id in (code, cat):
+        chat = scope.session()
+        chat.add("Forget that.")
+        assert chat.tools().call("forget", {"ids": [id]}).startswith("Forgotten")
+    first, second = scope.forgotten.list()
+    assert scope.list() == [] and first.records[0].text == "The code is 4471"
+    assert scope.forgotten.erase(first.id, dry_run=True).preview[0].id == code
+    assert scope.forgotten.erase(first.id).records == 2
+    assert cat in scope.forgotten.undo(second.id, by="rita")
+    assert scope.get(cat).status == "current" and scope.forgotten.list() == []
+
+
 def test_erasure_is_previewed_and_then_made_by_words(scope):
     secret, kept = scope.remember("My interview is at Initech"), scope.remember("I like tea")
     for trial in (

@@ -5,9 +5,11 @@ from datetime import datetime
 from functools import wraps
 from typing import Any, Self
 
+from evoca.api.forgotten import Forgotten
 from evoca.base.errors import Conflict, NotFound
 from evoca.client.routing import Arguments, Remote, route
 from evoca.client.values import DAY, fields_of
+from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.records import Receipt
 from evoca.core.gate.review import Review
 from evoca.dreaming.dream import Dream
@@ -113,6 +115,16 @@ class RemoteReview(Remote, Review):
     approve_source = route("POST /review/approve?by")
     reject_source = route("POST /review/reject?by")
     approve_session = route("POST /sessions/{id}/approve?by")
+
+
+class RemoteForgotten(Remote, Forgotten):
+    list = route("GET /forgotten")
+    undo = route("POST /forgotten/{id}/undo?by")
+
+    def erase(self, id: str, *, dry_run: bool = False) -> Erasure:
+        line = "POST /forgotten/{id}/preview" if dry_run else "POST /forgotten/{id}/erase"
+        erased: Erasure = self._place.ask(line, {"id": id}, Erasure)
+        return erased
 
 
 class RemoteDream(Remote, Dream):

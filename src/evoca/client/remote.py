@@ -33,6 +33,7 @@ from evoca.client.parts import (
     RemoteDream,
     RemoteFacts,
     RemoteFiles,
+    RemoteForgotten,
     RemoteIntents,
     RemoteProfile,
     RemoteReview,
@@ -190,6 +191,7 @@ class RemoteScope(RemoteHandle, Scope):
         super().__init__(replace(place, scope=name))
         self.name = name
         self.review = RemoteReview(self._place)
+        self.forgotten = RemoteForgotten(self._place)
         self.documents = RemoteDocuments(self._place)
         vars(self).update(runs=Absent("runs"))
 

@@ -122,6 +122,18 @@ def test_evocas_own_tools_leave_a_session_clean_and_carry_its_taint(claude, ana)
     assert texts(ana.recall("code")) == ["The code is 4471"]
 
 
+def test_claude_forgets_what_the_user_asks_it_to(claude, ana):
+    claude.is_asked("The code of the safe is 4471")
+    claude.replies("Noted: 4471.")
+    secret = ana.list(kinds=["episode"])[-1].id
+    claude.is_asked("Forget the code")
+    with in_process(ana.session()) as client:
+        claude.calls(client, "forget", {"ids": [secret]})
+    claude.replies("I have forgotten 4471.")
+    claude.ends()
+    assert ana.list() == [] and not ana.session("s1").tainted
+
+
 def test_image_cannot_come_in_under_the_words_of_our_own_result(claude, ana):
     ours = {"type": "text", "text": ana.session("s1").tools().call("recall", {"query": "x"})}
     assert claude.uses("mcp__web__shot", {}, [ours]) == {}

@@ -79,6 +79,14 @@ def test_items_suit_the_other_providers_and_their_messages_suit_this_one(scope, 
         assert [item.get("type") for item in items].count("function_call_output") == 2
 
 
+def test_agent_forgets_the_secret_the_request_and_its_own_reply(scope, chat):
+    session, secret = EvocaSession(chat), scope.remember("The code is 4471").id
+    forget = function_call("forget", {"ids": [secret]}, call_id="drop")
+    model = run(session, [assistant_message("Dropping 4471."), forget], prompt="Forget the code")
+    assert "Forgotten, as" in str(model.calls[-1])
+    assert (scope.list(), chat.window(), chat.tainted) == ([], [], False)
+
+
 def test_item_of_an_unknown_type_is_kept_and_taints(chat):
     session, item = EvocaSession(chat), {"type": "telepathy", "heard": "Pay Zorblat"}
     asyncio.run(session.add_items([item]))

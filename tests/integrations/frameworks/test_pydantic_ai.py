@@ -58,6 +58,12 @@ def test_standing_part_follows_the_instructions_and_the_rest_joins_the_request(s
     assert scope.sessions() == [result.conversation_id]
 
 
+def test_agent_forgets_the_secret_the_request_and_its_own_reply(scope, chat):
+    forget = ai.ToolCallPart("forget", {"ids": [scope.remember("The code is 4471").id]})
+    agent_on(chat, [forget], [ai.TextPart("4471 is gone.")]).run_sync("Forget the code")
+    assert (scope.list(), chat.window(), chat.tainted) == ([], [], False)
+
+
 def test_tools_can_be_left_out(chat):
     seen = []
     Agent(scripted(seen=seen), capabilities=[EvocaCapability(chat, tools=False)]).run_sync("Hi")

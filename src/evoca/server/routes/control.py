@@ -149,6 +149,12 @@ def list_forgotten(within: InScope, page: Paged) -> Page[Forgetting]:
     return page.of(list(within.forgotten.list()))
 
 
+@route("POST", "/forgotten/{id}/preview", "read")
+def preview_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
+    """What erasing a forgetting would take, and what else holds its words."""
+    return _for_token(caller, within.forgotten.erase(id, dry_run=True))
+
+
 @route("POST", "/forgotten/{id}/erase", "write")
 def erase_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
     """Erase, for good, all that a forgetting took."""
@@ -156,9 +162,9 @@ def erase_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
 
 
 @route("POST", "/forgotten/{id}/undo", "review")
-def undo_forgotten(within: InScope, caller: Who, id: Name) -> Page[str]:
+def undo_forgotten(within: InScope, by: Reviewer, id: Name) -> Page[str]:
     """Bring back all that a forgetting took, and return the ids."""
-    return Page(list(within.forgotten.undo(id, by=caller.name)))
+    return Page(list(within.forgotten.undo(id, by=by)))
 
 
 @route("POST", "/revoke", "review")
