@@ -14,7 +14,7 @@ from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, taint
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Record
-from evoca.core.gate.review import Held, held_kinds, held_listing, undecided_in
+from evoca.core.gate.review import held_listing, undecided_in
 from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.episodes import Note, Turn, latest_sessions, notes_of, turn_seqs
 from evoca.kinds.facts import queries as facts
@@ -118,9 +118,6 @@ class RecordDetails:
     entity: str | None
     """If it is a fact, its subject, provided that has a timeline."""
 
-    wording: str | None
-    """The part of it that a reviewer may reword."""
-
 
 class Inspector:
     """The reads of one scope. A `page` counts from 1, and holds at most `size` items."""
@@ -154,36 +151,17 @@ class Inspector:
                 skip = max(skip - counts[each], 0)
             return places.showing(shown), counts
 
-    def held(self, kind: str, page: int, size: int) -> tuple[NumberedPage[Held], Counter[str]]:
-        """The held writes of a kind or, if none is of it, of all; and the number of each kind."""
-        with self._access.read() as snapshot:
-            kinds = held_kinds(snapshot)
-            counts = Counter(kinds.values())
-            keys = [(seq,) for seq in kinds if kind not in counts or kinds[seq] == kind]
-            chosen = paged(keys, page, size)
-            found = held_listing(snapshot, self._register).load([*chosen.items])
-            return chosen.showing(found), counts
-
-    def displaced_by(self, held: Held) -> list[Fact]:
-        """The facts that would stop holding if a held fact were approved."""
-        with self._access.read() as snapshot:
-            found = records.find(snapshot, [held.id])
-            return facts.displaced_by(snapshot, found[0]) if found else []
-
     def record_details(self, id: str) -> RecordDetails:
         """The details of the event `id`. One that is no record, or was erased, has none."""
         with self._access.read() as snapshot:
             for record in records.find(snapshot, [id]):
-                editable = self._register.kind_of(record.type).editable
-                wording = record.data.get(editable.get(record.type, ""))
                 has_turns = record.session and turn_seqs(snapshot, record.session)
                 subject = record.data["subject"] if record.type == ADDED else None
                 return RecordDetails(
                     record.session if has_turns else None,
                     subject if subject and facts.about(snapshot, subject) else None,
-                    wording if isinstance(wording, str) else None,
                 )
-        return RecordDetails(None, None, None)
+        return RecordDetails(None, None)
 
     def entities(self, containing: str, page: int, size: int) -> NumberedPage[Entity]:
         """The entities with a name or alias `containing` some text, the most mentioned first."""

@@ -12,6 +12,9 @@ from evoca.kinds.intents.states import Intent
 
 _COLUMNS = ("id", "status", "due", "intent")
 _all_option = click.option("--all", "ended", is_flag=True, help="Include those that have ended.")
+_firing_option = click.option(
+    "--firing", type=click.IntRange(1), metavar="N", help="Refuse unless it is the one `show` gave."
+)
 
 
 @click.group(invoke_without_command=True, cls=DataGroup)
@@ -45,7 +48,7 @@ def due() -> None:
 def show(id: str) -> None:
     """Show the intent ID."""
     intent = open_scope("fail").intents.get(id)
-    report_table(intent, _COLUMNS, [_row(intent)], "")
+    report_table(intent, (*_COLUMNS, "firing"), [(*_row(intent), intent.firing)], "")
 
 
 @intents.command()
@@ -82,19 +85,21 @@ def notify(event: str, source: Source | None, key: str | None) -> None:
 
 @intents.command()
 @click.argument("id")
+@_firing_option
 @write_options
-def done(id: str, source: Source | None, key: str | None) -> None:
+def done(id: str, **given: Any) -> None:
     """Complete the intent ID. A standing one is armed again."""
-    show_receipt(open_scope("fail").intents.done(id, source=source, key=key))
+    show_receipt(open_scope("fail").intents.done(id, **given))
 
 
 @intents.command()
 @click.argument("id")
 @click.argument("until", default="1h")
+@_firing_option
 @write_options
-def snooze(id: str, until: str, source: Source | None, key: str | None) -> None:
+def snooze(id: str, until: str, **given: Any) -> None:
     """Quiet the intent ID for an hour, or UNTIL a time or a span such as 2d has passed."""
-    show_receipt(open_scope("fail").intents.snooze(id, until, source=source, key=key))
+    show_receipt(open_scope("fail").intents.snooze(id, until, **given))
 
 
 @intents.command()

@@ -68,6 +68,8 @@ def show(id: str) -> None:
         return
     step = f" at {view.current_step}" if view.current_step else ""
     lines = [f"{view.id} ({view.workflow}): {view.status}{step}", _summary(view)]
+    if view.wait:
+        lines.append(f"wait: {view.wait}")
     if view.details is not None:
         lines.append(f"details: {to_json(view.details)}")
     for name, schema in view.action_schemas.items():
@@ -94,6 +96,7 @@ def start(workflow: str, input: object, app: str, **given: Any) -> None:
 @click.argument("action")
 @click.argument("data", required=False, callback=_parse_json)
 @click.option("--step", metavar="NAME", help="Refuse unless the run waits at this step.")
+@click.option("--wait", metavar="ID", help="Refuse unless the run is at the wait that `show` gave.")
 @options.by_option
 @options.write_options
 def act(id: str, action: str, data: object, **given: Any) -> None:

@@ -16,6 +16,9 @@ from evoca.kinds.skills.versions import Skill
 
 _VERSION = click.IntRange(1)
 _PATH = click.Path(path_type=Path)
+_current_option = click.option(
+    "--current", type=click.IntRange(0), metavar="VERSION", help="Refuse unless this is in use."
+)
 
 
 @click.group(invoke_without_command=True, cls=DataGroup)
@@ -83,29 +86,32 @@ def diff(name: str, old: int | None, new: int | None) -> None:
 @skills.command()
 @click.argument("name")
 @click.option("--to", type=_VERSION, metavar="VERSION", help="[default: the previous one]")
+@_current_option
 @write_options
-def rollback(name: str, to: int | None, source: Source | None, key: str | None) -> None:
+def rollback(name: str, source: Source | None, **given: Any) -> None:
     """Go back to an earlier version, as the operator."""
     scope = open_scope("fail")
-    show_receipt(scope.skills.rollback(name, to=to, source=_operator(source), key=key))
+    show_receipt(scope.skills.rollback(name, source=_operator(source), **given))
 
 
 @skills.command()
 @click.argument("name")
+@_current_option
 @write_options
-def retire(name: str, source: Source | None, key: str | None) -> None:
+def retire(name: str, source: Source | None, **given: Any) -> None:
     """Take a skill out of use, as the operator."""
-    show_receipt(open_scope("fail").skills.retire(name, source=_operator(source), key=key))
+    show_receipt(open_scope("fail").skills.retire(name, source=_operator(source), **given))
 
 
 @skills.command()
 @click.argument("name")
 @click.argument("version", type=_VERSION)
+@_current_option
 @write_options
-def restore(name: str, version: int, source: Source | None, key: str | None) -> None:
+def restore(name: str, version: int, source: Source | None, **given: Any) -> None:
     """Use an approved VERSION again, as the operator."""
     scope = open_scope("fail")
-    show_receipt(scope.skills.restore(name, version, source=_operator(source), key=key))
+    show_receipt(scope.skills.restore(name, version, source=_operator(source), **given))
 
 
 @skills.command("import")

@@ -11,6 +11,7 @@ from evoca.core.gate import records
 from evoca.core.gate.access import Access
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import retraction_write
+from evoca.core.gate.review import rewording_of
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import batches
 from evoca.kinds.bookkeeping import DREAMER, dream_batch_write, dream_records
@@ -137,9 +138,9 @@ def undo(access: Access, dream: str) -> bool:
 
 
 def written_by(snapshot: Snapshot, dream: str) -> list[Record]:
-    """The records that a dream wrote, and that have not been erased."""
+    """The records that a dream wrote, or their rewordings, that have not been erased."""
     ids = [id for record in dream_records(snapshot, dream) for id in record.data["ids"]]
-    return records.find(snapshot, ids)
+    return [rewording_of(snapshot, record) or record for record in records.find(snapshot, ids)]
 
 
 def status_of(proposal: Proposal, written: Sequence[Record]) -> Proposal:

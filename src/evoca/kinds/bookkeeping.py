@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from evoca.base.clock import to_micros
 from evoca.base.limits import MAX_NAME, check_content
+from evoca.base.text import plural
 from evoca.base.trust import Source, Trust
 from evoca.core import index
 from evoca.core.gate import records
@@ -308,7 +309,8 @@ class Dreams(Kind):
         tx.sql.insert("dreams", row)
 
     def describe(self, record: Record) -> str:
-        return f"dream {record.data['dream']} wrote {len(record.data['ids'])} records"
+        dream, written = f"dream {record.data['dream']}", len(record.data["ids"])
+        return f"{dream} wrote {plural(written, 'record')}" if written else f"{dream} finished"
 
 
 def dream_batch_write(dream: str, ids: Sequence[str]) -> Write:

@@ -107,17 +107,21 @@ class Runs:
         *,
         by: str | None = None,
         step: str | None = None,
+        wait: str | None = None,
         source: Source | None = None,
         key: str | None = None,
     ) -> Receipt:
         """End the run's wait with `action`, taken `by` someone: by default, the source's name.
 
-        Raises `Conflict` if the action is not valid now, or the run is not waiting at `step`;
-        `InvalidInput` if `data` does not fit its schema; `PolicyError` for an untrusted source.
+        Give the `wait` of the view that was decided on, so that no later wait is ended unseen.
+        Raises `Conflict` if the action is not valid now, or the run is not at that `wait` or
+        `step`; `InvalidInput` if `data` does not fit its schema; `PolicyError` for an untrusted
+        source.
         """
         action, plain = check_name(action, "an action"), values.as_json(data, "the action's data")
         step = None if step is None else check_name(step, "step")
-        return self._command(ACTED, id, by, source, key, action=action, data=plain, step=step)
+        seen = {"step": step} | ({} if wait is None else {"wait": check_name(wait, "wait")})
+        return self._command(ACTED, id, by, source, key, action=action, data=plain, **seen)
 
     def retry(
         self,

@@ -15,6 +15,7 @@ from evoca.base.credentials import Reach
 from evoca.base.errors import Conflict, InvalidInput, NotFound, PolicyError
 from evoca.base.limits import brief, check_name
 from evoca.base.trust import Source, Trust
+from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.lineage import children
 from evoca.core.gate.policy import policy_in
@@ -240,7 +241,25 @@ class Journals(Kind):
             _recompute_position(tx, run_of(record))
 
     def describe(self, record: Record) -> str:
-        return summary(record)
+        return (
+            "cancel a run"
+            if record.status == "held" and record.type == CANCELLED
+            else summary(record)
+        )
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        if record.type != CANCELLED:
+            return ""
+        start = records.require(snapshot, run_of(record))
+        status = snapshot.sql.value(_STATUS, snapshot.scope, start.id)
+        run = f"the run {name_of(start)} of {start.data['workflow']}"
+        if status in _FINALITY:
+            return f"Nothing changes: {run} is already {status}."
+        return f"It ends {run}, which is {status}."
+
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        status = snapshot.sql.value(_STATUS, snapshot.scope, run_of(record))
+        return "the run had completed, and stays so" if status == "completed" else ""
 
 
 def _recompute_position(tx: Transaction, run: str) -> None:
@@ -271,6 +290,9 @@ def _prepare_command(tx: Transaction, write: Write) -> Write:
     latest = f"SELECT seq FROM run_entries {_OF_RUN} AND linked = 1 ORDER BY seq DESC LIMIT 1"
     [last] = select_records(tx, latest, run)
     if write.type == ACTED:
+        if data.pop("wait", last.id) != last.id:
+            at = f", at {brief(last.data['step'])} anew" if open_actions(tx, status, last) else ""
+            raise Conflict(f"{label} has moved on from that wait: it is {status}{at}")
         data["data"] = _checked_action(tx, label, status, last, data)
     elif status != "failed":
         raise Conflict(f"only a failed run can be retried, and {label} is {status}")
@@ -300,17 +322,12 @@ def _checked_action(
 
 
 def _checked_data(action: str, schema: Mapping[str, Any], data: object) -> object:
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
+    from evoca.runs.schemas import faults
 
-    # With a registry of its own, the validator fetches no reference from the network.
-    validator = Draft202012Validator(schema, registry=Registry())
     given: Any = {} if data is None and schema.get("type") == "object" else data
-    if error := best_match(validator.iter_errors(given)):
-        place = ".".join(map(str, error.absolute_path))
+    for path, words in faults(schema, given):
+        place = ".".join(map(str, path))
         raise InvalidInput(
-            f"the data for {brief(action)} is not valid: {place and f'{place}: '}"
-            f"{error.message[:200]}"
+            f"the data for {brief(action)} is not valid: {place and f'{place}: '}{words}"
         )
     return given

@@ -235,4 +235,6 @@ def _adapters(actions: object) -> dict[str, Any]:
 
 
 def _schemas(adapters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: adapter and adapter.json_schema() for name, adapter in adapters.items()}
+    from evoca.runs.schemas import schema_of
+
+    return {name: adapter and schema_of(adapter) for name, adapter in adapters.items()}

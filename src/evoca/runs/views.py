@@ -56,6 +56,9 @@ class RunView(RunState):
     record: str = field(repr=False)
     """The id of its first record. Forgetting that erases the run."""
 
+    wait: str | None = field(default=None, repr=False)
+    """The id of its present wait, for `runs.act`. Each time round a loop has its own."""
+
 
 @dataclass(frozen=True, slots=True)
 class RunEvent:
@@ -204,5 +207,6 @@ def _loaded(
         start.recorded_at,
         max(deciding.recorded_at, last.recorded_at),
         start.id,
+        last.id if actions else None,
     )
     return LoadedRun(view, start, last)

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from evoca.server.auth.tokens import Tokens
 from tests.server.console.office import MARKUP, furnish, furnish_with
+from tests.support import PAGE
 
 pytestmark = pytest.mark.slow
 
@@ -146,13 +147,13 @@ def test_reviewer_sees_the_diff_and_the_lineage_and_decides(page, ana):
     expect(fact.locator("del")).to_have_text("Ana lives in San Francisco")
     expect(fact.locator("ins")).to_have_text("Ana lives in Atlantis")
     press(skill, "Reject")
-    expect(page.get_by_role("status")).to_have_text("Rejected. It stays out of memory.")
+    expect(page.get_by_role("status")).to_contain_text("Rejected “match-invoice, version 3")
 
     follow(page, "Lineage")
     expect(page.locator(".lineage")).to_contain_text("from web:https://example.com/")
-    page.get_by_text("Reword it first").click()
+    page.get_by_text("Reword it").click()
     page.get_by_label("New wording").fill("Atlanta")
-    press(page, "Approve this wording")
+    press(page, "Approve new wording")
     expect(page.locator("article")).to_contain_text("Rita")
     assert (values(ana, "lives_in"), ana.skills.get("match-invoice").version) == (["Atlanta"], 2)
 
@@ -163,13 +164,44 @@ def test_reviewer_sees_the_diff_and_the_lineage_and_decides(page, ana):
     assert ana.skills.get("say-hello").body == "Say hello."
 
 
+def test_double_click_decides_one_write_and_the_page_keeps_its_place(page, site, enter):
+    scope = site.memory.scope("clicks")
+    for number in range(12):
+        scope.facts.add("Ana", "visited", f"Town {number}", source=PAGE)
+    enter(scope)
+    go(page, "review")
+    button = page.get_by_role("button", name="Approve", exact=True).nth(5)
+    button.evaluate("button => button.scrollIntoView({block: 'center'})")
+    box, scrolled = button.bounding_box(), page.evaluate("scrollY")
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.clock.set_fixed_time(0)  # so that the second click is as soon on a slow machine
+
+    with page.expect_navigation():
+        page.mouse.click(*spot)
+    page.mouse.click(*spot)
+    expect(page.get_by_role("status")).to_have_text("Approved “Ana visited Town 5”.")
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    assert scrolled > 0 and button.bounding_box() == pytest.approx(box, abs=2)
+
+    # A write with new wording is left out of a decision in bulk, which would approve the old.
+    page.get_by_text("Reword it").first.click()
+    page.get_by_label("New wording").first.fill("Lima")
+    page.get_by_label("Tick all").check()
+    press(page, "Approve ticked")
+    expect(page.get_by_role("status")).to_have_text("Approved 10 writes.")
+    assert [held.text for held in scope.review.pending()] == ["Ana visited Town 0"]
+
+
 def test_dream_is_applied_in_part_then_whole_and_undone(page, ana):
     go(page, "dreams")
-    press(page, "Preview a new dream")
+    pressed = page.get_by_role("button", name="Preview a new dream")
+    with page.expect_navigation():
+        busy = pressed.evaluate("button => (button.click(), button.textContent)")
+    assert busy == "Reading what is new…"
     expect(page.locator(".proposal", has_text="likes sailing")).to_contain_text("I love sailing.")
     page.get_by_label("Ana speaks Portuguese").check()
     press(page, "Apply ticked")
-    expect(page.get_by_role("status")).to_have_text("Applied.")
+    expect(page.get_by_role("status")).to_have_text("Applied 1 proposal.")
     assert "Portuguese" in values(ana, "speaks") and values(ana, "likes") == []
 
     press(page, "Apply all")
@@ -194,7 +226,7 @@ def test_intents_skills_and_sessions(page, ana):
     expect(page.locator("ins mark")).to_have_text("Check the tax, and post")
     follow(page, "Version 1")
     press(page, "Roll back to this version")
-    expect(page.get_by_role("status")).to_have_text("Done.")
+    expect(page.get_by_role("status")).to_have_text("Version 1 of match-invoice is in use.")
     assert ana.skills.get("match-invoice").version == 1
 
     go(page, "sessions")
@@ -219,9 +251,10 @@ def test_run_has_a_button_for_each_valid_action(page, site, ana):
     page.get_by_label("Reason").fill("No such order")
     page.get_by_label("Tell").select_option("nobody")
     press(page, "Reject")
-    expect(page.get_by_role("status")).to_contain_text("Recorded.")
+    expect(page.get_by_role("status")).to_have_text("Recorded “reject” at “review”.")
     expect(page.locator(".actions")).to_have_count(0)
     site.memory.work(until_idle=True)
+    expect(page.locator(".heading .tag")).to_have_text("completed")  # the page has loaded again
     refusal = {"reason": "No such order", "retry_in_days": 7, "tell": "nobody"}
     assert ana.runs.get("invoice-17").result == refusal
 
@@ -264,7 +297,7 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
             follow(page.locator("main"), onward)
             check()
     page.locator(".actions button").click()
-    expect(page.get_by_role("status")).to_contain_text("Recorded.")
+    expect(page.get_by_role("status")).to_contain_text("Recorded")
     assert scope.runs.list()[0].status == "pending"
 
 

@@ -91,6 +91,19 @@ class Kind(View):
         """What putting a held record in effect would change, beyond adding it."""
         return ""
 
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        """Why a record that has just been approved does not do what it says, if it does not."""
+        return ""
+
+    def wording(self, record: Record) -> tuple[str, str] | None:
+        """The words that lead up to what a reviewer may reword, and that text, if there is any."""
+        text = record.data.get(self.editable.get(record.type, ""))
+        return ("", text) if isinstance(text, str) else None
+
+    def reworded(self, record: Record, text: str) -> object:
+        """What the editable field holds once a reviewer has given `text` for it."""
+        return text
+
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         """The search kind and the text under which a live record is found, if it is."""
         return None

@@ -11,14 +11,14 @@ from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
 from evoca.core.gate.audit import LogEntry, entry_of
 from evoca.core.gate.kind import kind_of_type, select_records
-from evoca.core.gate.lineage import carried_in, check_origin, descendants, written_by
+from evoca.core.gate.lineage import carried_in, check_origin, children, descendants, written_by
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import APPROVED, REJECTED, REVOKED, Register, decide
 from evoca.core.gate.taint import tainted_by
 from evoca.core.gate.undoing import undo_approval
 from evoca.core.ledger.transaction import Snapshot, Transaction
-from evoca.core.storage.database import Row, to_column
+from evoca.core.storage.database import Row, from_column, to_column
 
 IS_WAITING = "status = 'held' AND retractions = 0"
 
@@ -78,6 +78,7 @@ class Review:
 
         `text` rewords it first: a fact's value, an intent's action, a skill's body, or the text of
         an episode, a block or a lesson. The receipt is then that of a new record, derived from it.
+        Its reason says so if the write changes nothing, as when a later version is in use.
         """
         with self._access.transaction() as tx:
             record = _undecided(tx, id)
@@ -86,7 +87,7 @@ class Review:
                 edited = self._access.store.gate.submit(tx, [self._reworded(record, text)])[0]
                 _decide(tx, REJECTED, replaced, by)
                 record = records.require(tx, edited.id)
-            return _approve(tx, [record], by)[0]
+            return self._approve(tx, [record], by)[0]
 
     def reject(self, id: str, *, by: str) -> None:
         """Keep a write out for good."""
@@ -129,20 +130,31 @@ class Review:
     ) -> list[Receipt]:
         if not dry_run:
             with self._access.transaction() as tx:
-                return _approve(tx, choose(tx), by)
+                return self._approve(tx, choose(tx), by)
         with self._access.read() as snapshot:
             chosen = choose(snapshot)
         self._access.record_exposure(chosen)
         describe = self._register.describe
         return [Receipt(r.id, "pending", r.trust, f"would approve: {describe(r)}") for r in chosen]
 
+    def _approve(self, tx: Transaction, chosen: Sequence[Record], by: str) -> list[Receipt]:
+        _decide(tx, APPROVED, chosen, by)
+        caveats = [self._register.kind_of(record.type).caveat(tx, record) for record in chosen]
+        return [
+            Receipt(
+                record.id, "stored", Trust.OPERATOR, f"approved by {by}{but and f', but {but}'}"
+            )
+            for record, but in zip(chosen, caveats, strict=True)
+        ]
+
     def _reworded(self, record: Record, text: str) -> Write:
-        field = self._register.kind_of(record.type).editable.get(record.type)
+        kind = self._register.kind_of(record.type)
+        field = kind.editable.get(record.type)
         if field is None:
             raise InvalidInput(f"a {record.type} record has no text to edit; approve or reject it")
         return Write(
             record.type,
-            {**record.data, field: check_content(text)},
+            {**record.data, field: kind.reworded(record, check_content(text))},
             record.source,
             at=record.at,
             metadata=record.metadata,
@@ -169,14 +181,16 @@ def held_listing(
     return Listing(snapshot, "records", waits, values, {"seq": int}, load)
 
 
-def held_kinds(snapshot: Snapshot) -> dict[int, str]:
-    """The kind of each held write, by its `seq`, oldest first."""
+def held_origins(snapshot: Snapshot) -> list[tuple[int, str, Source]]:
+    """The `seq`, kind and source of each held write, oldest first."""
     rows = snapshot.sql.rows(
-        f"""SELECT seq, (SELECT type FROM events e WHERE e.scope = r.scope AND e.seq = r.seq)
-        FROM records r WHERE scope = ? AND {IS_WAITING} ORDER BY seq""",
+        f"""SELECT seq, (SELECT type FROM events e WHERE e.scope = r.scope AND e.seq = r.seq),
+        origin, origin_name FROM records r WHERE scope = ? AND {IS_WAITING} ORDER BY seq""",
         snapshot.scope,
     )
-    return {seq: _kind(type) for seq, type in rows}
+    return [
+        (seq, _kind(type), Source(origin, from_column(name))) for seq, type, origin, name in rows
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,9 +279,10 @@ def undecided_in(snapshot: Snapshot, session: str) -> list[Record]:
 
 def held_of(snapshot: Snapshot, register: Register, record: Record) -> Held:
     """A record that waits for review, as its reviewer is shown it."""
-    named = [record.replaces, record.data.get("id"), *record.data.get("ids", ())[:1]]
-    targets = records.find(snapshot, [id for id in named if id])
     effects = [register.kind_of(record.type).effect(snapshot, record)]
+    named = [record.replaces, record.data.get("id")]
+    named += [] if effects[0] else record.data.get("ids", ())[:1]
+    targets = records.find(snapshot, [id for id in named if id])
     effects += [f"It acts on: {register.describe(target)}" for target in targets]
     return Held(
         record.id,
@@ -295,15 +310,22 @@ def _undecided(snapshot: Snapshot, id: str) -> Record:
     return record
 
 
+def rewording_of(snapshot: Snapshot, record: Record) -> Record | None:
+    """The record that a reviewer approved in this one's place, if there is one."""
+    if record.status != "rejected":
+        return None
+    later = records.find_oldest_first(snapshot, children(snapshot, record.id))
+    same = (record.type, record.source, [record.id])
+    for each in later:
+        if (each.type, each.source, [ref.id for ref in each.lineage.derived_from]) == same:
+            return rewording_of(snapshot, each) or each
+    return None
+
+
 def _with_quotations(snapshot: Snapshot, chosen: Sequence[Record]) -> list[Record]:
     """These records, and the undecided ones that would bring their text back if approved."""
     reached = descendants(snapshot, [snapshot.ref(record.id) for record in chosen])
     return list(filter(_is_undecided, records.find_oldest_first(snapshot, reached)))
-
-
-def _approve(tx: Transaction, chosen: Sequence[Record], by: str) -> list[Receipt]:
-    _decide(tx, APPROVED, chosen, by)
-    return [Receipt(record.id, "stored", Trust.OPERATOR, f"approved by {by}") for record in chosen]
 
 
 def _decide(tx: Transaction, decision: str, chosen: Sequence[Record], by: str) -> None:

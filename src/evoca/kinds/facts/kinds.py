@@ -4,6 +4,7 @@ A definition or a merge can make one of the user's facts end another, even one t
 So an agent's always wait for review, and anyone's need the trust of the facts that they touch.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -23,7 +24,7 @@ from evoca.core.storage.database import batches, marks
 from evoca.kinds.facts import past, tables, timeline, writes
 from evoca.kinds.facts.queries import displaced_by
 from evoca.kinds.facts.timeline import FOREVER, OPPOSITES, Claim, Span, vocabulary_of
-from evoca.kinds.facts.values import entity_key, predicate_key
+from evoca.kinds.facts.values import entity_key, like, predicate_key, predicate_words
 from evoca.kinds.facts.writes import ADDED, CORRECTED, DEFINED, ENDED, MERGED, RETRACTED, STATING
 
 
@@ -108,6 +109,26 @@ class Claims(Kind):
 
     def effect(self, snapshot: Snapshot, record: Record) -> str:
         return "\n".join(f"It displaces: {fact}" for fact in displaced_by(snapshot, record))
+
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        if record.type != ADDED or "until" in record.data:
+            return ""
+        spans = tables.supported_by(snapshot, [record.seq]).values()
+        has_ended = any(span.outranked or span.until <= to_micros(snapshot.now) for span in spans)
+        return "it does not hold now: another value has taken its place" if has_ended else ""
+
+    def wording(self, record: Record) -> tuple[str, str] | None:
+        if record.type != ADDED:
+            return None
+        value = record.data["object"]
+        lead = f"{record.data['subject']} {predicate_words(record.data['predicate'])}"
+        return lead, value if isinstance(value, str) else value["text"]
+
+    def reworded(self, record: Record, text: str) -> object:
+        """The value, without the rest of its sentence, and of the type that it had if it can be."""
+        old, lead = record.data["object"], (self.wording(record) or ("",))[0]
+        whole = re.fullmatch(rf"\s*{re.escape(lead)}\s+(\S.*?)\.?\s*", text, re.I | re.S)
+        return like(old, whole[1] if whole else text)
 
     def describe(self, record: Record) -> str:
         data = record.data

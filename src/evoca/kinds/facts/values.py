@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -84,6 +85,19 @@ def encode(value: object) -> Stored:
     if literal.datatype in (None, f"{XSD}string"):
         return {"text": literal.text}
     return {"text": literal.text, "datatype": str(literal.datatype)}
+
+
+def like(old: Stored, text: str) -> Stored:
+    """`text` as an object of the same type as `old`, if it can be read as one."""
+    if isinstance(old, str):
+        return encode(text)
+    text, datatype = text.strip(), old.get("datatype")
+    if datatype not in _READERS:
+        return {**old, "text": text}
+    for each in (datatype, f"{XSD}decimal"):
+        with suppress(KeyError, ValueError, ArithmeticError):
+            return encode(_READERS[each](text))
+    return encode(Literal(text))
 
 
 def in_words(value: Value) -> str:

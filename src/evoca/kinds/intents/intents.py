@@ -10,13 +10,13 @@ from typing import get_args
 from evoca.base.clock import Time, Zone, to_zone
 from evoca.base.credentials import redact
 from evoca.base.errors import Conflict, InvalidInput
-from evoca.base.limits import MAX_NAME, brief, check_content, check_text
+from evoca.base.limits import MAX_NAME, brief, check_content, check_count, check_text
 from evoca.base.trust import Source, Trust
 from evoca.base.zones import to_the_minute
 from evoca.core.gate.access import Access
 from evoca.core.gate.kind import Kind
 from evoca.core.gate.records import Receipt, Record, Write
-from evoca.core.ledger.transaction import Transaction
+from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.kinds.intents import firing, states, writes
 from evoca.kinds.intents.states import Intent, Status
 from evoca.kinds.intents.writes import CANCELLED, DONE, FIRED, NOTIFIED, PRIMED, SNOOZED, Duration
@@ -116,14 +116,21 @@ class Intents:
         data = {"event": check_content(event, "event", limit=MAX_NAME)}
         return self._access.submit(Write(NOTIFIED, data, source, key))
 
-    def done(self, id: str, *, source: Source | None = None, key: str | None = None) -> Receipt:
+    def done(
+        self,
+        id: str,
+        *,
+        firing: int | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
         """Complete an intent: a one-off ends, and a standing one is armed again.
 
         An agent may complete any that is due. From a tainted session the completion is held for
         review, and snoozes the intent for up to a day. Raises `NotFound`, or `Conflict` if it has
-        ended, or stands and is not due.
+        ended, or stands and is not due, or is no longer at the `firing` that the caller saw.
         """
-        write = writes.done_write(id, source, key)
+        write = _at_firing(writes.done_write(id, source, key), firing)
         self._catch_up()
         receipt = self._access.submit(write)
         if receipt.status == "quarantined" and (until := self.get(id).snoozed_until):
@@ -135,13 +142,15 @@ class Intents:
         id: str,
         until: Time | timedelta = timedelta(hours=1),
         *,
+        firing: int | None = None,
         source: Source | None = None,
         key: str | None = None,
     ) -> Receipt:
         """Keep an intent from being due `until` a time, or for a span such as `"2h"`.
 
         Words and naive times are read in the intent's zone, or else the scope's. It is held
-        unless the caller has the intent's trust. Raises `NotFound`, or `Conflict` if it has ended.
+        unless the caller has the intent's trust. Raises `NotFound`, or `Conflict` if it has ended
+        or is no longer at that `firing`.
         """
         with self._access.read() as snapshot:
             known = states.find(snapshot, [check_text(id, "id")])
@@ -149,7 +158,8 @@ class Intents:
             now = snapshot.now.astimezone(to_zone(snapshot.zone or own if own == "UTC" else own))
         end = writes.to_moment(until, now, "until")
         data = {"id": id, "until": end.isoformat()}
-        receipt = self._access.submit(Write(SNOOZED, data, source, key, changes=(id,)))
+        write = Write(SNOOZED, data, source, key, changes=(id,))
+        receipt = self._access.submit(_at_firing(write, firing))
         if receipt.status != "stored":
             return receipt
         return _with_remark(receipt, f"snoozed until {end.isoformat(' ', 'minutes')}")
@@ -196,6 +206,13 @@ class IntentStates(Kind):
     def describe(self, record: Record) -> str:
         return f"{record.data['then']} ({Trigger.of(record.data['trigger'])})"
 
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        return "Nothing changes: it has expired." if self.caveat(snapshot, record) else ""
+
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        end = Trigger.of(record.data["trigger"]).expires
+        return "it has expired, and will never fall due" if end and end <= snapshot.now else ""
+
 
 class IntentMarks(Kind):
     """What happens to an intent. A mark names it by id, and quotes nothing."""
@@ -212,11 +229,14 @@ class IntentMarks(Kind):
         status, trigger = state.status(tx.now), state.trigger
         if status in ("done", "cancelled", "expired"):
             raise Conflict(f"the intent {state.id} has already ended: it is {status}")
+        data, present = dict(write.data), state.firing(tx.now)
+        if data.pop("firing", present) != present:
+            since = "has fallen due again" if present else "is not due"
+            raise Conflict(f"that firing is over, and the intent {state.id} {since}")
         if write.type != DONE:
-            return write
+            return replace(write, data=data)
         if status == "waiting" and trigger.standing:
             raise Conflict(f"the standing intent {state.id} is not due; to end it, cancel it")
-        data = dict(write.data)
         if again := trigger.ready_again(tx.now):
             data["until"] = again.isoformat()
         # Whoever does what is due may say so. To end it sooner takes the intent's own trust.
@@ -241,6 +261,14 @@ class IntentMarks(Kind):
         }
         return wording[record.type].format_map(record.data)
 
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        for state in states.find(snapshot, [record.data["id"]]):
+            status = state.status(snapshot.now)
+            if status == _sort(record) or (record.type, status) == (DONE, "waiting"):
+                return ""
+            return f"the intent is {status} all the same"
+        return "the intent is no longer in effect"
+
 
 class IntentNotices(Kind):
     """Events of the host. Like a turn, one from any origin may fire an intent."""
@@ -252,6 +280,12 @@ class IntentNotices(Kind):
 
     def describe(self, record: Record) -> str:
         return f"the event {record.data['event']}"
+
+
+def _at_firing(write: Write, number: int | None) -> Write:
+    if number is None:
+        return write
+    return replace(write, data={**write.data, "firing": check_count(number, "firing")})
 
 
 def _with_remark(receipt: Receipt, remark: str) -> Receipt:

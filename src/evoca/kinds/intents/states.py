@@ -100,6 +100,11 @@ class State(NamedTuple):
         """Whether `time` is past its start or cooldown, and before its expiry."""
         return self.ready_at <= to_micros(time) < self.expires
 
+    def firing(self, now: datetime) -> int | None:
+        """An intent fires once for each arming, so that names the firing before it is recorded."""
+        has_come = self.phase == "timed" and self.is_ready(now)
+        return self.armed_seq if has_come or self.phase == "fired" else None
+
     def status(self, now: datetime) -> Status:
         if self.phase in ("done", "cancelled"):
             return "done" if self.phase == "done" else "cancelled"
@@ -129,6 +134,8 @@ class Intent:
     added_at: datetime
     source: Source
     trust: Trust
+    firing: int | None = None
+    """Which time this is that it is due, for `done` and `snooze`."""
 
     def __repr__(self) -> str:
         return f"Intent({self.id}, {brief(self.then)}, {self.status}, {self.when})"
@@ -317,6 +324,7 @@ def _intent(state: State, record: Record, firing: Record | None, now: datetime) 
         record.at,
         record.source,
         record.trust,
+        state.firing(now),
     )
 
 

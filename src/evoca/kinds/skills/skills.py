@@ -106,31 +106,52 @@ class Skills:
         name: str,
         *,
         to: int | None = None,
+        current: int | None = None,
         source: Source | None = None,
         key: str | None = None,
     ) -> Receipt:
         """Go back to the previous approved version, or `to` an earlier one.
 
         Approved versions have operator trust, so anyone else's rollback is held for review. Raises
-        `NotFound` if the skill is not in use, and `Conflict` if it has no such earlier version.
+        `NotFound` if the skill is not in use, and `Conflict` if it has no such earlier version,
+        or the version in use is not `current`, the one that the caller saw.
         """
         data = {"name": check_lookup(name), "to": None if to is None else check_count(to, "to")}
-        return self._change(Write(tables.ROLLED_BACK, data, source, key))
+        return self._change(Write(tables.ROLLED_BACK, data, source, key), current)
 
-    def retire(self, name: str, *, source: Source | None = None, key: str | None = None) -> Receipt:
+    def retire(
+        self,
+        name: str,
+        *,
+        current: int | None = None,
+        source: Source | None = None,
+        key: str | None = None,
+    ) -> Receipt:
         """Take a skill out of use, and keep its history. It is held as a rollback is.
 
-        Raises `NotFound` if the skill is not in use.
+        Raises `NotFound` if the skill is not in use, and `Conflict` if not at version `current`.
         """
-        return self._change(Write(tables.RETIRED, {"name": check_lookup(name)}, source, key))
+        return self._change(
+            Write(tables.RETIRED, {"name": check_lookup(name)}, source, key), current
+        )
 
     def restore(
-        self, name: str, version: int, *, source: Source | None = None, key: str | None = None
+        self,
+        name: str,
+        version: int,
+        *,
+        current: int | None = None,
+        source: Source | None = None,
+        key: str | None = None,
     ) -> Receipt:
-        """Propose an approved version's text again, as the next version. Raises `NotFound`."""
+        """Propose an approved version's text again, as the next version.
+
+        Raises `NotFound`, and `Conflict` if the version in use is not `current`, where 0 is none.
+        """
         skill = self.get(name, check_count(version, "version"))
         data = skill.content.data()
-        return self._change(Write(tables.SKILL_ADDED, data, source, key, derived_from=(skill.id,)))
+        write = Write(tables.SKILL_ADDED, data, source, key, derived_from=(skill.id,))
+        return self._change(write, current)
 
     def import_folder(
         self, path: str | os.PathLike[str], *, source: Source | None = None
@@ -151,7 +172,10 @@ class Skills:
         """
         return folders.export_folder(self._access, Path(path), overwrite)
 
-    def _change(self, write: Write) -> Receipt:
+    def _change(self, write: Write, current: int | None) -> Receipt:
+        if current is not None:
+            seen = check_count(current, "current", least=0)
+            write = replace(write, data={**write.data, "current": seen})
         receipt = self._access.submit(write)
         if receipt.status != "quarantined":
             return receipt

@@ -63,7 +63,7 @@ class Versions(Kind):
         """Number the version."""
         statement = "SELECT max(version) FROM skill_versions WHERE scope = ? AND name = ?"
         last = tx.sql.value(statement, tx.scope, write.data["name"])
-        return replace(write, data={**write.data, "version": (last or 0) + 1})
+        return replace(write, data={**_as_seen(tx, write), "version": (last or 0) + 1})
 
     def apply(self, tx: Transaction, event: Event) -> None:
         if event.payload is None:
@@ -91,8 +91,18 @@ class Versions(Kind):
         if (current := current_record(snapshot, record.data["name"])) is None:
             return ""
         before, after = (Content.of(each.data).in_words() for each in (current, record))
+        if current.data["version"] > record.data["version"]:
+            return f"Nothing changes: {self.caveat(snapshot, record)}."
         heading = f"Against version {current.data['version']}:"
         return "\n".join([heading, *changed_lines(before, after)])
+
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        later = [
+            r
+            for r in available(snapshot, record.data["name"])
+            if r.version > record.data["version"]
+        ]
+        return f"version {later[-1].version} is later, and stays in use" if later else ""
 
     def indexed_as(self, record: Record) -> tuple[str, str] | None:
         return "skill", summary(record)
@@ -112,7 +122,7 @@ class Withdrawals(Kind):
 
     def prepare(self, tx: Transaction, write: Write) -> Write:
         """Name the versions that go out of use."""
-        data = dict(write.data)
+        data = _as_seen(tx, write)
         rows = available(tx, data["name"])
         if not rows:
             raise not_in_use(tx, data["name"])
@@ -138,6 +148,23 @@ class Withdrawals(Kind):
         if record.type == RETIRED:
             return f"retire {name}"
         return f"roll {name} back to version {record.data['to']}"
+
+    def effect(self, snapshot: Snapshot, record: Record) -> str:
+        name, rows = _named(snapshot, record)
+        kept = [row for row in rows if row.id not in record.data["ids"]]
+        if not rows:
+            return f"Nothing changes: {name} is not in use."
+        if rows[-1] in kept:
+            return f"Nothing changes: version {rows[-1].version} of {name} stays in use."
+        after = f"version {kept[-1].version} takes its place" if kept else "none takes its place"
+        return f"Version {rows[-1].version} of {name} goes out of use, and {after}."
+
+    def caveat(self, snapshot: Snapshot, record: Record) -> str:
+        name, rows = _named(snapshot, record)
+        now = rows[-1].version if rows else None
+        if now == record.data.get("to"):
+            return ""
+        return f"version {now} of {name} stays in use" if now else f"{name} is not in use"
 
 
 def skill_write(
@@ -219,6 +246,24 @@ def not_in_use(snapshot: Snapshot, name: str) -> NotFound:
     if version_seqs(snapshot, name):
         return NotFound(f"the skill {brief(name)} has no approved version in use; see its history")
     return NotFound(f"this scope has no skill {brief(name)}")
+
+
+def _as_seen(snapshot: Snapshot, write: Write) -> dict[str, Any]:
+    """The write's data, less the version that its caller saw in use. Raises `Conflict`."""
+    data = dict(write.data)
+    if (seen := data.pop("current", None)) is not None:
+        now = max((row.version for row in available(snapshot, data["name"])), default=0)
+        if now != seen:
+            state = f"version {now} is in use" if now else "no version is in use"
+            raise Conflict(f"the skill {data['name']} has changed: {state}")
+    return data
+
+
+def _named(snapshot: Snapshot, withdrawal: Record) -> tuple[str, list[VersionRow]]:
+    """The name of the skill that a withdrawal is about, and its versions that are available."""
+    for version in records.find(snapshot, withdrawal.data["ids"]):
+        return version.data["name"], available(snapshot, version.data["name"])
+    return "the skill", []
 
 
 def _last_retired(snapshot: Snapshot, name: str) -> str | None:

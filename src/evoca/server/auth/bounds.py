@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from evoca.api.listings import Page
 from evoca.api.memory import Memory
 from evoca.api.scope import Scope
+from evoca.api.waiting import HeldInScope
 from evoca.base.errors import Forbidden, StorageError, Unauthenticated
 from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
@@ -211,6 +213,11 @@ class TokenHolder:
             raise Forbidden(f"the token is not bound to the scope {brief(name)}")
         require(self.token, right)
         return self._memory.restricted_scope(name, partial(BoundedStore, token=self.token))
+
+    def held_writes(self, limit: int, cursor: str | None) -> Page[HeldInScope]:
+        """A page of what waits for review in its scopes. Raises `Forbidden`."""
+        require(self.token, "review")
+        return self._memory.held_writes(self.token.scopes, limit=limit, cursor=cursor)
 
     def memory(self, right: Right) -> Memory:
         """The whole store, with no bounds, for a token of every scope. Raises `Forbidden`."""

@@ -37,7 +37,7 @@ from evoca.server.console.pages import (
     tasks,
 )
 from evoca.server.console.rendering import STATIC, render, root_of
-from evoca.server.console.visit import Handler, Visit
+from evoca.server.console.visit import OWN_PAGE, Handler, Visit
 from evoca.server.problems import status_of
 
 _MOST_FIELDS = 1_000
@@ -66,8 +66,6 @@ _ROUTING = {
     404: "the console has no page at this address",
     405: "this address is for a form, and not a page to open, or the reverse",
 }
-_OWN_PAGE = re.compile(r"[a-z]+(\?[!-~]*)?")
-"""Where a sign-in may lead: a page's bare name and its query, so never another site."""
 
 _PARTS = (profile, overview, recall, graph, records, forgetting, review, dreams, sessions, tasks)
 PAGES = [page for part in _PARTS for page in part.PAGES]
@@ -145,7 +143,7 @@ def _sign_in_page(request: Request, problem: str | None = None, status: int = 20
     """The sign-in page. Shown in place of another page, it leads back there."""
     page = request.scope["path"].removeprefix(f"{root_of(request)}/")
     wanted = f"{page}?{request.scope['query_string'].decode('latin-1')}"
-    after = wanted if request.method == "GET" and _OWN_PAGE.fullmatch(wanted) else ""
+    after = wanted if request.method == "GET" and OWN_PAGE.fullmatch(wanted) else ""
     return _ask_for_token(request, status, problem, after)
 
 
@@ -158,7 +156,7 @@ def _ask_for_token(request: Request, status: int, problem: str | None, after: st
 def _sign_in(memory: Memory, request: Request, fields: _Fields) -> Response:
     """Trade a token, or the pass in a link, for a cookie."""
     token, link, after = (fields.get(name, [""])[0].strip() for name in ("token", "link", "after"))
-    after = after if _OWN_PAGE.fullmatch(after) else ""
+    after = after if OWN_PAGE.fullmatch(after) else ""
     try:
         cookie = COOKIE.encrypt(memory, LINK.decrypt(memory, link) if link else token)
     except (Unauthenticated, Forbidden) as error:

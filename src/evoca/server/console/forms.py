@@ -6,23 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.exceptions import best_match
-from referencing import Registry
+from evoca.runs.schemas import FORMATS, faults
 
 Schema: TypeAlias = Mapping[str, Any]
 Control: TypeAlias = Literal["text", "date", "integer", "number", "choice", "json"]
 
 _DEEPEST_REFERENCE = 8
-_LIMITS = {
-    "minimum": "Must be at least {}.",
-    "maximum": "Must be at most {}.",
-    "exclusiveMinimum": "Must be more than {}.",
-    "exclusiveMaximum": "Must be less than {}.",
-    "minLength": "Must have at least {} characters.",
-    "maxLength": "Must have at most {} characters.",
-    "pattern": "Must match the pattern {}",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,16 +48,16 @@ class Form:
         return bool(self.error or any(each.error for each in self.fields))
 
 
-def blank(schema: Schema | None) -> Form:
-    """The form for `schema`, holding its defaults. An action with no schema has no fields."""
+def blank(schema: Schema | None, data: Any = None) -> Form:
+    """The form for `schema`, holding `data` or its defaults. With no schema it has no fields."""
     if schema is None:
         return Form()
     whole = _resolved(schema, schema)
     if "properties" not in whole:
-        return Form([_field("field-0", None, whole, schema, required=True)])
-    required = whole.get("required", ())
+        return Form([_field("field-0", None, whole, schema, data, required=True)])
+    required, given = whole.get("required", ()), data or {}
     fields = [
-        _field(f"field-{place}", key, part, schema, required=key in required)
+        _field(f"field-{place}", key, part, schema, given.get(key), required=key in required)
         for place, (key, part) in enumerate(whole["properties"].items())
     ]
     return Form(fields)
@@ -93,23 +82,23 @@ def filled(schema: Schema | None, given: Mapping[str, str]) -> Form:
             errors[each.key] = "This is required."
     whole = any(each.key is None for each in fields)
     data = values.get(None) if whole else values
-    # With a registry of its own, the validator fetches no reference from the network.
-    for fault in Draft202012Validator(schema, registry=Registry()).iter_errors(data):
-        path = list(fault.absolute_path)
-        if whole or path:
-            errors.setdefault(None if whole else str(path.pop(0)), _in_words(fault, path))
-        elif not errors:
-            errors[None] = _in_words(fault, path)
+    for path, words in faults(schema, data):
+        key = None if whole or not path else str(path.pop(0))
+        sentence = f"At {'.'.join(map(str, path))}: {words}." if path else f"{words}."
+        if whole or key is not None or not errors:
+            errors.setdefault(key, sentence)
     fields = [replace(each, error=errors.pop(each.key, None)) for each in fields]
     return Form(fields, data, errors.get(None))
 
 
-def _field(name: str, key: str | None, part: object, root: Schema, *, required: bool) -> Field:
+def _field(
+    name: str, key: str | None, part: object, root: Schema, given: Any, *, required: bool
+) -> Field:
     own = _resolved(part, root)
     options = [_resolved(option, root) for option in own.get("anyOf", [own])]
     real = [option for option in options if option.get("type") != "null"]
     control, choices = _control(real)
-    default = own.get("default")
+    default = own.get("default") if given is None else given
     if default is None:
         value = ""
     elif control == "choice":
@@ -121,7 +110,8 @@ def _field(name: str, key: str | None, part: object, root: Schema, *, required: 
     title = part.get("title") if isinstance(part, Mapping) else None
     label = str(title or (key or "value").replace("_", " ").capitalize())
     nullable = len(real) < len(options)
-    hint = str(own.get("description", ""))
+    example = FORMATS.get(real[0].get("format", "")) if control == "text" else None
+    hint = str(own.get("description", f"Give {example[1]}." if example else ""))
     return Field(
         name, key, label, hint, control, required and not nullable, nullable, choices, value
     )
@@ -177,10 +167,3 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
     return number
-
-
-def _in_words(fault: ValidationError, path: Sequence[str | int]) -> str:
-    cause = best_match([fault]) or fault
-    template = _LIMITS.get(str(cause.validator))
-    sentence = template.format(cause.validator_value) if template else f"{cause.message[:200]}."
-    return f"At {'.'.join(map(str, path))}: {sentence}" if path else sentence

@@ -88,7 +88,9 @@ def _compared(old: DiffLine, new: DiffLine) -> tuple[DiffLine, DiffLine]:
     return replace(old, parts=went), replace(new, parts=came)
 
 
-_NAMES = frozenset({"scope", "entity", "predicate", "session", "skill", "run", "action", "step"})
+_NAMES = frozenset(
+    {"scope", "entity", "predicate", "session", "skill", "run", "action", "step", "source"}
+)
 STATIC = Path(__file__).with_name("static")
 
 
@@ -184,6 +186,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters |= {
+        "change": of_change,
         "clip": _clip,
         "counted": plural,
         "day": _day,

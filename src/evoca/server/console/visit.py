@@ -1,6 +1,8 @@
 """One request from someone who is signed in, and the handler that answers it."""
 
+import hashlib
 import re
+import secrets
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from evoca import Conflict, InvalidInput, Scope, Source
+from evoca.api.reviewing import Reviewing
 from evoca.base.limits import MAX_COUNT, brief, check_name
 from evoca.base.zones import zone_of
 from evoca.server.auth.bounds import TokenHolder
@@ -60,6 +63,17 @@ class Visit:
     def source(self) -> Source:
         """Whom a change is recorded as. The token's bounds lower it to the token's trust."""
         return Source.operator(self.caller.name)
+
+    @property
+    def once(self) -> str:
+        """A value for a form's address, which tells that form from the same one in another tab."""
+        return secrets.token_hex(8)
+
+    @property
+    def key(self) -> str | None:
+        """The key of the form's write, so that sending one form twice writes once."""
+        sent = ascii((self.cookie, self.text("once"), sorted(self.form.items())))
+        return hashlib.sha256(sent.encode()).hexdigest() if self.text("once") else None
 
     def can(self, right: Right) -> bool:
         """Whether to offer what needs `right`."""
@@ -134,4 +148,5 @@ class Handler(NamedTuple):
         except Conflict as error:
             if self.method == "GET" or not visit.place:
                 raise
-            return visit.back(Notice(f"Nothing was done: {error}.", "warn"))
+            cause = Reviewing(scope).in_words(str(error))
+            return visit.back(Notice(f"Nothing was done: {cause}.", "warn"))

@@ -34,7 +34,11 @@ class Notification(Written):
     event: str
 
 
-class IntentSnooze(Written):
+class IntentFiring(Written):
+    firing: int | None = None
+
+
+class IntentSnooze(IntentFiring):
     until: Moment = "1h"
 
 
@@ -69,7 +73,7 @@ def get_intent(handle: Reader, id: Name) -> Intent:
 
 
 @route("POST", "/intents/{id}/done", "write")
-def complete_intent(handle: Writer, id: Name, body: Written = Written()) -> Receipt:
+def complete_intent(handle: Writer, id: Name, body: IntentFiring = IntentFiring()) -> Receipt:
     """Complete an intent: a one-off ends, and a standing one is armed again."""
     return handle.intents.done(id, **body.keywords())
 

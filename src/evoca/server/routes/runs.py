@@ -25,6 +25,7 @@ class RunAction(Written):
     action: str
     data: Any = None
     step: str | None = None
+    wait: str | None = None
 
 
 class NewSchedule(Written):

@@ -18,11 +18,15 @@ class NewSkill(Written):
     front_matter: dict[str, Any] | None = None
 
 
-class SkillRollback(Written):
+class SkillChange(Written):
+    current: int | None = None
+
+
+class SkillRollback(SkillChange):
     to: int | None = None
 
 
-class SkillVersion(Written):
+class SkillVersion(SkillChange):
     version: int
 
 
@@ -72,7 +76,7 @@ def rollback_skill(handle: Writer, name: Name, body: SkillRollback = SkillRollba
 
 
 @route("POST", "/skills/{name}/retire", "write")
-def retire_skill(handle: Writer, name: Name, body: Written = Written()) -> Receipt:
+def retire_skill(handle: Writer, name: Name, body: SkillChange = SkillChange()) -> Receipt:
     """Take a skill out of use, and keep its history."""
     return handle.skills.retire(name, **body.keywords())
 

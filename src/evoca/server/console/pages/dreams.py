@@ -1,17 +1,26 @@
 """Pages for dreams: previewing one, applying it and undoing it."""
 
 import hashlib
+from collections import Counter
 
 from starlette.responses import Response
 
 from evoca import Dream, InvalidInput, Scope
 from evoca.api.inspector import paged
+from evoca.base.text import plural
+from evoca.dreaming.proposals import Status
 from evoca.server.auth.passes import proof, proves
 from evoca.server.console.notices import Notice
 from evoca.server.console.visit import Handler, Visit
 
 _DREAMS = 31
 _PROPOSALS = 50
+_OUTCOMES: dict[Status, str] = {
+    "stored": "Applied",
+    "quarantined": "Held for review, and not yet in effect:",
+    "failed": "The gate refused",
+    "skipped": "Dropped",
+}
 
 
 def dreams(visit: Visit, scope: Scope) -> Response:
@@ -38,7 +47,12 @@ def preview_dream(visit: Visit, scope: Scope) -> Response:
     """What a dream would change now."""
     if not proves(visit.text("asked"), visit.cookie, _preview_use(scope)):
         return visit.go("dreams")
-    return _show_preview(visit, scope, scope.dream())
+    return _show_preview(visit, scope.dream())
+
+
+def turn_page(visit: Visit, scope: Scope) -> Response:
+    """Another page of a preview, with what has been ticked so far."""
+    return _show_preview(visit, scope.dream())
 
 
 def apply_dream(visit: Visit, scope: Scope) -> Response:
@@ -47,33 +61,43 @@ def apply_dream(visit: Visit, scope: Scope) -> Response:
     extent, offered = visit.field("extent"), _proposed_ids(dream)
     if extent not in ("all", "ticked", "ticked-only"):
         raise InvalidInput("say whether to apply all of the dream, or what is ticked")
-    if extent == "ticked" and not ticked:
-        return _show_preview(visit, scope, dream, 400, "Tick at least one proposal to apply.")
+    if extent != "all" and not ticked:
+        return _show_preview(visit, dream, 400, "Nothing was done: tick a proposal first.")
     if not set(ticked) <= set(offered) or (
         extent != "ticked" and visit.field("seen") != _digest(dream)
     ):
-        changed = "Memory has changed since this preview. Nothing was applied; look again."
-        return _show_preview(visit, scope, dream, 409, changed)
+        changed = "Memory has changed since this preview. Nothing more was applied; look again."
+        return _show_preview(visit, dream, 409, changed)
     if extent == "ticked":
         dream.apply(ticked)
     else:
         dream.apply(skip=set(offered).difference(ticked) if extent == "ticked-only" else ())
-    if any(proposal.status == "failed" for proposal in dream.proposals):
+    statuses = Counter(proposal.status for proposal in dream.proposals if proposal.id in offered)
+    words = " ".join(
+        f"{outcome} {plural(statuses[status], 'proposal')}."
+        for status, outcome in _OUTCOMES.items()
+        if statuses[status]
+    )
+    if statuses["failed"]:
         # A refused proposal leaves no record, so no later page could say why.
-        return _show_preview(visit, scope, dream, 200, "The gate refused some proposals.")
+        return _show_preview(visit, dream, 200, words)
+    notice = Notice(
+        words or "There was nothing to apply.", "warn" if statuses["quarantined"] else "good"
+    )
     if _proposed_ids(dream):
-        return _to_preview(visit, scope, Notice("Applied."))
-    return visit.go("dream", Notice("Applied."), id=dream.id)
+        return _to_preview(visit, scope, notice)
+    return visit.go("dream", notice, id=dream.id)
 
 
 def undo_dream(visit: Visit, scope: Scope) -> Response:
-    """Retract all that a dream wrote."""
+    """Retract all that a dream wrote, and what a reviewer reworded of it."""
     dream = scope.get_dream(visit.name("id")).undo()
-    return visit.go("dream", Notice("Undone."), id=dream.id)
+    words = f"Undone. Retracted {plural(len(dream.proposals), 'record')} that this dream wrote."
+    return visit.go("dream", Notice(words), id=dream.id)
 
 
 def _show_preview(
-    visit: Visit, scope: Scope, dream: Dream, status: int = 200, problem: str | None = None
+    visit: Visit, dream: Dream, status: int = 200, problem: str | None = None
 ) -> Response:
     ordered = sorted(dream.proposals, key=lambda proposal: proposal.status != "failed")
     return visit.show(
@@ -82,8 +106,9 @@ def _show_preview(
         dream=dream,
         proposals=paged(ordered, visit.page, _PROPOSALS),
         offered=len(_proposed_ids(dream)),
-        seen=_digest(dream),
-        asked=proof(visit.cookie, _preview_use(scope)),
+        # "Apply all" stands for what the first page was a preview of.
+        seen=(problem is None and visit.field("seen")) or _digest(dream),
+        ticked=sorted({*visit.form.get("proposal", ())}.intersection(_proposed_ids(dream))),
         problem=problem,
     )
 
@@ -110,6 +135,7 @@ PAGES = [
     Handler("GET", "dream", "read", past_dream),
     Handler("POST", "dreams/new", "write", begin_dream),
     Handler("GET", "dreams/new", "write", preview_dream),
+    Handler("POST", "dreams/page", "write", turn_page),
     Handler("POST", "dreams/apply", "write", apply_dream),
     Handler("POST", "dreams/undo", "write", undo_dream),
 ]

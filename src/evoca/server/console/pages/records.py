@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from evoca import Conflict, Explanation, Held, InvalidInput, NotFound, PolicyError, Receipt, Scope
+from evoca import Conflict, Explanation, InvalidInput, NotFound, PolicyError, Receipt, Scope
 from evoca.api.inspector import Inspector, paged
 from evoca.api.mending import Mender, RecordState
+from evoca.api.reviewing import Card, Reviewing
 from evoca.kinds.facts.values import in_words, retyped
 from evoca.server.console.highlighting import Highlighter
 from evoca.server.console.notices import Notice, quoted
-from evoca.server.console.rendering import of_change
 from evoca.server.console.visit import Handler, Visit
 from evoca.server.problems import status_of
 
@@ -165,9 +165,9 @@ def _show(
 ) -> Response:
     lineage, inspector, mender = scope.explain(id), Inspector(scope), Mender(scope)
     state = mender.state(id)
-    held: Held | None = None
+    card: Card | None = None
     with suppress(Conflict, NotFound):
-        held = scope.review.get(id)
+        card = Reviewing(scope).card(scope.review.get(id).id)
     return visit.show(
         "record",
         status,
@@ -176,8 +176,7 @@ def _show(
         evidence=paged(state.evidence if state else [], visit.page, _EVIDENCE),
         texts={each.id: each.text for each in mender.mentions(_input_ids(lineage))},
         value=in_words(state.fact.object) if state and state.fact else "",
-        held=held,
-        change=of_change(held, inspector.displaced_by(held)) if held else [],
+        card=card,
         details=inspector.record_details(id),
         highlight=Highlighter(visit.text("q")),
         refusal=refusal,

@@ -1,38 +1,137 @@
-"""The review queue, and a reviewer's decisions."""
+"""The review queue, and a reviewer's decisions. Each names the writes that its page showed."""
+
+from collections import Counter
+from contextlib import suppress
 
 from starlette.responses import Response
 
-from evoca import Scope
-from evoca.api.inspector import Inspector
-from evoca.server.console.notices import Notice
-from evoca.server.console.rendering import of_change
+from evoca import Conflict, InvalidInput, NotFound, Receipt, Scope
+from evoca.api.reviewing import Reviewing
+from evoca.base.text import plural
+from evoca.server.console.notices import Notice, quoted
 from evoca.server.console.visit import Handler, Visit
+
+_CARDS = 25
 
 
 def review_queue(visit: Visit, scope: Scope) -> Response:
     """The held writes, oldest first, each with what approving it would change."""
-    inspector, kind = Inspector(scope), visit.text("kind")
-    held, kinds = inspector.held(kind, visit.page, 15)
-    changes = {each.id: of_change(each, inspector.displaced_by(each)) for each in held.items}
-    kind = kind if kind in kinds else ""  # its last write may just have been decided
-    return visit.show("review", held=held, changes=changes, kinds=kinds, kind=kind)
+    kind, source = visit.text("kind"), visit.name("source") if visit.text("source") else ""
+    queue = Reviewing(scope).queue(kind, source, visit.page, _CARDS)
+    return visit.show(
+        "review",
+        queue=queue,
+        # The last write of either may just have been decided.
+        kind=kind if kind in queue.kinds else "",
+        source=source if source in queue.sources else "",
+    )
+
+
+def review_everywhere(visit: Visit, scope: Scope) -> Response:
+    """The held writes of every scope that the token covers."""
+    page = visit.caller.held_writes(_CARDS, visit.text("cursor") or None)
+    cards = [
+        (each.scope, Reviewing(visit.caller.scope(each.scope, "review")).card(each.held.id))
+        for each in page.items
+    ]
+    return visit.show("review-everywhere", cards=cards, next=page.next)
 
 
 def approve(visit: Visit, scope: Scope) -> Response:
-    """Put a write in effect, reworded if the form gives a text."""
-    text = visit.field("text") if "text" in visit.form else None
-    receipt = scope.review.approve(visit.name("id"), by=visit.caller.name, text=text)
-    return visit.back(Notice("Approved."), "record", id=receipt.id)
+    """Put a write in effect, reworded if the form's text is no longer the one that it was given."""
+    id, text = visit.name("id"), visit.field("text")
+    is_reworded = "text" in visit.form and text.strip() != visit.field("was").strip()
+    if is_reworded and not text.strip():
+        problem = "Nothing was approved: the wording is empty. To keep it out, reject it."
+        return visit.back(Notice(problem, "warn"), "review")
+    try:
+        receipt = scope.review.approve(id, by=visit.caller.name, text=text if is_reworded else None)
+    except Conflict:
+        return _too_late(visit, scope, id, "approved")
+    except InvalidInput as error:
+        return visit.back(Notice(f"Nothing was approved: {error}.", "warn"), "review")
+    but = _caveat(visit, receipt)
+    what = quoted(Reviewing(scope).standing(receipt.id)[1])
+    words = f"Approved {what}{' as you reworded it' * is_reworded}{but}."
+    notice = Notice(words, "warn" if but else "good", visit.url("review/undo", ids=receipt.id))
+    if is_reworded and visit.place.startswith("record?"):
+        return visit.go("record", notice, id=receipt.id)
+    return visit.back(notice, "record", id=receipt.id)
 
 
 def reject(visit: Visit, scope: Scope) -> Response:
     """Keep a write out."""
-    scope.review.reject(visit.name("id"), by=visit.caller.name)
-    return visit.back(Notice("Rejected. It stays out of memory."), "review")
+    id = visit.name("id")
+    try:
+        scope.review.reject(id, by=visit.caller.name)
+    except Conflict:
+        return _too_late(visit, scope, id, "rejected")
+    what = quoted(Reviewing(scope).standing(id)[1])
+    return visit.back(Notice(f"Rejected {what}. It stays out of memory."), "review")
+
+
+def decide_ticked(visit: Visit, scope: Scope) -> Response:
+    """Approve or reject the writes that were ticked, and no other, whatever has come since."""
+    decision, by = visit.field("decision"), visit.caller.name
+    if decision not in ("approved", "rejected"):
+        raise InvalidInput("say whether the ticked writes are approved or rejected")
+    if not (ticked := list(dict.fromkeys(visit.form.get("id", [])))):
+        return visit.back(Notice("Nothing was decided: tick a write first.", "warn"), "review")
+    approved: list[Receipt] = []
+    for id in ticked:
+        with suppress(Conflict, NotFound):
+            if decision == "approved":
+                approved.append(scope.review.approve(id, by=by))
+            else:
+                scope.review.reject(id, by=by)
+    standings = Counter(_standing(scope, id) for id in ticked)
+    words = [f"{decision.capitalize()} {plural(standings.pop(decision, 0), 'write')}."]
+    words += [f"{count} had already been {other}." for other, count in standings.items()]
+    if idle := sum(bool(_caveat(visit, receipt)) for receipt in approved):
+        words.append(f"{idle} of those approved came too late to change anything.")
+    undo = visit.url("review/undo", ids=" ".join(r.id for r in approved)) if approved else None
+    return visit.back(Notice(" ".join(words), "warn" if words[1:] else "good", undo), "review")
+
+
+def undo(visit: Visit, scope: Scope) -> Response:
+    """Take back approvals, the latest first."""
+    ids = visit.text("ids").split()
+    returned: set[str] = set()
+    for id in reversed(ids):
+        with suppress(Conflict):
+            returned.update(scope.review.undo(id, by=visit.caller.name))
+    if not (own := [id for id in ids if id in returned]):
+        raise Conflict("there is no approval left to take back")
+    what = plural(len(own), "write") if own[1:] else quoted(Reviewing(scope).standing(own[0])[1])
+    drawn = len(returned) - len(own)
+    also = f", with {plural(drawn, 'record')} drawn from that" if drawn else ""
+    return visit.back(Notice(f"Undone. Back in review: {what}{also}."), "review")
+
+
+def _too_late(visit: Visit, scope: Scope, id: str, wanted: str) -> Response:
+    """The same decision again, as from a double click, is no error. Any other is a `Conflict`."""
+    standing, text = Reviewing(scope).standing(id)
+    if standing != wanted:
+        raise Conflict(f"{quoted(text)} has already been {standing}")
+    return visit.back(Notice(f"{quoted(text)} is already {standing}."), "review")
+
+
+def _standing(scope: Scope, id: str) -> str:
+    try:
+        return Reviewing(scope).standing(id)[0]
+    except NotFound:
+        return "forgotten"
+
+
+def _caveat(visit: Visit, receipt: Receipt) -> str:
+    return (receipt.reason or "").removeprefix(f"approved by {visit.caller.name}")
 
 
 PAGES = [
     Handler("GET", "review", "review", review_queue),
+    Handler("GET", "review/everywhere", "review", review_everywhere),
     Handler("POST", "review/approve", "review", approve),
     Handler("POST", "review/reject", "review", reject),
+    Handler("POST", "review/ticked", "review", decide_ticked),
+    Handler("POST", "review/undo", "review", undo),
 ]

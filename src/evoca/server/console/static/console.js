@@ -13,7 +13,8 @@ followLink();
 addEventListener("hashchange", followLink);
 
 // A notice is for the moment after an action, and not for a reload or a copied address.
-const here = new URL(location);
+const opened = location.href;
+const here = new URL(opened);
 if (here.searchParams.has("notice")) {
   here.searchParams.delete("notice");
   history.replaceState(null, "", here);
@@ -36,6 +37,21 @@ sessionStorage.removeItem("sent");
 if (sent?.click) shield(sent.click);
 if (sent?.page === location.pathname) scrollTo(0, sent.scroll);
 
+function keepPlace(click) {
+  sessionStorage.setItem("sent", JSON.stringify({ click, page: location.pathname, scroll: scrollY }));
+}
+
+// A page that shows work in progress loads again, with its notice, until the work stops.
+if (document.querySelector("[data-refresh]")) {
+  const timer = setInterval(() => {
+    if (document.hidden || document.querySelector("form[aria-busy]")) return;
+    clearInterval(timer);
+    keepPlace(null);
+    history.replaceState(null, "", opened);
+    location.reload();
+  }, 1500);
+}
+
 let click = null;
 addEventListener("click", (event) => {
   if (event.detail) click = { x: event.clientX, y: event.clientY, at: Date.now() };
@@ -43,13 +59,26 @@ addEventListener("click", (event) => {
 
 addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (form.getAttribute("method") !== "post") return;
   const { confirm: question, busy } = { ...form.dataset, ...event.submitter?.dataset };
   if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
   form.ariaBusy = "true";
-  if (busy) event.submitter.textContent = busy;
+  if (busy && event.submitter) event.submitter.textContent = busy;
   if (click) shield(click);
-  sessionStorage.setItem("sent", JSON.stringify({ click, page: location.pathname, scroll: scrollY }));
+  if (!event.submitter?.hasAttribute("formaction")) keepPlace(click);
+});
+
+addEventListener("input", ({ target }) => {
+  if (target.matches("[data-ticks]")) {
+    for (const box of target.form.elements) if (box.name === "id" && !box.disabled) box.checked = target.checked;
+  } else if (target.matches(".rewording [name=text]")) {
+    // A decision in bulk would approve the old wording, so a reworded write is left out of it.
+    const card = target.closest("article");
+    const changed = target.value !== target.defaultValue;
+    card.querySelector("button.primary").textContent = changed ? "Approve new wording" : "Approve";
+    const box = card.querySelector("[name=id]");
+    if (box) Object.assign(box, { disabled: changed, checked: box.checked && !changed });
+  }
 });
 
 // A page that the Back button restores would still have its form marked as sent.

@@ -1,0 +1,125 @@
+"""A scope's held writes as a person reads them, and the way to take back a small change."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from evoca.api.inspector import NumberedPage, paged
+from evoca.api.scope import Scope
+from evoca.base.errors import Conflict, InvalidInput
+from evoca.base.text import one_line
+from evoca.base.trust import Source
+from evoca.core.gate import records
+from evoca.core.gate.records import Receipt, Record
+from evoca.core.gate.register import retraction_write
+from evoca.core.gate.review import Held, held_of, held_origins, rewording_of
+from evoca.core.ledger.transaction import Snapshot
+from evoca.kinds.facts.queries import Fact, displaced_by
+from evoca.kinds.intents import writes as intents
+from evoca.kinds.skills import tables as skills
+
+_ID = re.compile(r"\b[a-z]{12,}\b")
+_REVERSIBLE = (
+    *(intents.ADDED, intents.DONE, intents.SNOOZED, intents.CANCELLED),
+    *(skills.SKILL_ADDED, skills.ROLLED_BACK, skills.RETIRED),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """A held write, in which each record that it names is quoted in place of its id."""
+
+    held: Held
+    title: str
+    displaced: list[Fact]
+    """The facts that would stop holding."""
+
+    lead: str
+    wording: str | None
+    """The part that a reviewer may reword, which follows `lead` in its sentence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """A page of cards, and how many writes of each kind and from each source wait in all."""
+
+    cards: NumberedPage[Card]
+    kinds: Counter[str]
+    sources: Counter[str]
+
+
+class Reviewing:
+    """The reads behind the console's decisions."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._access = scope._access
+        self._register = self._access.store.gate.register
+
+    def queue(self, kind: str, source: str, page: int, size: int) -> Queue:
+        """The held writes, oldest first. A `kind` or `source` that none has narrows nothing."""
+        with self._access.read() as snapshot:
+            waiting = held_origins(snapshot)
+            sources = Counter(str(origin) for _, _, origin in waiting)
+            waiting = [w for w in waiting if source not in sources or str(w[2]) == source]
+            kinds = Counter(each for _, each, _ in waiting)
+            seqs = [seq for seq, each, _ in waiting if kind not in kinds or each == kind]
+            chosen = paged(seqs, page, size)
+            cards = [self._card(snapshot, r) for r in records.load(snapshot, chosen.items)]
+        return Queue(chosen.showing(cards), kinds, sources)
+
+    def card(self, id: str) -> Card:
+        """The card of one record, whatever its standing. Raises `NotFound`."""
+        with self._access.read() as snapshot:
+            return self._card(snapshot, records.require(snapshot, id))
+
+    def standing(self, id: str) -> tuple[str, str]:
+        """What became of a record, or of its rewording, and that one's text."""
+        with self._access.read() as snapshot:
+            record = records.require(snapshot, id)
+            record = rewording_of(snapshot, record) or record
+            standing = "approved" if record.live else record.standing
+            return standing, self._text(snapshot, record)
+
+    def in_words(self, message: str) -> str:
+        """One of Evoca's messages, with each record that it names quoted in place of its id."""
+        with self._access.read() as snapshot:
+            return self._quoting(snapshot, message, _ID.findall(message))
+
+    def take_back(self, id: str, source: Source) -> Receipt:
+        """Retract a change to an intent or a skill. Raises `Conflict` if that has been done."""
+        with self._access.read() as snapshot:
+            record = records.require(snapshot, id)
+        if record.type not in _REVERSIBLE:
+            raise InvalidInput("only a change to an intent or a skill is taken back in this way")
+        if not record.live:
+            raise Conflict(f"that change is not in effect: it is {record.standing}")
+        return self._access.submit(retraction_write(id, source=source, key=f"take back/{id}"))
+
+    def _card(self, snapshot: Snapshot, record: Record) -> Card:
+        held, text = held_of(snapshot, self._register, record), self._text(snapshot, record)
+        said = [line for line in held.change.split("\n") if not _is_quoted(line, text)]
+        reason = self._quoting(snapshot, held.reason, _ID.findall(held.reason))
+        lead, wording = self._register.kind_of(record.type).wording(record) or ("", None)
+        return Card(
+            replace(held, text=text, reason=reason, change="\n".join(said)),
+            record.data.get("category", held.kind) if held.kind == "statement" else held.kind,
+            displaced_by(snapshot, record),
+            lead,
+            wording,
+        )
+
+    def _text(self, snapshot: Snapshot, record: Record) -> str:
+        named = [record.data.get("id"), *record.data.get("ids", ())]
+        ids = [id for id in named if isinstance(id, str)]
+        return self._quoting(snapshot, self._register.describe(record), ids)
+
+    def _quoting(self, snapshot: Snapshot, text: str, ids: list[str]) -> str:
+        found = {r.id: self._register.describe(r) for r in records.find(snapshot, ids)}
+        return _ID.sub(
+            lambda id: f"“{one_line(found[id[0]], 160)}”" if id[0] in found else id[0], text
+        )
+
+
+def _is_quoted(line: str, text: str) -> bool:
+    """Whether a line of a change only names a record that `text` quotes in full."""
+    return f"“{line.removeprefix('It acts on: ')}”" in text
