@@ -108,6 +108,6 @@ def _check_decimal(
             yield ValidationError("Must be a number" if "ctx" not in problem else said)
 
 
-_Validator = validators.extend(
+_Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator, {"format": _check_format, _DECIMAL: _check_decimal}
 )

@@ -35,10 +35,14 @@ function shield({ x, y, at }) {
 const sent = JSON.parse(sessionStorage.getItem("sent"));
 sessionStorage.removeItem("sent");
 if (sent?.click) shield(sent.click);
-if (sent?.page === location.pathname) scrollTo(0, sent.scroll);
+
+// The place is measured from the heading, which a notice pushes down.
+const headingTop = () => document.querySelector("h1")?.getBoundingClientRect().top ?? 0;
+if (sent?.page === location.pathname && sent.top !== null) scrollBy(0, headingTop() - sent.top);
 
 function keepPlace(click) {
-  sessionStorage.setItem("sent", JSON.stringify({ click, page: location.pathname, scroll: scrollY }));
+  const top = scrollY ? headingTop() : null;
+  sessionStorage.setItem("sent", JSON.stringify({ click, page: location.pathname, top }));
 }
 
 // A page that shows work in progress loads again, with its notice, until the work stops.
