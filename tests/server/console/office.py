@@ -41,21 +41,6 @@ def pay_in_turn(memory, scope, amounts=(40, 90_000)):
     return paid
 
 
-def pay_in_turn(memory, scope, amounts=(40, 90_000)):
-    """Start a run that waits at the same step for each amount, and give the list of those paid."""
-    paid = []
-
-    @memory.workflow("pay")
-    def pay(run, amounts):
-        for amount in amounts:
-            run.wait("review", ["approve"], details={"amount": amount})
-            run.step("pay", paid.append, amount)
-
-    scope.runs.start("pay", list(amounts), id="payments")
-    memory.work(until_idle=True)
-    return paid
-
-
 def furnish(memory, name="ana"):
     scope = memory.scope(name)
     for predicate, value, since in [

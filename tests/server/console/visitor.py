@@ -3,7 +3,6 @@
 import re
 from html import unescape
 from html.parser import HTMLParser
-from html.parser import HTMLParser
 
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -43,15 +42,6 @@ class Visitor(TestClient):
             button.get("formaction", form["action"]), data=form["fields"] | own | typed
         )
 
-    def press(self, page, label, /, **typed):
-        """Send the form of the first button with this label, as a browser would."""
-        forms = _Forms()
-        forms.feed(page.text)
-        button = next(each for each in forms.buttons if each["label"].strip() == label)
-        form = forms.by_id[button["form"]]
-        own = {button["name"]: [button["value"]]} if "name" in button else {}
-        return self.post(button.get("formaction", form["action"]), data=form["fields"] | own | typed)
-
     def everywhere(self, *starts):
         """Every page that links lead to, by address."""
         pages, waiting = {}, list(starts)
@@ -61,44 +51,6 @@ class Visitor(TestClient):
                 found = re.findall(r'<a [^>]*href="(/[^"]*)"', pages[address].text)
                 waiting += map(unescape, found)
         return pages
-
-
-class _Forms(HTMLParser):
-    """A page's forms, with the values that they hold, and its buttons."""
-
-    def __init__(self):
-        super().__init__()
-        self.by_id, self.buttons, self._form, self._open = {}, [], None, None
-
-    def handle_starttag(self, tag, attrs):
-        given = self._open = {"tag": tag, "form": self._form, **dict(attrs)}
-        if tag == "form":
-            self._form = given.get("id", len(self.by_id))
-            self.by_id[self._form] = {**given, "fields": {}}
-        elif tag == "button":
-            self.buttons.append(given)
-        elif tag == "input" and (given.get("type") != "checkbox" or "checked" in given):
-            self._fill(given.get("value", ""))
-
-    def handle_data(self, data):
-        if self._open and self._open["tag"] == "textarea":
-            self._fill(data)
-        elif self._open:
-            self._open["label"] = data
-
-    def handle_endtag(self, tag):
-        if self._open:
-            self._open.setdefault("label", "")
-        self._open = None
-
-    def _fill(self, value):
-        fields = self.by_id[self._open["form"]]["fields"]
-        fields.setdefault(self._open.get("name"), []).append(value)
-
-
-def notice(response):
-    found = re.search(r'role="status">([^<]*)', response.text)
-    return unescape(found[1]) if found else ""
 
 
 class _Forms(HTMLParser):
