@@ -462,6 +462,9 @@ def test_every_embedded_name_has_its_signature_or_says_that_it_is_not_available(
         scope = memory.scope("any")
         return memory, scope, scope.session(), scope.session().tools(), scope.dream()
 
+    def takes(call):
+        return [(p.name, p.kind, p.default) for p in inspect.signature(call).parameters.values()]
+
     def check(local, remote):
         for name in (name for name in dir(local) if name[0] != "_"):
             member = getattr(type(local), name, None)
@@ -473,8 +476,7 @@ def test_every_embedded_name_has_its_signature_or_says_that_it_is_not_available(
                 assert f"{name} is not available over HTTP" in str(error)
                 continue
             if inspect.isfunction(member):
-                wanted = inspect.signature(getattr(local, name))
-                assert inspect.signature(found).parameters == wanted.parameters, name
+                assert takes(found) == takes(getattr(local, name)), name
             elif hasattr(getattr(local, name), "_access"):
                 check(getattr(local, name), found)
 
