@@ -122,10 +122,7 @@ def _settings_options(command: F) -> F:
 def _settings(user: bool, file: Path | None) -> Settings:
     if user and file:
         raise click.UsageError("--user and --settings each name a file; choose one")
-    if user:
-        folder = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-        file = Path(folder) / "settings.json"
-    return Settings((file or Path(".claude/settings.local.json")).expanduser())
+    return Settings(None if user else Path.cwd(), file and file.expanduser())
 
 
 @hook.command()
@@ -162,16 +159,16 @@ def install(
     budget = budget or (ctx.parent or ctx).params["budget"]
     # With -P, a project's own files cannot stand in for Evoca or for what it imports.
     evoca = [Path(sys.executable).as_posix(), "-P", "-m", "evoca"]
-    settings.add([*evoca, "hook", *store, *([f"--budget={budget}"] if budget else [])])
+    settings.hooks.add([*evoca, "hook", *store, *([f"--budget={budget}"] if budget else [])])
     changed = settings.save()
     if tools:
         memory.set_policy(policy)
 
-    say(f"{'Added the hook to' if changed else 'The hook is already in'} {settings.path}.")
+    say(f"{'Added the hook to' if changed else 'The hook is already in'} {settings.hooks.path}.")
     say(f"Store: {store[0].removeprefix('--db=')}")
     say(f"Trusted tools: {', '.join(policy.trusted_tools) or 'none'}")
-    if settings.disables_hooks:
-        note("That file sets disableAllHooks, so Claude Code will not run it.")
+    for obstacle in settings.obstacles():
+        note(obstacle)
     add = ["claude", "mcp", "add", *(["--scope", "user"] if user else []), "evoca", "--"]
     note("To let Claude search memory, save to it and complete intents, also run:")
     note(f"  {shlex.join([*add, *evoca, 'mcp', *store])}")
@@ -182,8 +179,9 @@ def install(
 def uninstall(user: bool, file: Path | None) -> None:
     """Take the hook out of Claude Code's settings. The store and its policy stay."""
     settings = _settings(user, file)
-    settings.remove()
-    say(f"{'Removed the hook from' if settings.save() else 'The hook is not in'} {settings.path}.")
+    settings.hooks.remove()
+    said = "Removed the hook from" if settings.save() else "The hook is not in"
+    say(f"{said} {settings.hooks.path}.")
 
 
 def _store_arguments() -> list[str]:

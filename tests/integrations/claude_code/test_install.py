@@ -9,7 +9,8 @@ from functools import partial
 import pytest
 
 from evoca import Conflict, InvalidInput, Memory, Policy
-from evoca.integrations.claude_code.settings import Settings
+from evoca.integrations.claude_code.events import HANDLED
+from evoca.integrations.hooks.settings import HookFile
 from tests.integrations.claude_code.claude import Claude, environment, shown
 
 OURS = ["evoca", "hook"]
@@ -38,8 +39,12 @@ def trusted(db):
         return set(memory.policy.trusted_tools)
 
 
+def read(file):
+    return HookFile(file, dict.fromkeys(HANDLED), 60)
+
+
 def edit(file, change, *arguments):
-    settings = Settings(file)
+    settings = read(file)
     change(settings, *arguments)
     return settings.save()
 
@@ -59,15 +64,15 @@ def test_hook_for_windows_needs_no_shell_and_replaces_one_that_did(tmp_path, fil
     with Memory(db) as memory:
         memory.scope("a b").blocks.set("style", "Answer briefly.")
     command = [sys.executable, "-P", "-m", "evoca", "hook", f"--db={db}", "--scope=a b"]
-    direct = partial(Settings.add, shell=False)
-    assert edit(file, partial(Settings.add, shell=True), command)
+    direct = partial(HookFile.add, shell=False)
+    assert edit(file, partial(HookFile.add, shell=True), command)
     assert edit(file, direct, command) and not edit(file, direct, command)
 
     [[start]] = [g["hooks"] for g in json.loads(file.read_text("utf-8"))["hooks"]["SessionStart"]]
     assert [start["command"], *start["args"]] == command
     event = Claude(tmp_path, db).event("SessionStart", source="startup").encode()
     assert "Answer briefly." in shown(run(start, event, tmp_path, tmp_path))
-    assert edit(file, Settings.remove) and file.read_text("utf-8") == TEXT
+    assert edit(file, HookFile.remove) and file.read_text("utf-8") == TEXT
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,7 @@ def test_hook_for_windows_needs_no_shell_and_replaces_one_that_did(tmp_path, fil
 )
 def test_uninstall_knows_the_hook_in_either_form(file, hook, is_ours):
     file.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", **hook}]}]}}))
-    assert edit(file, Settings.remove) == is_ours
+    assert edit(file, HookFile.remove) == is_ours
 
 
 @pytest.mark.slow
@@ -137,7 +142,7 @@ def test_install_that_cannot_go_ahead_changes_nothing(evoca, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_file_saved_on_windows_keeps_its_settings_and_line_ends(file, encoding):
     file.write_text(TEXT, encoding, newline="\r\n")
-    assert edit(file, Settings.add, OURS) and edit(file, Settings.remove)
+    assert edit(file, HookFile.add, OURS) and edit(file, HookFile.remove)
     assert file.read_bytes() == TEXT.replace("\n", "\r\n").encode()
 
 
@@ -145,7 +150,7 @@ def test_earlier_hook_is_replaced_even_in_a_group_with_others(file):
     other = {"type": "command", "command": "date"}
     old = {"type": "command", "command": "/old/bin/evoca --db old.db hook"}
     file.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [old, other]}]}}))
-    edit(file, partial(Settings.add, shell=True), OURS)
+    edit(file, partial(HookFile.add, shell=True), OURS)
     groups = json.loads(file.read_text())["hooks"]["Stop"]
     assert [[hook["command"] for hook in g["hooks"]] for g in groups] == [["date"], ["evoca hook"]]
 
@@ -163,11 +168,11 @@ def test_earlier_hook_is_replaced_even_in_a_group_with_others(file):
 def test_file_that_cannot_be_rewritten_faithfully_is_refused(file, text, cause):
     file.write_text(text)
     with pytest.raises(InvalidInput, match=cause):
-        Settings(file)
+        read(file)
 
 
 def test_change_made_meanwhile_is_not_overwritten(file):
-    settings = Settings(file)
+    settings = read(file)
     settings.add(OURS)
     file.write_text("{}")
     with pytest.raises(Conflict):
@@ -179,11 +184,11 @@ def test_change_made_meanwhile_is_not_overwritten(file):
 def test_link_and_mode_are_kept(file, tmp_path):
     file.chmod(0o640)
     (link := tmp_path / "link.json").symlink_to(file)
-    edit(link, Settings.add, OURS)
+    edit(link, HookFile.add, OURS)
     assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o640
     assert "SessionEnd" in file.read_text("utf-8")
 
 
 def test_uninstall_creates_no_file(tmp_path):
-    assert not edit(tmp_path / "absent" / "settings.json", Settings.remove)
+    assert not edit(tmp_path / "absent" / "settings.json", HookFile.remove)
     assert list(tmp_path.iterdir()) == []
