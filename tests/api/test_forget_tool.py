@@ -159,6 +159,17 @@ def test_a_fact_takes_its_turn_only_if_that_says_nothing_more(scope):
     assert "already" in call(chat, "forget", ids=[cited])
 
 
+def test_the_answer_and_other_forms_of_a_word_go_but_a_common_word_stays(scope):
+    chat = scope.session()
+    secret = chat.add("I was diagnosed with diabetes last week.").id
+    chat.add("That is hard news about your health.", role="assistant")
+    for question, reply in (("Any tips?", "Diabetics avoid sugar."), ("Rain?", "All week.")):
+        chat.add(question)
+        chat.add(reply, role="assistant")
+    ask(scope, secret)
+    assert texts(scope.list()) == ["All week.", "Rain?", "Any tips?"]
+
+
 def test_the_users_other_words_stay_and_the_model_is_told(scope):
     secret = confide(scope)
     again = scope.remember("The interview at Initech moved to Monday").id

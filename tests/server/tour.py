@@ -227,7 +227,7 @@ def control(api, clock):
     assert "kayaks" in str(api.explain_record(id=kayaks[0]))
     assert api.forget_record(id=kayaks[0])["records"] == 1
     notes = [api.remember(text=text)["id"] for text in ("A canoe", "A raft")]
-    assert each({"items": api.preview_forget(ids=notes)["preview"]}, "id") == notes
+    assert [entry["id"] for entry in api.preview_forget(ids=notes)["preview"]] == notes
     ferry = api.remember(text="A ferry")["id"]
     assert api.preview_matching(text="ferry")["preview"][0]["id"] == ferry
     assert api.forget_matching(text="ferry")["records"] == 1
@@ -235,7 +235,9 @@ def control(api, clock):
         punt = api.remember(text="A punt")["id"]
         api.add_turn(session="boats", text="Forget that boat.")
         api.call_tool(session="boats", tool="forget", arguments={"ids": [punt]})
-        settle(id=api.list_forgotten()["items"][0]["id"])
+        [asked] = each(api.list_forgotten(), "id")
+        assert api.preview_forgotten(id=asked)["records"] == 2
+        settle(id=asked)
     assert api.forget_matching(text="punt")["records"] == 1
     assert api.forget_records(ids=notes)["records"] == 2
     assert each(api.get_log(limit=1), "type") == ["payloads.erased"]

@@ -128,6 +128,12 @@ def open_request(snapshot: Snapshot, session: str) -> Record | None:
     return request if is_users and is_open else None
 
 
+def replies_to(snapshot: Snapshot, record: Record) -> list[Record]:
+    """What the agent said in answer to a record, if that is a user's turn."""
+    is_prompt = record.type == TURN_ADDED and record.data["role"] == "user"
+    return list(filter(_is_reply, _steps_after(snapshot, record))) if is_prompt else []
+
+
 def with_results(snapshot: Snapshot, turns: Iterable[Record]) -> list[Record]:
     """These turns, and the results of their calls, which no provider takes alone."""
     found = []

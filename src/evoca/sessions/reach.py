@@ -1,6 +1,6 @@
 """What goes out of effect with the records that a user asks to have forgotten."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evoca.base.trust import Trust
@@ -12,12 +12,18 @@ from evoca.core.gate.records import Record
 from evoca.core.gate.register import Register
 from evoca.core.gate.wording import content_words, said_in, words_of
 from evoca.core.ledger.transaction import Snapshot
-from evoca.kinds.forgetting import is_extract, with_results
+from evoca.kinds.forgetting import is_extract, replies_to, with_results
 from evoca.language.prose import sentences
 from evoca.language.terms import text_terms
 
 _MOST_OF_IT = 0.6
 """A text with this share of a record's words repeats it, whoever else has used them."""
+
+_START = 6
+"""Words are compared by this many letters, so that "diabetes" is "diabetic" in any language."""
+
+_SHORTEST_ALONE = 5
+"""A shorter word, such as "week", is too common to tell of anything by itself."""
 
 _KEPT_WHOLE = ("block", "skill")
 """Each version holds much else, so the model is told of one and may edit it."""
@@ -40,7 +46,7 @@ class Reach:
 def reach_of(
     snapshot: Snapshot, register: Register, named: Sequence[Record], request: Record | None
 ) -> Reach:
-    """The `named` records, the `request`, the agent's repetitions, and all drawn from any."""
+    """`named`, the `request`, the agent's replies and repetitions, and all drawn from any."""
     told = {term for record in named for term in text_terms(register.describe(record))}
     sources = [source for source in sources_of(snapshot, named) if source.live]
     whole = [source for source in sources if told.issuperset(text_terms(source.data["text"]))]
@@ -49,7 +55,8 @@ def reach_of(
     going = descendants(snapshot, [snapshot.ref(record.id) for record in roots])
 
     repeating = list(_repetitions(snapshot, secrets, going))
-    own = [record for record in repeating if _is_the_agents(record)]
+    replies = [reply for secret in secrets for reply in replies_to(snapshot, secret)]
+    own = [record for record in (*repeating, *replies) if _is_the_agents(record)]
     going |= descendants(snapshot, [snapshot.ref(r.id) for r in with_results(snapshot, own)])
     sources = [source for source in sources if source.id not in going]
     return Reach(
@@ -72,9 +79,9 @@ def _repetitions(
 
     Such a record has most of their words, or a name or a number of theirs and one word more. Less
     will do if it came later and no person has used the words elsewhere: any two of them, a name or
-    a number alone, or any one if its writer had them in view.
+    a number alone, or a long one if its writer had them in view.
     """
-    each = [words_of([secret]) for secret in secrets]
+    each = [_starts(words_of([secret])) for secret in secrets]
     every = set().union(*each)
     sharing: list[tuple[int, set[str]]] = []
     telling = set(every)
@@ -82,7 +89,7 @@ def _repetitions(
         is_memory = event.payload and kind_of_type(event.type) and event.id not in going
         if is_memory and not event.lineage.derived_from:
             record = Record.of(event)
-            if shared := every & words_of([record]):
+            if shared := every & _starts(words_of([record])):
                 sharing.append((event.seq, shared))
                 if record.source.kind in ("user", "operator") and _is_live(snapshot, event.seq):
                     telling -= shared
@@ -94,7 +101,9 @@ def _repetitions(
         if quotes or (seq > first and shared & telling):
             [record] = records.load(snapshot, [seq])
             saw = record.session in sessions or any(r.id in going for r in record.lineage.saw)
-            if quotes or saw or len(shared & telling) > 1 or shared & telling & names:
+            rare = shared & telling
+            is_long = any(len(word) >= _SHORTEST_ALONE for word in rare)
+            if quotes or len(rare) > 1 or rare & names or (saw and is_long):
                 yield record
 
 
@@ -112,7 +121,11 @@ def _names(found: Sequence[Record]) -> set[str]:
         for place, word in enumerate(sentence.split())
         if (place and word[0].isupper()) or any(map(str.isdigit, word))
     ]
-    return set(content_words(" ".join(marked)))
+    return _starts(content_words(" ".join(marked)))
+
+
+def _starts(words: Iterable[str]) -> set[str]:
+    return {word[:_START] if word.isalpha() else word for word in words}
 
 
 def _is_the_agents(record: Record) -> bool:
