@@ -233,6 +233,24 @@ def test_otherwise_it_is_held_and_the_model_is_told_why(scope, prepare, reason):
     assert SECRET in held.change
 
 
+def test_approving_a_held_one_also_takes_what_was_written_meanwhile(scope):
+    with scope.session("monday") as monday:
+        secret = monday.add("I work at Initech.").id
+    chat = scope.session("tuesday")
+    tainted(scope, chat)
+    call(chat, "forget", ids=[secret])
+    chat.add("I could not forget Initech yet.", role="assistant")
+    scope.dream(apply=True)
+    [held] = [each for each in scope.review.pending() if each.text.startswith("forget")]
+
+    scope.review.approve(held.id, by="rita")
+
+    assert traces(scope) == []
+    assert [each.id for each in scope.forgotten.list()] == [held.id]
+    scope.review.undo(held.id, by="rita")
+    assert [fact.object for fact in scope.facts.get()] == ["Initech"]
+
+
 def test_the_policys_rules_for_the_agent_still_bind():
     rule = Rule(name="plans only", sources=["agent"], blocks=["plan"], otherwise="hold")
     with Memory(":memory:") as memory:

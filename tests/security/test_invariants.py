@@ -23,7 +23,7 @@ from tests.support import PAGE, Clock
 
 pytestmark = pytest.mark.slow
 
-EXTRACTS = ("note.written", "tool.answered", "turn.added")
+EXTRACTS = ("note.written", "statement.added", "tool.answered", "turn.added")
 """Evoca's own copies of stored text, which have the trust of what they copy."""
 
 

@@ -94,7 +94,8 @@ def test_reading_is_all_that_the_read_right_allows():
     posts = [
         id for id, o in operations().items() if o["method"] != "GET" and o["x-rights"] == ["read"]
     ]
-    assert sorted(posts) == ["build_context", "recall", "sparql_query_or_update"]
+    previews = ["preview_forget", "preview_forgotten", "preview_matching"]
+    assert sorted(posts) == ["build_context", *previews, "recall", "sparql_query_or_update"]
 
 
 def test_sparql_update_needs_the_write_right(server, untouched):

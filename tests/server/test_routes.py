@@ -23,7 +23,7 @@ def test_every_operation_works_and_logs_no_text(target, clock, caplog):
     assert SECRET.lower() not in f"{lines} {metrics.text}".lower()
     assert api.secret not in caplog.text
     counted = 'evoca_requests_total{method="POST",route="/v1/scopes/{scope}/remember",status="200"}'
-    assert f"{counted} 4.0" in metrics.text
+    assert f"{counted} 7.0" in metrics.text
 
 
 def test_a_scopes_time_zone_is_one_of_its_settings(server, name):

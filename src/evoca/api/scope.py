@@ -2,11 +2,12 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from evoca.api import history
-from evoca.api.forgotten import Forgotten
+from evoca.api.forgotten import Forgotten, settle
 from evoca.api.handle import Handle
 from evoca.api.history import Changes, Past
 from evoca.api.session import Session
@@ -40,7 +41,7 @@ class Scope(Handle):
     def __init__(self, access: Access) -> None:
         super().__init__(access)
         self.name = access.scope
-        self.review = Review(access)
+        self.review = Review(access, partial(settle, access))
         self.forgotten = Forgotten(access, self.forget)
         self.runs = Runs(access)
         self.documents = Documents(access)

@@ -3,6 +3,7 @@
 import click
 
 from evoca import Erasure
+from evoca.base.json_values import jsonable
 from evoca.base.text import plural
 from evoca.cli import options
 from evoca.cli.options import DataCommand, DataGroup, confirm, open_scope
@@ -98,4 +99,6 @@ def _show_preview(found: Erasure, *, with_remains: bool) -> None:
 
 def _show_erasure(erasure: Erasure) -> None:
     remains = erasure.remains and f"Note: {erasure.remains}."
-    report(erasure, f"erased {plural(erasure.records, 'record')}", remains)
+    unused = ("preview", "dry_run", *["sources"] * (not erasure.sources))
+    shown = {name: value for name, value in jsonable(erasure).items() if name not in unused}
+    report(shown, f"erased {plural(erasure.records, 'record')}", remains)

@@ -55,8 +55,9 @@ class Review:
     raises `NotFound` for an unknown one, and `Conflict` if there is nothing to decide.
     """
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, finish: Callable[[list[str]], object] = list) -> None:
+        """`finish` is given the ids of approved records, once the approval has committed."""
+        self._access, self._finish = access, finish
         self._register = access.store.gate.register
 
     def pending(self, source: Source | str | None = None) -> list[Held]:
@@ -87,7 +88,9 @@ class Review:
                 edited = self._access.store.gate.submit(tx, [self._reworded(record, text)])[0]
                 _decide(tx, REJECTED, replaced, by)
                 record = records.require(tx, edited.id)
-            return self._approve(tx, [record], by)[0]
+            [receipt] = self._approve(tx, [record], by)
+        self._finish([receipt.id])
+        return receipt
 
     def reject(self, id: str, *, by: str) -> None:
         """Keep a write out for good."""
@@ -130,7 +133,9 @@ class Review:
     ) -> list[Receipt]:
         if not dry_run:
             with self._access.transaction() as tx:
-                return self._approve(tx, choose(tx), by)
+                receipts = self._approve(tx, choose(tx), by)
+            self._finish([receipt.id for receipt in receipts])
+            return receipts
         with self._access.read() as snapshot:
             chosen = choose(snapshot)
         self._access.record_exposure(chosen)
