@@ -32,7 +32,7 @@ def confide(scope):
         call(chat, "remember", text="Ana is interviewing with Initech.")
         chat.add("Good luck with the interview!", role="assistant")
         chat.add("Which train goes to Lyon?")
-        chat.add("The 9:04 goes to Lyon.", role="assistant")
+        chat.add("The 17:45 goes to Lyon.", role="assistant")
     scope.dream(apply=True)
     return secret
 
@@ -85,7 +85,7 @@ def test_forget_what_i_told_you_is_gone_from_later_contexts(ana, memory, tmp_pat
     chat.close()
     ana.dream(apply=True)
     assert traces(ana) == []
-    assert all(kept in shown(ana) for kept in ("noted: no peanuts", "9:04", "it is dry"))
+    assert all(kept in shown(ana) for kept in ("noted: no peanuts", "17:45", "it is dry"))
     assert "monday" in [note.session for note in ana.list(kinds=["note"])]
     files = " ".join(path.read_text() for path in (tmp_path / "notes").rglob("*.md"))
     assert "peanuts" in files and "Initech" not in files
@@ -99,8 +99,9 @@ def test_nothing_is_destroyed_until_the_host_erases_it(ana, target):
     assert {SECRET, REQUEST, DONE} <= set(texts(waiting.records))
     assert b"initech" in everything_stored(target)
 
-    assert ana.forgotten.erase(waiting.id).records >= len(waiting.records)
+    erased = ana.forgotten.erase(waiting.id)
 
+    assert erased.records >= len(waiting.records) and erased.holders == ()
     assert b"initech" not in everything_stored(target)
     assert ana.forgotten.list() == []
     with pytest.raises(Conflict, match="erased"):

@@ -55,7 +55,13 @@ class Forgotten:
     def erase(self, id: str, *, dry_run: bool = False) -> Erasure:
         """Erase all that it took, for good, as `scope.forget` does."""
         with self._access.read() as snapshot:
-            ids = [record.id for record in taken_by(snapshot, _require(snapshot, id))]
+            taken = {record.id: record for record in taken_by(snapshot, _require(snapshot, id))}
+        # The rest goes with these. If a note were named, all that it quotes would count as a copy.
+        ids = [
+            record.id
+            for record in taken.values()
+            if not any(ref.id in taken for ref in record.lineage.derived_from)
+        ]
         return self._forget(*ids, dry_run=dry_run) if ids else Erasure(0, None, dry_run=dry_run)
 
     def undo(self, id: str, *, by: str) -> Sequence[str]:

@@ -25,7 +25,9 @@ _SHORTEST_VALUE = 3
 _ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
 _SHORT_ID = re.compile(r"§([a-z]{3,})")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+-]+")
-_LABELS = frozenset({"role", "speaker", "subject", "predicate", "name", "id", "ids", "type"})
+_LABELS = frozenset(
+    {"role", "speaker", "subject", "predicate", "name", "id", "ids", "type", "tool"}
+)
 """Fields that say whose or what a record is, and which many records share."""
 
 _STRUCTURE = frozenset(
@@ -71,6 +73,8 @@ class Wording:
             terms = content_words(value)[:_PHRASE_WORDS]
             if len(value) >= _SHORTEST_VALUE and terms and self._words.issuperset(terms):
                 self._phrases[tuple(terms)] = frozenset(terms)
+        # A call names records by their ids, which say nothing of their words.
+        self._words -= self._ids
         self._lengths = {len(phrase) for phrase in self._phrases}
 
     def holders_in(self, snapshot: Snapshot) -> list[Event]:
