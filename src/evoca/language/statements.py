@@ -194,7 +194,9 @@ def _touch(first: _Judged, second: _Judged) -> bool:
 
 def _leans_on(previous: _Judged, this: _Judged) -> bool:
     fits = this.end - previous.sentence.start <= LONGEST and _touch(previous, this)
-    return fits and this.opens("leaning") and previous.is_antecedent
+    # Wherever its "it" stands, a sentence about a medicine or an illness must not lose the name.
+    is_medical = previous.has_class("DRUG", "ILL") and this.has_class("THIS", "it", "them")
+    return fits and (is_medical or (this.opens("leaning") and previous.is_antecedent))
 
 
 def _joined(text: str, run: list[_Judged]) -> Said:

@@ -217,3 +217,19 @@ def test_child_forked_while_the_cache_is_locked_still_recalls(ana):
     child.join(30)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_held_finding_is_offered_by_meaning_and_no_other_held_text_is_embedded(ana, model):
+    cause = "The `feed()` job crashed because the puppy record had no weight."
+    ana.facts.add("Ana", "likes", "rain", source=PAGE)
+    with ana.session() as session:
+        session.add("see why the nightly job died")
+        session.add("some output about tea", role="tool", source=PAGE)
+        session.add(cause, role="assistant")
+    context = ana.context("anything odd about my dog?")
+    [held] = context.held
+    assert cause in held.text and "puppy" not in context.text
+    assert not ana.context("anything odd about my car?").held
+    assert not [text for text in model.seen if "rain" in text or "tea" in text]
+    ana.review.approve(held.id, by="ana")
+    assert cause in ana.context("anything odd about my dog?").recalled

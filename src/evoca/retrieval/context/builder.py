@@ -20,7 +20,7 @@ from evoca.retrieval.context import bearing, profile, sections
 from evoca.retrieval.context.changes import with_changes
 from evoca.retrieval.context.findings import findings_for
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
-from evoca.retrieval.recall.vectors import Vectors
+from evoca.retrieval.recall.vectors import Vectors, embed_held_findings
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +97,7 @@ def build_context(
     is_idle = query is not None and is_acknowledgement(query)
     if query and not is_idle:
         Vectors(access).catch_up(min_trust=Trust.UNTRUSTED if untrusted_share else Trust.AGENT)
+        embed_held_findings(access)
     due = Intents(access).due() if due is None else due
     with access.read() as snapshot:
         in_window = window(snapshot) if window else ()

@@ -35,13 +35,13 @@ _JUDGED = 60
 _LONGEST_OFFER = 1_000
 """Nobody reads more than this before answering, so a longer text is left to review."""
 
-_NEEDED = 0.62
+_NEEDED = 0.55
 """A match needs this many times the square root of the prompt's weight."""
 
 _HEAVIEST_PROMPT = 30
 _APPROVED = 0.6
 _RARE_STEM = 7
-_NEAR = 0.4
+_NEAR = 0.3
 _OF_THE_BEST = 0.5
 
 
@@ -105,24 +105,34 @@ def _in_effect(request: Request) -> list[Record]:
         return _bearing(request, lessons)
     wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), exclude=others)
     found = _bearing(request, [*_matches(request, wanted), *lessons])
-    if near := nearness(request.store, request.snapshot, query, wanted):
-        close = near.relevance(seqs := near.best(MOST_SHOWN))
-        more = [seq for seq in seqs if close[seq] >= _NEAR and all(r.seq != seq for r in found)]
-        found += _wanted(request, records.load(request.snapshot, more))
-    return found
+    return _with_near(request, wanted, found)
 
 
 def _waiting(request: Request) -> list[Record]:
     """Held findings, and the lessons and notes that the agent saved and the gate held."""
-    describe = request.store.gate.register.describe
-    found = [
-        record
-        for record in _matches(request, index.Filter([index.HELD]))
-        if is_finding(record) or record.type in (REFLECTED, REMEMBERED)
-        if record.source.kind == "agent" and not record.data.keys() & {"replaces", "repeats"}
-        if len(text := describe(record)) <= _LONGEST_OFFER and is_legible(text)
-    ]
-    return _bearing(request, found)
+    describe, wanted = request.store.gate.register.describe, index.Filter([index.HELD])
+
+    def to_offer(found: list[Record]) -> list[Record]:
+        return [
+            record
+            for record in found
+            if is_finding(record) or record.type in (REFLECTED, REMEMBERED)
+            if record.source.kind == "agent" and not record.data.keys() & {"replaces", "repeats"}
+            if len(text := describe(record)) <= _LONGEST_OFFER and is_legible(text)
+        ]
+
+    by_words = _bearing(request, to_offer(_matches(request, wanted)))
+    return to_offer(_with_near(request, wanted, by_words))
+
+
+def _with_near(request: Request, wanted: index.Filter, found: list[Record]) -> list[Record]:
+    """Those `found` by their words, and after them any other that is near in meaning."""
+    near = nearness(request.store, request.snapshot, request.query or "", wanted)
+    if near is None:
+        return found
+    close = near.relevance(seqs := near.best(MOST_SHOWN))
+    more = [seq for seq in seqs if close[seq] >= _NEAR and all(r.seq != seq for r in found)]
+    return found + _wanted(request, records.load(request.snapshot, more))
 
 
 def _matches(request: Request, wanted: index.Filter) -> list[Record]:

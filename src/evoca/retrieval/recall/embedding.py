@@ -42,6 +42,8 @@ _FAILURES_IN_A_ROW = 3
 _SLOW_FAILURE = 1.0
 _STORED = "<f2"  # two bytes a dimension
 _PAGE = 5_000
+_BY_THE_AGENT = """AND EXISTS (SELECT 1 FROM records r
+    WHERE r.scope = d.scope AND r.seq = d.seq AND r.origin = 'agent')"""
 _log = logging.getLogger("evoca")
 
 
@@ -72,13 +74,15 @@ class Matrix:
         if self.seq and not self._only_grew(snapshot, model):
             return type(self)(self.partitions).as_of(snapshot, model)
         blocks, pending = list(self.blocks), list[int]()
+        # Of what is held, only the agent's own findings are ever searched by meaning.
+        only = _BY_THE_AGENT if index.HELD in self.partitions else ""
 
         def take(condition: str, *values: object) -> list[Row]:
             rows = snapshot.sql.rows(
                 f"""SELECT d.seq, d.shelf, d.at, v.vector FROM documents d
                 LEFT JOIN vectors v ON v.scope = d.scope AND v.seq = d.seq
                 WHERE d.scope = ? AND {condition} AND d.shelf IN ({integers(self.partitions)})
-                ORDER BY d.seq""",
+                {only} ORDER BY d.seq""",
                 snapshot.scope,
                 *values,
             )
@@ -183,7 +187,7 @@ class Embedding:
     def __init__(self) -> None:
         self.error: str | None = None
         self._dimensions: int | None = None
-        self._matrices: dict[tuple[str, Trust], Matrix] = {}
+        self._matrices: dict[tuple[str, Trust | None], Matrix] = {}
         self._held = 0
         self._failures: Counter[tuple[str, int]] = Counter()
         self._warned: set[str] = set()
@@ -199,10 +203,15 @@ class Embedding:
             return None
         return VectorModel(name_of(embedder), len(vector))
 
-    def matrix(self, snapshot: Snapshot, lowest: Trust = Trust.AGENT) -> Matrix:
-        """The scope's vectors. Untrusted ones are kept apart, and cannot touch default reads."""
-        key = (snapshot.head.uid, min(lowest, Trust.AGENT))
-        known = self._matrices.get(key, Matrix(index.partitions(EMBEDDED_KINDS, key[1])))
+    def matrix(self, snapshot: Snapshot, lowest: Trust | None = Trust.AGENT) -> Matrix:
+        """The scope's vectors from a trust up or, with none, those of held findings.
+
+        Untrusted and held ones are kept apart, and cannot touch default reads.
+        """
+        lowest = lowest and min(lowest, Trust.AGENT)
+        partitions = [index.HELD] if lowest is None else index.partitions(EMBEDDED_KINDS, lowest)
+        key = (snapshot.head.uid, lowest)
+        known = self._matrices.get(key, Matrix(partitions))
         matrix = known.as_of(snapshot, stored_model(snapshot))
         # Each process has its own lock, since a fork copies one as it stood.
         with self._locks.setdefault(os.getpid(), threading.Lock()):
@@ -216,7 +225,8 @@ class Embedding:
         self, embedder: Embedder, snapshot: Snapshot, query: str, wanted: index.Filter
     ) -> Nearness | None:
         """How close the scope's records are to `query`, if the embedder can say."""
-        lowest = Trust(min(partition % len(Trust) for partition in wanted.partitions))
+        trusts = [Trust(each % len(Trust)) for each in wanted.partitions if each != index.HELD]
+        lowest = min(trusts, default=None)
         matrix = self._is_same_model(embedder, snapshot) and self.matrix(snapshot, lowest)
         if not matrix:
             return None
@@ -234,7 +244,7 @@ class Embedding:
         return Nearness(matrix, asked[text], wanted, snapshot)
 
     def catch_up(
-        self, embedder: Embedder, access: Access, lowest: Trust
+        self, embedder: Embedder, access: Access, lowest: Trust | None
     ) -> Iterator[tuple[int, int]]:
         """Embed and store what is pending, yielding each batch's size and that of the whole."""
         with access.read() as snapshot:

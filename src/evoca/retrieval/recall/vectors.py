@@ -106,6 +106,12 @@ class Vectors:
         return self.status()
 
 
+def embed_held_findings(access: Access) -> None:
+    """Embed the held findings that have no vector yet, if the store has an embedder."""
+    if (embedder := access.store.embedder) is not None:
+        list(_embedding(access.store).catch_up(embedder, access, None))
+
+
 def nearness(
     store: Store, snapshot: Snapshot, query: str, wanted: index.Filter
 ) -> "Nearness | None":
