@@ -91,8 +91,8 @@ class Transcript:
     turns: NumberedPage[ShownTurn]
     notes: list[Note]
     tainted: bool
-    unapproved: int
-    """How many of the agent's writes in it are withheld or held until someone approves them."""
+    unapproved: list[str]
+    """The ids of the agent's writes in it that are withheld or held until they are approved."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,7 +244,7 @@ class Inspector:
             ]
             notes = [Note.of(record) for record in notes_of(snapshot, session)]
             tainted = taint.is_tainted(snapshot, session)
-            unapproved = len(undecided_in(snapshot, session)) if tainted else 0
+            unapproved = [record.id for record in undecided_in(snapshot, session) if tainted]
             return Transcript(places.showing(turns), notes, tainted, unapproved)
 
 

@@ -1,11 +1,13 @@
 """The console as a person uses it: in Chromium, against `evoca serve`."""
 
+import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
 
+from evoca.cli.main import evoca
 from evoca.server.auth.tokens import Tokens
 from tests.server.console.office import MARKUP, furnish, furnish_with
 from tests.support import PAGE
@@ -71,6 +73,80 @@ def test_printed_link_signs_in_and_a_token_leads_back_to_the_page(page, site):
     expect(page.locator(".hit .text")).to_have_text("Hello")
 
 
+def test_command_on_the_sign_in_page_prints_a_link_into_the_store(page, site, capsys):
+    for name in ("kitchen", "garden"):
+        site.memory.scope(name).remember("Hello")
+    page.goto("sign-in")
+    program, *arguments = shlex.split(page.inner_text("#command"))
+    evoca.main(["--db", site.memory.database.label, *arguments], standalone_mode=False)
+    page.goto(capsys.readouterr().out.strip())
+    expect(page.locator(".tiles")).to_contain_text("kitchen")
+    assert program == "evoca" and "default" not in page.inner_text(".tiles")
+
+
+def test_hit_opens_at_its_turn_with_the_match_marked(page, site, enter):
+    scope = site.memory.scope("long")
+    said = ["The zeppelin is late." if n == 87 else f"Line {n}." for n in range(1, 131)]
+    scope.session("trip").add_messages({"role": "user", "content": text} for text in said)
+    enter(scope)
+    page.goto("search?scope=long&q=zeppelins")
+    follow(page, "Open in its session")
+    expect(page.locator(".turn[aria-current] mark")).to_have_text("zeppelin")
+    expect(page.locator(".turn[aria-current]")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".pager")).to_contain_text("51–100 of 130")
+
+
+def test_statement_is_added_edited_and_forgotten_on_a_phone(page, site, enter):
+    scope = site.memory.scope("phone")
+    scope.remember("Never book the Hotel Zanzibar again.")
+    enter(scope)
+    page.set_viewport_size({"width": 320, "height": 640})
+
+    def check():
+        heights = "links => links.map((link) => link.getBoundingClientRect().height)"
+        assert min(page.locator("main :is(.meta, .chips) a").evaluate_all(heights)) >= 32
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+    go(page, "profile")
+    page.get_by_label("New statement").fill("Never book the Hotel Oslo again.")
+    page.keyboard.press("Control+Enter")
+    edit, end = page.locator("#rule summary"), page.locator("#rule").get_by_text("End")
+    edit.scroll_into_view_if_needed()
+    before = end.evaluate("button => [button.offsetLeft, button.offsetTop]")
+    edit.click()
+    assert end.evaluate("button => [button.offsetLeft, button.offsetTop]") == before
+    page.get_by_label("New wording").fill("Never book the Hotel Zanzibar again.")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#rule blockquote")).to_contain_text("Hotel Oslo")
+    check()
+
+    follow(page, "Source and history")
+    follow(page, "Forget")
+    check()
+    page.locator("#staying").get_by_label("Hotel Zanzibar").check()
+    expect(page.locator(".destroy")).to_be_hidden()
+    press(page, "Add the ticked to what goes")
+    press(page, "Forget 3 records for good")
+    expect(page.get_by_role("status")).to_have_text("Forgot 3 records.")
+    assert scope.list() == []
+
+
+def test_graph_counts_every_page_and_each_name_is_legible_in_the_dark(page, site, enter):
+    scope = site.memory.scope("crowd")
+    for year in range(1990, 2020):
+        scope.facts.add("Ana", "visited", f"Town {year}", since=f"{year}-01-01")
+    enter(scope)
+    page.emulate_media(color_scheme="dark")
+    page.goto("graph?scope=crowd&entity=Ana&at=1999-06-01")
+    expect(page.locator("#holding")).to_have_text("10 of 30 true")
+    future = page.locator(".wide .node[data-state=future]").first
+    expect(future).to_have_css("opacity", "1")
+    muted = page.locator("#holding").evaluate("text => getComputedStyle(text).color")
+    expect(future.locator("text")).to_have_css("fill", muted)
+    press(page, "Today")
+    expect(page.locator("#holding")).to_have_text("30 of 30 true")
+
+
 def test_search_by_keyboard_explains_each_score(page, ana):
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the page")).to_be_focused()
@@ -102,9 +178,9 @@ def test_context_shows_its_budget_and_what_it_omits(page, ana):
     expect(page.locator("#items li", has_text="shellfish allergy")).to_contain_text("due on this")
     expect(page.locator("#tokens")).to_contain_text("of 300 tokens used")
     expect(page.locator("#withheld b")).to_have_text("3")
-    expect(page.locator("#next-in")).to_contain_text("My favourite restaurant")
+    expect(page.locator("#next-in")).to_contain_text("Ana speaks Spanish")
     expect(page.locator("#next-in li")).to_have_count(int(page.inner_text("#omitted b")))
-    assert "My favourite" not in page.inner_text("#context")
+    assert "speaks Spanish" not in page.inner_text("#context")
     assert [intent.then for intent in ana.intents.due()] == ["Send the agenda"]
 
 
@@ -303,7 +379,7 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
 
 def test_light_and_dark_are_both_legible(page, ana):
     backgrounds = set()
-    for part in ("overview", "review", "intents"):
+    for part in ("profile", "overview", "review", "intents"):
         go(page, part)
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
@@ -314,7 +390,7 @@ def test_light_and_dark_are_both_legible(page, ana):
 
 def test_form_on_another_port_does_nothing(page, site, ana):
     """Cookies know nothing of ports, so this is the form that `SameSite` lets through."""
-    held, csrf = ana.review.pending()[0], page.locator("[name=csrf]").get_attribute("value")
+    held, csrf = ana.review.pending()[0], page.locator(".who [name=csrf]").get_attribute("value")
     action = f"{site.url}/console/review/approve?scope={ana.name}&id={held.id}"
 
     class Elsewhere(BaseHTTPRequestHandler):

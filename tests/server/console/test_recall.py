@@ -137,12 +137,18 @@ def test_sessions_are_in_the_order_in_which_they_were_held(target, clock):
             assert listed == ["2025", "2024", "2023", "2021", "empty"]
 
 
-def test_session_loses_its_banner_once_it_is_approved(memory, visitor):
+def test_session_is_approved_as_it_was_shown_and_then_loses_its_banner(memory, visitor):
     ana = furnish(memory)
     visitor.sign_in("read")
     said = words(visitor.look("session", session="research"))
     assert "Tainted." in said and "“review”" in said
     assert "tainted" in words(visitor.look("sessions"))
-    ana.review.approve_session("research", by="Rita")
-    assert "Tainted." not in words(visitor.look("session", session="research"))
+
+    visitor.sign_in("review")
+    opened = visitor.look("session", session="research")
+    assert "Ana lives in Atlantis" in words(opened).partition("Also waiting")[2]
+    ana.session("research").facts.add("Ana", "likes", "spam")
+    again = visitor.press(opened, "Approve the agent's writes")
+    assert "Nothing was done" in words(again) and ana.facts.get("Ana", "likes") == []
+    assert "Tainted." not in words(visitor.press(again, "Approve the agent's writes"))
     assert "tainted" not in words(visitor.look("sessions"))

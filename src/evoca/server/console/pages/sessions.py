@@ -2,8 +2,10 @@
 
 from starlette.responses import Response
 
-from evoca import Scope
+from evoca import Conflict, Scope
 from evoca.api.inspector import Inspector
+from evoca.api.mending import Mender
+from evoca.base.text import plural
 from evoca.server.console.highlighting import Highlighter
 from evoca.server.console.notices import Notice
 from evoca.server.console.visit import Handler, Visit
@@ -19,17 +21,27 @@ def session(visit: Visit, scope: Scope) -> Response:
     """A transcript. Coming from a hit, it opens at that turn, with the query's words marked."""
     id, turn = visit.name("session"), visit.text("turn")
     transcript = Inspector(scope).transcript(id, visit.page, 50, turn)
-    highlight = Highlighter(visit.text("q"))
-    return visit.show("session", id=id, transcript=transcript, wanted=turn, highlight=highlight)
+    on_the_page = {said.id for said in (*transcript.turns.items, *transcript.notes)}
+    return visit.show(
+        "session",
+        id=id,
+        transcript=transcript,
+        wanted=turn,
+        highlight=Highlighter(visit.text("q")),
+        also_waiting=Mender(scope).mentions(
+            each for each in transcript.unapproved if each not in on_the_page
+        ),
+    )
 
 
 def approve_session(visit: Visit, scope: Scope) -> Response:
-    """Approve all that the agent wrote in a tainted session."""
-    id = visit.name("session")
-    scope.review.approve_session(id, by=visit.caller.name)
-    return visit.back(
-        Notice("Approved what the agent wrote in this session."), "session", session=id
-    )
+    """Approve all that the agent wrote in a tainted session, unless it has written more since."""
+    id, by = visit.name("session"), visit.caller.name
+    waiting = scope.review.approve_session(id, by=by, dry_run=True)
+    if not waiting or waiting[-1].id != visit.text("last"):
+        raise Conflict("what waits for approval in this session has changed, so look again")
+    approved = plural(len(scope.review.approve_session(id, by=by)), "write")
+    return visit.back(Notice(f"Approved {approved} of the agent's."), "session", session=id)
 
 
 PAGES = [
