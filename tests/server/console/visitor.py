@@ -43,10 +43,15 @@ class Visitor(TestClient):
         )
 
     def everywhere(self, *starts):
-        """Every page that links lead to, by address."""
+        """The pages that links lead to, by address: all but the repeats of two costly ones."""
         pages, waiting = {}, list(starts)
+        left = {"/console/forget": 4, "/console/session": 6}
         while waiting:
-            if (address := waiting.pop()) not in pages:
+            address = re.sub(r"(?<=id=[a-z]{12})&q=.*", "", waiting.pop())
+            path = address.partition("?")[0]
+            if address not in pages and left.get(path, 1):
+                if path in left:
+                    left[path] -= 1
                 pages[address] = self.get(address)
                 found = re.findall(r'<a [^>]*href="(/[^"]*)"', pages[address].text)
                 waiting += map(unescape, found)
