@@ -13,12 +13,12 @@ from evoca.core.gate import records
 from evoca.core.gate.records import Receipt, Record
 from evoca.core.gate.register import retraction_write
 from evoca.core.gate.review import Held, held_of, held_origins, rewording_of
-from evoca.core.ledger.transaction import Snapshot
+from evoca.core.ledger.transaction import ID_LENGTH, Snapshot
 from evoca.kinds.facts.queries import Fact, displaced_by
 from evoca.kinds.intents import writes as intents
 from evoca.kinds.skills import tables as skills
 
-_ID = re.compile(r"\b[a-z]{12,}\b")
+_ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
 _REVERSIBLE = (
     *(intents.ADDED, intents.DONE, intents.SNOOZED, intents.CANCELLED),
     *(skills.SKILL_ADDED, skills.ROLLED_BACK, skills.RETIRED),
@@ -98,18 +98,25 @@ class Reviewing:
     def _card(self, snapshot: Snapshot, record: Record) -> Card:
         held, text = held_of(snapshot, self._register, record), self._text(snapshot, record)
         said = [line for line in held.change.split("\n") if not _is_quoted(line, text)]
-        reason = self._quoting(snapshot, held.reason, _ID.findall(held.reason))
+        named = snapshot.events_by_id(_ID.findall(held.reason))
+        reason = _ID.sub(lambda id: "what it acts on" if id[0] in named else id[0], held.reason)
         lead, wording = self._register.kind_of(record.type).wording(record) or ("", None)
         return Card(
             replace(held, text=text, reason=reason, change="\n".join(said)),
-            record.data.get("category", held.kind) if held.kind == "statement" else held.kind,
+            "request to forget"
+            if "forgets" in record.data
+            else record.data.get("category", held.kind),
             displaced_by(snapshot, record),
             lead,
             wording,
         )
 
     def _text(self, snapshot: Snapshot, record: Record) -> str:
-        named = [record.data.get("id"), *record.data.get("ids", ())]
+        named = [
+            record.data.get("id"),
+            *record.data.get("ids", ()),
+            *record.data.get("forgets", ()),
+        ]
         ids = [id for id in named if isinstance(id, str)]
         return self._quoting(snapshot, self._register.describe(record), ids)
 

@@ -11,12 +11,12 @@ from tests.server.console.visitor import Visitor, words
 NEEDS = {
     "review": {
         *("review", "review/everywhere", "review/approve", "review/reject", "review/ticked"),
-        *("review/undo", "sessions/approve"),
+        *("review/undo", "forgotten/undo", "sessions/approve"),
     },
     "write": {
         *("dreams/new", "dreams/apply", "dreams/undo", "intents/change"),
         *("skills/rollback", "skills/retire", "runs/act", "runs/retry", "runs/cancel"),
-        *("dreams/page", "intents/add", "skills/restore", "changes/undo"),
+        *("dreams/page", "intents/add", "skills/restore", "changes/undo", "forgotten/erase"),
         *("profile/add", "record/edit", "record/correct", "record/end", "record/retract"),
         *("record/settle", "record/undo", "forget"),
     },

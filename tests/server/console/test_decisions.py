@@ -205,6 +205,40 @@ def test_review_across_scopes_holds_the_tokens_own_and_no_other(memory, visitor)
     assert len(memory.held_writes().items) == 3
 
 
+def test_held_finding_and_request_to_forget_read_as_what_they_are(visitor, ana):
+    secret = ana.remember("My interview is on Friday.").id
+    with ana.session() as chat:
+        chat.add("Why do the tests fail?")
+        chat.add("port 5432 refused", role="tool", source=Source.tool("bash"))
+        chat.add("The root cause was that the tests need Postgres on port 5433.", role="assistant")
+        chat.tools().call("forget", {"ids": [secret]})
+    page = visitor.look("review")
+    titles = re.findall(r"<h2>([^<]*)</h2>", page.text)
+    assert sorted(titles) == ["Finding", "Request to forget"]
+    assert "forget “My interview is on Friday.”" in words(page) and secret not in words(page)
+    assert "Written after reading tool:bash" in words(page)
+
+
+def test_what_the_model_forgot_is_brought_back_or_erased(visitor, ana):
+    secret = ana.remember("My interview is on Friday.").id
+
+    def asked():
+        chat = ana.session()
+        chat.add("Forget my interview.")
+        chat.tools().call("forget", {"ids": [secret]})
+        return chat, visitor.look("review")
+
+    assert notice(visitor.press(asked()[1], "Bring back")).startswith("Brought back")
+    assert ana.get(secret).status == "current"
+    chat, page = asked()
+    assert "My interview is on Friday." in words(page)
+    chat.add("I have forgotten it.", role="assistant")
+    later = visitor.press(page, "Erase for good")
+    assert "more has been forgotten" in notice(later)
+    assert "Nothing waits for review" in words(visitor.press(later, "Erase for good"))
+    assert ana.explain(secret).status == "erased"
+
+
 def test_dream_says_what_was_held_and_its_undo_reaches_a_rewording(memory, visitor, ana):
     rule = Rule(name="careful", sources=["user"], kinds=["episode"], otherwise="hold")
     memory.set_policy(Policy(rules=[rule]))

@@ -26,14 +26,18 @@ def forget(visit: Visit, scope: Scope) -> Response:
         changed = "memory has changed since that preview, so nothing was forgotten. Look again"
         return _show(visit, scope, planned, changed)
     erased = scope.forget(*ids)
-    # The notice quotes nothing: it would keep the words in the browser's history.
+    return visit.go("record", erasure_notice(visit, scope, erased), id=ids[0])
+
+
+def erasure_notice(visit: Visit, scope: Scope, erased: Erasure) -> Notice:
+    """What went, and what stays. It quotes nothing, which the browser's history would keep."""
     said = [f"Forgot {plural(erased.records, 'record')}."]
     if staying := _staying(visit, scope, erased):
         said.append(f"Some of the words remain in {plural(len(staying), 'other record')}.")
     outline = "the database's own files, or a synced folder, may still hold the text"
     if leftovers := visit.caller.disclosed("; ".join(erased.leftovers) or None, outline):
         said.append(f"Note that {leftovers}.")
-    return visit.go("record", Notice(" ".join(said), "warn" if said[1:] else "good"), id=ids[0])
+    return Notice(" ".join(said), "warn" if said[1:] else "good")
 
 
 def _chosen(visit: Visit) -> list[str]:

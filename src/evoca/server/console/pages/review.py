@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from evoca import Conflict, InvalidInput, NotFound, Receipt, Scope
+from evoca import Conflict, Forgetting, InvalidInput, NotFound, Receipt, Scope
 from evoca.api.reviewing import Reviewing
 from evoca.base.text import plural
 from evoca.server.console.notices import Notice, quoted
+from evoca.server.console.pages.forgetting import erasure_notice
 from evoca.server.console.visit import Handler, Visit
 
 _CARDS = 25
@@ -21,6 +22,7 @@ def review_queue(visit: Visit, scope: Scope) -> Response:
     return visit.show(
         "review",
         queue=queue,
+        forgotten=scope.forgotten.list(),
         # The last write of either may just have been decided.
         kind=kind if kind in queue.kinds else "",
         source=source if source in queue.sources else "",
@@ -53,7 +55,7 @@ def approve(visit: Visit, scope: Scope) -> Response:
     but = _caveat(visit, receipt)
     what = quoted(Reviewing(scope).standing(receipt.id)[1])
     words = f"Approved {what}{' as you reworded it' * is_reworded}{but}."
-    notice = Notice(words, "warn" if but else "good", visit.url("review/undo", ids=receipt.id))
+    notice = Notice(words, "warn" if but else "good", _undoing(visit, scope, [receipt]))
     if is_reworded and visit.place.startswith("record?"):
         return visit.go("record", notice, id=receipt.id)
     return visit.back(notice, "record", id=receipt.id)
@@ -89,7 +91,7 @@ def decide_ticked(visit: Visit, scope: Scope) -> Response:
     words += [f"{count} had already been {other}." for other, count in standings.items()]
     if idle := sum(bool(_caveat(visit, receipt)) for receipt in approved):
         words.append(f"{idle} of those approved came too late to change anything.")
-    undo = visit.url("review/undo", ids=" ".join(r.id for r in approved)) if approved else None
+    undo = _undoing(visit, scope, approved)
     return visit.back(Notice(" ".join(words), "warn" if words[1:] else "good", undo), "review")
 
 
@@ -108,12 +110,42 @@ def undo(visit: Visit, scope: Scope) -> Response:
     return visit.back(Notice(f"Undone. Back in review: {what}{also}."), "review")
 
 
+def erase_forgotten(visit: Visit, scope: Scope) -> Response:
+    """Erase what a model forgot at its user's request, if that is still what the page showed."""
+    forgetting = _waiting(visit, scope)
+    if [record.id for record in forgetting.records] != visit.field("shown").split():
+        raise Conflict("more has been forgotten with it since you opened the page")
+    erased = scope.forgotten.erase(forgetting.id)
+    return visit.back(erasure_notice(visit, scope, erased), "review")
+
+
+def bring_back(visit: Visit, scope: Scope) -> Response:
+    """Put what a model forgot back in effect."""
+    ids = scope.forgotten.undo(_waiting(visit, scope).id, by=visit.caller.name)
+    return visit.back(Notice(f"Brought back {plural(len(ids), 'record')}."), "review")
+
+
+def _waiting(visit: Visit, scope: Scope) -> Forgetting:
+    id = visit.name("id")
+    for forgetting in scope.forgotten.list():
+        if forgetting.id == id:
+            return forgetting
+    raise Conflict("that has already been erased or brought back")
+
+
 def _too_late(visit: Visit, scope: Scope, id: str, wanted: str) -> Response:
     """The same decision again, as from a double click, is no error. Any other is a `Conflict`."""
     standing, text = Reviewing(scope).standing(id)
     if standing != wanted:
         raise Conflict(f"{quoted(text)} has already been {standing}")
     return visit.back(Notice(f"{quoted(text)} is already {standing}."), "review")
+
+
+def _undoing(visit: Visit, scope: Scope, approved: list[Receipt]) -> str | None:
+    """The address that takes approvals back. A forgetting has a button of its own for that."""
+    forgettings = {each.id for each in scope.forgotten.list()}
+    ids = [receipt.id for receipt in approved if receipt.id not in forgettings]
+    return visit.url("review/undo", ids=" ".join(ids)) if ids else None
 
 
 def _standing(scope: Scope, id: str) -> str:
@@ -133,5 +165,7 @@ PAGES = [
     Handler("POST", "review/approve", "review", approve),
     Handler("POST", "review/reject", "review", reject),
     Handler("POST", "review/ticked", "review", decide_ticked),
+    Handler("POST", "forgotten/erase", "write", erase_forgotten),
+    Handler("POST", "forgotten/undo", "review", bring_back),
     Handler("POST", "review/undo", "review", undo),
 ]
