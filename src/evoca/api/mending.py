@@ -22,7 +22,9 @@ from evoca.kinds.facts import queries, tables
 from evoca.kinds.facts import writes as fact_writes
 from evoca.kinds.facts.queries import Fact
 from evoca.kinds.intents import states
+from evoca.kinds.intents import writes as intent_writes
 from evoca.kinds.profile import Statement
+from evoca.kinds.skills import tables as skills
 from evoca.retrieval.context.layout import CITATION
 
 _ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
@@ -30,8 +32,19 @@ _LONGEST_QUOTE = 120
 _CHANGES = (
     *(fact_writes.CORRECTED, fact_writes.ENDED, fact_writes.RETRACTED),
     *(profile.ADDED, profile.ENDED, blocks.BLOCK_SET),
+    *(intent_writes.ADDED, intent_writes.DONE, intent_writes.SNOOZED, intent_writes.CANCELLED),
+    *(skills.SKILL_ADDED, skills.ROLLED_BACK, skills.RETIRED),
 )
-"""The types of record that mending writes."""
+"""The types of record that the console writes."""
+
+_STANDING = (
+    "stored",
+    "holds",
+    "ended",
+    "not yet true",
+    "waiting",
+    "due",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,14 +110,14 @@ class Mender:
             return profile.ended_listing(snapshot).all()
 
     def take_back(self, ids: Sequence[str], source: Source) -> list[Receipt]:
-        """Retract changes to facts, statements or blocks, so that what they changed holds again.
+        """Retract changes that a person made, so that what they changed holds again.
 
         Raises `Conflict` if one was taken back already, or has been changed since.
         """
         for state in map(self.state, ids):
             if state and state.type not in _CHANGES:
                 raise InvalidInput(f"a {state.type} record is not a change that can be undone")
-            if not state or state.word not in ("stored", "holds", "ended", "not yet true"):
+            if not state or state.word not in _STANDING:
                 raise Conflict("that change was undone already, or another has followed it")
         return self._access.submit_all([retraction_write(id, source=source) for id in ids])
 

@@ -1,4 +1,4 @@
-"""A scope's held writes as a person reads them, and the way to take back a small change."""
+"""A scope's held writes as a person reads them."""
 
 import re
 from collections import Counter
@@ -6,23 +6,14 @@ from dataclasses import dataclass, replace
 
 from evoca.api.inspector import NumberedPage, paged
 from evoca.api.scope import Scope
-from evoca.base.errors import Conflict, InvalidInput
 from evoca.base.text import one_line
-from evoca.base.trust import Source
 from evoca.core.gate import records
-from evoca.core.gate.records import Receipt, Record
-from evoca.core.gate.register import retraction_write
+from evoca.core.gate.records import Record
 from evoca.core.gate.review import Held, held_of, held_origins, rewording_of
 from evoca.core.ledger.transaction import ID_LENGTH, Snapshot
 from evoca.kinds.facts.queries import Fact, displaced_by
-from evoca.kinds.intents import writes as intents
-from evoca.kinds.skills import tables as skills
 
 _ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
-_REVERSIBLE = (
-    *(intents.ADDED, intents.DONE, intents.SNOOZED, intents.CANCELLED),
-    *(skills.SKILL_ADDED, skills.ROLLED_BACK, skills.RETIRED),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,16 +75,6 @@ class Reviewing:
         """One of Evoca's messages, with each record that it names quoted in place of its id."""
         with self._access.read() as snapshot:
             return self._quoting(snapshot, message, _ID.findall(message))
-
-    def take_back(self, id: str, source: Source) -> Receipt:
-        """Retract a change to an intent or a skill. Raises `Conflict` if that has been done."""
-        with self._access.read() as snapshot:
-            record = records.require(snapshot, id)
-        if record.type not in _REVERSIBLE:
-            raise InvalidInput("only a change to an intent or a skill is taken back in this way")
-        if not record.live:
-            raise Conflict(f"that change is not in effect: it is {record.standing}")
-        return self._access.submit(retraction_write(id, source=source, key=f"take back/{id}"))
 
     def _card(self, snapshot: Snapshot, record: Record) -> Card:
         held, text = held_of(snapshot, self._register, record), self._text(snapshot, record)

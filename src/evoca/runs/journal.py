@@ -242,9 +242,7 @@ class Journals(Kind):
 
     def describe(self, record: Record) -> str:
         return (
-            "cancel a run"
-            if record.status == "held" and record.type == CANCELLED
-            else summary(record)
+            "cancel a run" if record.held_because and record.type == CANCELLED else summary(record)
         )
 
     def effect(self, snapshot: Snapshot, record: Record) -> str:

@@ -329,6 +329,9 @@ def test_reminder_is_added_as_understood_snoozed_as_chosen_and_undone(visitor, a
     for button in ("Mark done", "Cancel"):
         visitor.press(visitor.press(visitor.look("intents"), button), "Undo")
         assert ana.intents.get(intent.id).status == "due"
+    again = visitor.press(visitor.look("intents"), "Add", then="Wave", when="when Ben replies")
+    visitor.press(again, "Undo")
+    assert [each.then for each in ana.intents.list()] == ["Call Ben"]
 
 
 def test_retired_skill_is_restored(visitor, ana):
@@ -337,6 +340,9 @@ def test_retired_skill_is_restored(visitor, ana):
     restored = visitor.press(retired, "Restore this version")
     assert notice(restored) == "Version 2 of greet is in use, with the text of version 1."
     assert ana.skills.get("greet").body == "Wave 0."
+    for undone in (restored, retired):
+        assert notice(visitor.press(undone, "Undo")).startswith("Undone")
+    assert ana.skills.get("greet").version == 1
 
 
 def test_reader_is_told_which_right_is_missing(memory, visitor):

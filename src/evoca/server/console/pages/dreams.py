@@ -2,11 +2,13 @@
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 
 from starlette.responses import Response
 
 from evoca import Dream, InvalidInput, Scope
 from evoca.api.inspector import paged
+from evoca.api.reviewing import Reviewing
 from evoca.base.text import plural
 from evoca.dreaming.proposals import Status
 from evoca.server.auth.passes import proof, proves
@@ -27,12 +29,13 @@ def dreams(visit: Visit, scope: Scope) -> Response:
     """The dreams that were applied, newest first."""
     end = visit.number("page", 1, most=10_000) * _DREAMS
     found = scope.dreams(limit=end + 1)
-    return visit.show("dreams", dreams=found[end - _DREAMS : end], more=len(found) > end)
+    shown = [_in_words(scope, dream, 3) for dream in found[end - _DREAMS : end]]
+    return visit.show("dreams", dreams=shown, more=len(found) > end)
 
 
 def past_dream(visit: Visit, scope: Scope) -> Response:
     """What an applied dream wrote, and how each of those records stands now."""
-    dream = scope.get_dream(visit.name("id"))
+    dream = _in_words(scope, scope.get_dream(visit.name("id")), _PROPOSALS * visit.page)
     return visit.show(
         "dream", dream=dream, proposals=paged(dream.proposals, visit.page, _PROPOSALS)
     )
@@ -94,6 +97,13 @@ def undo_dream(visit: Visit, scope: Scope) -> Response:
     dream = scope.get_dream(visit.name("id")).undo()
     words = f"Undone. Retracted {plural(len(dream.proposals), 'record')} that this dream wrote."
     return visit.go("dream", Notice(words), id=dream.id)
+
+
+def _in_words(scope: Scope, dream: Dream, count: int) -> Dream:
+    """The dream, whose first `count` proposals quote the records that they end, and not ids."""
+    quoting = Reviewing(scope).in_words
+    first = [replace(each, text=quoting(each.text)) for each in dream.proposals[:count]]
+    return replace(dream, proposals=[*first, *dream.proposals[count:]])
 
 
 def _show_preview(

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from evoca import Conflict, InvalidInput, NotFound, Receipt, RunView, Scope, Skill
 from evoca.api.inspector import INTENT_ORDER, Inspector, paged
+from evoca.api.mending import Mender
 from evoca.api.reviewing import Reviewing
 from evoca.base.limits import brief
 from evoca.base.zones import to_the_minute
@@ -43,7 +44,8 @@ def add_intent(visit: Visit, scope: Scope) -> Response:
     try:
         receipt = scope.intents.add(then, when=when, source=visit.source, key=visit.key)
     except InvalidInput as error:
-        return intents(visit, scope, str(error))
+        # The rest of the message is about the library's other arguments.
+        return intents(visit, scope, str(error).partition("; or give ")[0])
     done = ""
     if receipt.status != "quarantined":
         done = f"Added {quoted(then)}. It falls due {scope.intents.get(receipt.id).when}."
@@ -73,7 +75,7 @@ def change_intent(visit: Visit, scope: Scope) -> Response:
 def take_back(visit: Visit, scope: Scope) -> Response:
     """Undo a change to an intent or a skill."""
     reviewing, id = Reviewing(scope), visit.name("id")
-    receipt = reviewing.take_back(id, visit.source)
+    [receipt] = Mender(scope).take_back([id], visit.source)
     return visit.back(Notice.of(receipt, f"Undone: {quoted(reviewing.standing(id)[1])}."))
 
 
