@@ -17,6 +17,7 @@ from evoca.core.gate.records import Receipt, Record
 from evoca.core.gate.register import RETRACTED, Register, retraction_write
 from evoca.core.ledger.transaction import ID_LENGTH, Snapshot
 from evoca.kinds import blocks, profile
+from evoca.kinds.bookkeeping import DREAM_APPLIED
 from evoca.kinds.episodes import NOTE_WRITTEN, TURN_ADDED
 from evoca.kinds.facts import queries, tables
 from evoca.kinds.facts import writes as fact_writes
@@ -157,6 +158,8 @@ class _Reader:
         text = self._register.describe(record)
         if record.type == NOTE_WRITTEN:
             return CITATION.sub("", text)
+        if record.type == DREAM_APPLIED:
+            return text.replace(f"dream {record.data['dream']}", "a dream")
         fields = str([record.data.get(name) for name in ("id", "ids", "by")])
         events = self._snapshot.events_by_id([id for id in _ID.findall(fields) if id in text])
         names = dict.fromkeys(events, "a forgotten record" if quoting else "a record")

@@ -245,7 +245,8 @@ def test_forgetting_erases_just_what_its_preview_showed(target, clock):
 
 def test_forgetting_a_fact_says_that_its_turn_stays(visitor, ana):
     ana.session().add("I live in Zanzibar.", speaker="Ana")
-    ana.dream(apply=True)
+    dream = ana.dream(apply=True)
+    assert dream.id not in words(visitor.look("overview"))
     page = visitor.look("forget", id=ana.facts.get("Ana", "lives_in")[0].id)
     assert "It was drawn from this." in part(page, "staying") and field(page, "seen")
     assert "Some of the words remain in" in words(send(visitor, page, "forget"))

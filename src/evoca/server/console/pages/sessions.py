@@ -21,7 +21,7 @@ def session(visit: Visit, scope: Scope) -> Response:
     """A transcript. Coming from a hit, it opens at that turn, with the query's words marked."""
     id, turn = visit.name("session"), visit.text("turn")
     transcript = Inspector(scope).transcript(id, visit.page, 50, turn)
-    on_the_page = {said.id for said in (*transcript.turns.items, *transcript.notes)}
+    on_the_page = {said.id for said in transcript.turns.items} | {n.id for n in transcript.notes}
     return visit.show(
         "session",
         id=id,
