@@ -36,6 +36,12 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """Commands follow the hooks that are installed, which must not be the developer's."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
 @pytest.fixture
 def new_postgres():
     """Makes URLs of empty PostgreSQL stores, each in a schema of its own."""

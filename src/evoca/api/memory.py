@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -32,6 +32,7 @@ from evoca.core.models.embedder import EmbedderChoice, load_embedder
 from evoca.core.models.language import load_model
 from evoca.core.storage import open_database
 from evoca.core.storage.database import Database
+from evoca.dreaming import unattended
 from evoca.dreaming.dream import scopes_with_news
 from evoca.exchange.files.day_lines import DayLines
 from evoca.kinds.bookkeeping import owner_write
@@ -240,6 +241,14 @@ class Memory:
     def scopes_to_dream(self) -> list[str]:
         """Internal: the scopes in which a dream could find something new."""
         return scopes_with_news(self._ledger)
+
+    def dream_if_due(self, scope: str, waited: timedelta, seconds: float) -> None:
+        """Internal: apply dreams for about `seconds`, if a record has `waited` that long."""
+        unattended.dream_if_due(Access(self._store, scope), waited, seconds)
+
+    def dream_progress(self, scope: str) -> unattended.DreamProgress:
+        """Internal: when the scope last recorded a turn, and last dreamt."""
+        return unattended.progress(Access(self._store, scope))
 
     def restricted_scope(self, name: str, restrict: Callable[[Store], Store]) -> Scope:
         """Internal: a scope whose every read and write goes through the limits of `restrict`."""

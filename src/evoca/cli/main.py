@@ -4,13 +4,12 @@ import io
 import logging
 import os
 import sys
-from importlib import import_module
 
 import click
 
 from evoca import EvocaError, __version__
 from evoca.base.text import printable
-from evoca.cli.options import store_options
+from evoca.cli.options import LazyGroup, store_options
 
 COMMANDS = {
     "demo": "demo:demo",
@@ -35,6 +34,7 @@ COMMANDS = {
     "worker": "runs:worker",
     "mcp": "serve:mcp",
     "hook": "hook:hook",
+    "status": "status:status",
     "dream": "dream:dream",
     "policy": "control:policy",
     "share": "control:share",
@@ -60,19 +60,7 @@ COMMANDS = {
 """Each command, in the order of the help text, with its `module:function` in this package."""
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module, function = COMMANDS[cmd_name].split(":")
-        command: click.Command = getattr(import_module(f"evoca.cli.{module}"), function)
-        return command
-
-
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, lazy=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @store_options
 @click.version_option(__version__, message="evoca %(version)s")
 def evoca() -> None:

@@ -4,13 +4,13 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import cache, partial
 from getpass import getuser
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import click
 
@@ -21,6 +21,10 @@ from evoca.base.limits import MAX_PAYLOAD, brief
 from evoca.base.zones import check_zone
 from evoca.cli.output import note
 from evoca.core.storage import is_server
+from evoca.integrations.hooks import EVERYWHERE, PROJECT_PREFIX
+
+if TYPE_CHECKING:
+    from evoca.integrations.hooks.choices import Choices
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,16 +40,17 @@ def _keep(ctx: click.Context, parameter: click.Parameter, value: str | bool | No
         ctx.meta[f"evoca.{parameter.name}"] = value
 
 
-_kept = partial(click.option, expose_value=False, callback=_keep)
+kept_option = partial(click.option, expose_value=False, callback=_keep)
+_ELSE = "default: the hook's, or"
 _STORE_OPTIONS = [
-    _kept(name, metavar=metavar, help=text)
+    kept_option(name, metavar=metavar, help=text)
     for name, metavar, text in (
-        ("--db", "TARGET", f"A file or postgresql:// URL. [env: EVOCA_DB; default: {DEFAULT_DB}]"),
-        ("--scope", "NAME", f"Whose memory. [env: EVOCA_SCOPE; default: {DEFAULT_SCOPE}]"),
+        ("--db", "TARGET", f"A file or postgresql:// URL. [env: EVOCA_DB; {_ELSE} {DEFAULT_DB}]"),
+        ("--scope", "NAME", f"Whose memory. [env: EVOCA_SCOPE; {_ELSE} {DEFAULT_SCOPE}]"),
         ("--embedder", "MODEL", "Also search by meaning, as with default. [env: EVOCA_EMBEDDER]"),
     )
 ]
-_timezone_option = _kept(
+_timezone_option = kept_option(
     "--timezone",
     metavar="ZONE",
     help="Such as Europe/Madrid. [default: the scope's, EVOCA_TIMEZONE or the machine's]",
@@ -59,12 +64,35 @@ def store_options(command: F) -> F:
     return command
 
 
+per_repository_option = kept_option(
+    "--per-repository", is_flag=True, help="In place of --scope: the working folder's own."
+)
+
+
+class LazyGroup(click.Group):
+    """A group that loads a command's module only when that command is asked for."""
+
+    def __init__(self, *arguments: Any, lazy: Mapping[str, str], **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self._lazy = lazy
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._lazy)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._lazy:
+            return None
+        module, function = self._lazy[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"evoca.cli.{module}"), function)
+        return command
+
+
 class DataCommand(click.Command):
     """A command that takes `store_options`, and `--json`, which the functions in `output` obey."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        for option in (*_STORE_OPTIONS, _kept("--json", is_flag=True, help="Print JSON.")):
+        for option in (*_STORE_OPTIONS, kept_option("--json", is_flag=True, help="Print JSON.")):
             option(self)
         if not any(each.name == "timezone" for each in self.params):  # an intent's is its own
             _timezone_option(self)
@@ -145,14 +173,62 @@ def setting(name: Literal["db", "scope", "embedder"], default: str) -> str:
     return given if given is not None else os.environ.get(f"EVOCA_{name.upper()}") or default
 
 
+def is_per_repository() -> bool:
+    """Whether `--per-repository` was given."""
+    meta = click.get_current_context().meta
+    if "evoca.per_repository" in meta and "evoca.scope" in meta:
+        raise click.UsageError("--scope and --per-repository each name a scope; choose one")
+    return "evoca.per_repository" in meta
+
+
+def use(choices: "Choices") -> None:
+    """From here on, act as if these had been given."""
+    meta = click.get_current_context().meta
+    meta.pop("evoca.per_repository", None)
+    meta.pop("evoca.scope", None)
+    scope = {"evoca.scope": choices.scope} if choices.scope else {"evoca.per_repository": True}
+    meta.update({"evoca.db": choices.db, "evoca.embedder": choices.embedder, **scope})
+
+
+def store_target() -> str:
+    """The chosen store: the one that is named, or else that of the hooks here, or the default."""
+    installed = _installed()
+    return setting("db", installed.db if installed else DEFAULT_DB)
+
+
 def scope_name() -> str:
-    """The name of the chosen scope."""
-    return setting("scope", DEFAULT_SCOPE)
+    """The name of the chosen scope, found as `store_target` is."""
+    if not is_per_repository():
+        installed = _installed()
+        if installed is None or installed.scope or setting("scope", ""):
+            return setting("scope", (installed and installed.scope) or DEFAULT_SCOPE)
+    from evoca.integrations.hooks.choices import project_here
+
+    return project_here().scope()
+
+
+def resolved(target: str) -> str:
+    """One spelling for a store, to compare it by."""
+    return target if "://" in target else str(Path(target).expanduser().resolve())
+
+
+def _installed() -> "Choices | None":
+    """What the hooks here were installed with, unless this command is about another store."""
+    db = setting("db", "")
+    if db and (is_per_repository() or setting("scope", "")):
+        return None
+    from evoca.integrations.hooks.choices import Choices, choices_here, default_store
+
+    if is_per_repository():
+        return choices_here() or Choices(default_store())
+    db = db or (DEFAULT_DB if Path(DEFAULT_DB).exists() else "")
+    found = choices_here()
+    return found if found and (not db or resolved(db) == resolved(found.db)) else None
 
 
 def open_memory(if_missing: IfMissing = "create", **settings: Any) -> Memory:
     """The chosen store, closed when the command ends. A command that only reads creates no file."""
-    target = setting("db", DEFAULT_DB)
+    target, installed = store_target(), _installed()
     is_file = bool(target) and not is_server(target) and "://" not in target
     if if_missing != "create" and is_file and not Path(target).expanduser().exists():
         message = f"there is no store at {target}; name one with --db or EVOCA_DB"
@@ -160,7 +236,9 @@ def open_memory(if_missing: IfMissing = "create", **settings: Any) -> Memory:
             raise StorageError(message)
         note(f"Note: {message}.")
         target = ":memory:"
-    if embedder := setting("embedder", ""):
+    elif is_per_repository() and is_file:
+        Path(target).expanduser().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if embedder := setting("embedder", (installed and installed.embedder) or ""):
         settings.setdefault("embedder", embedder)
     chosen = chosen_zone()
     memory = click.get_current_context().with_resource(Memory(target, **settings))
@@ -179,6 +257,10 @@ def open_scope(if_missing: IfMissing = "create", **settings: Any) -> Scope:
     """The chosen scope. `settings` go to `Memory`. A command that adds to it stores its zone."""
     memory = in_local_time(open_memory(if_missing, **settings))
     scope = memory.scope(scope_name())
+    is_project = scope.name.startswith(PROJECT_PREFIX)
+    # Only while it is new, so that `evoca share --stop` lasts.
+    if is_project and memory.scope(EVERYWHERE).shared and not scope.log(limit=1):
+        memory.scope(scope.name, reads=[EVERYWHERE])
     if if_missing == "create":
         zone = chosen_zone()
         if zone is None and scope.timezone is None:

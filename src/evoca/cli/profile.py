@@ -5,20 +5,27 @@ from typing import Any
 
 import click
 
-from evoca import Statement
-from evoca.cli.options import DataGroup, open_scope, text_argument, write_options
+from evoca import Source, Statement
+from evoca.cli import options
+from evoca.cli.options import DataGroup, IfMissing, text_argument, write_options
 from evoca.cli.output import report_table, show_receipt
-from evoca.kinds.profile import CATEGORIES
+from evoca.integrations.hooks import EVERYWHERE, PROJECT_PREFIX
+from evoca.kinds.profile import CATEGORIES, Profile
 
 CATEGORY = click.Choice(CATEGORIES, case_sensitive=False)
+
+_everywhere_option = options.kept_option(
+    "--everywhere", is_flag=True, help="The statements that every project's hooks show."
+)
 
 
 @click.group(invoke_without_command=True, cls=DataGroup)
 @click.option("--category", type=CATEGORY, help="List only these.")
+@_everywhere_option
 def profile(category: str | None) -> None:
     """List and change the rules, constraints, preferences, details and findings."""
     if not click.get_current_context().invoked_subcommand:
-        _show(open_scope("empty").profile.list(category=category))
+        _show(_profile("empty").list(category=category))
 
 
 @profile.command()
@@ -26,9 +33,10 @@ def profile(category: str | None) -> None:
 @click.option("--category", type=CATEGORY, required=True)
 @click.option("--speaker", help="Whose words they are.")
 @write_options
+@_everywhere_option
 def add(text: str, **given: Any) -> None:
     """Keep TEXT as a standing statement. Give - for standard input."""
-    show_receipt(open_scope().profile.add(text_argument(text), **given))
+    show_receipt(_profile().add(text_argument(text), **_signed(given)))
 
 
 @profile.command()
@@ -36,24 +44,48 @@ def add(text: str, **given: Any) -> None:
 @click.argument("text")
 @click.option("--category", type=CATEGORY, help="Move it to this one.")
 @write_options
+@_everywhere_option
 def update(id: str, text: str, **given: Any) -> None:
     """Replace the statement ID with a new version."""
-    show_receipt(open_scope("fail").profile.update(id, text_argument(text), **given))
+    show_receipt(_profile("fail").update(id, text_argument(text), **_signed(given)))
 
 
 @profile.command()
 @click.argument("id")
 @write_options
+@_everywhere_option
 def end(id: str, **given: Any) -> None:
     """End the statement ID. It stays in the history."""
-    show_receipt(open_scope("fail").profile.end(id, **given))
+    show_receipt(_profile("fail").end(id, **_signed(given)))
 
 
 @profile.command()
 @click.argument("id")
+@_everywhere_option
 def history(id: str) -> None:
     """Show the statement ID with those before and after it."""
-    _show(open_scope("fail").profile.history(id))
+    _show(_profile("fail").history(id))
+
+
+def _is_everywhere() -> bool:
+    return "evoca.everywhere" in click.get_current_context().meta
+
+
+def _profile(if_missing: IfMissing = "create") -> Profile:
+    if not _is_everywhere():
+        return options.open_scope(if_missing).profile
+    memory = options.open_memory(if_missing)
+    if if_missing == "create" and not memory.scope(EVERYWHERE).shared:
+        memory.scope(EVERYWHERE, shared=True)
+        projects = [name for name in memory.scopes() if name.startswith(PROJECT_PREFIX)]
+        for name in {options.scope_name(), *projects} - {EVERYWHERE}:
+            memory.scope(name, reads=[*memory.scope(name).reads, EVERYWHERE])
+    return memory.scope(EVERYWHERE).profile
+
+
+def _signed(given: dict[str, Any]) -> dict[str, Any]:
+    """A shared scope holds every write for review but an operator's."""
+    return given | {"source": given["source"] or Source.operator()} if _is_everywhere() else given
 
 
 def _show(found: Sequence[Statement]) -> None:

@@ -14,7 +14,7 @@ from evoca.base.credentials import redact
 from evoca.base.json_values import jsonable
 from evoca.base.text import one_line, printable
 from evoca.cli import options, output
-from evoca.cli.options import DataGroup, load_app, open_scope, scope_name, text_argument
+from evoca.cli.options import DEFAULT_SCOPE, DataGroup, load_app, open_scope, setting, text_argument
 from evoca.cli.output import note, report, report_table, say, show_json, show_receipt, wants_json
 from evoca.core.storage.database import to_json
 from evoca.runs import values
@@ -224,7 +224,7 @@ class _SafeFormatter(logging.Formatter):
 
 
 def _app_scope(app: str) -> Scope:
-    return load_app(app).scope(scope_name())
+    return load_app(app).scope(setting("scope", DEFAULT_SCOPE))
 
 
 def _summary(view: RunView) -> str:

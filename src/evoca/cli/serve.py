@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 from evoca import Memory
-from evoca.cli.options import load_app, open_memory, open_scope, store_options
+from evoca.cli.options import (
+    load_app,
+    open_memory,
+    open_scope,
+    per_repository_option,
+    store_options,
+)
 from evoca.cli.output import note, say
 
 HOST, PORT, MCP_PORT = "127.0.0.1", 8420, 8421
@@ -67,6 +73,7 @@ def serve(app: str | None, host: str, port: int, model: str | None, **limits: fl
 @click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
 @click.option("--no-review", is_flag=True, help="Never ask the client about held findings.")
 @click.option("--session", metavar="ID", help="Act as this session. [default: a new one]")
+@per_repository_option
 @store_options
 def mcp(
     http: bool,

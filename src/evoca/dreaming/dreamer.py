@@ -48,10 +48,11 @@ _PROPOSAL_KINDS: dict[str, ProposalKind] = {
 }
 
 
-def dream(access: Access) -> Dream:
-    """What the records since the last applied dream support. No memory is changed."""
+def dream(access: Access, most: int | None = None) -> Dream:
+    """What the records since the last applied dream, or the `most` next, support. It only reads."""
     with access.read() as snapshot:
         mark, through = bookkeeping.last_dream_position(snapshot), snapshot.head.seq
+        through = through if most is None else min(through, mark.through + most)
         is_due = has_news(snapshot, mark.through) or not mark.profiled
     scan = _TurnScan(access, mark, through)
     with access.read() as snapshot:

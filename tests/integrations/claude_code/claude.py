@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+from contextlib import chdir
+from pathlib import Path
 from uuid import uuid4
 
 from click.testing import CliRunner
@@ -14,8 +17,10 @@ from evoca.cli.main import evoca
 
 def environment(home):
     """In which all that the hook keeps for the user is under `home`."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("EVOCA_", "CLAUDE_"))}
-    return kept | dict.fromkeys(("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "APPDATA"), str(home))
+    own = ("EVOCA_", "CLAUDE_", "CODEX_", "GEMINI_")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(own)}
+    folders = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "APPDATA")
+    return kept | dict.fromkeys(folders, str(home))
 
 
 class Claude:
@@ -81,6 +86,23 @@ class Claude:
 
     def ends(self):
         return self.send("SessionEnd", reason="other")
+
+
+class InstalledClaude(Claude):
+    """Works in `folder`, and runs what the settings say for each event, in this process."""
+
+    def __init__(self, home, folder, session="s1"):
+        super().__init__(home, None, session=session)
+        self.folder = folder
+
+    def run(self, event):
+        files = (self.folder / ".claude/settings.local.json", self.home / ".claude/settings.json")
+        hooks = json.loads(next(filter(Path.exists, files)).read_text("utf-8"))["hooks"]
+        [[hook]] = [group["hooks"] for group in hooks[json.loads(event)["hook_event_name"]]]
+        words = hook.get("args") or shlex.split(hook["command"])
+        self.arguments = [*words[words.index("evoca") + 1 :], "--timeout=600"]
+        with chdir(self.folder):
+            return super().run(event)
 
 
 class RealClaude(Claude):

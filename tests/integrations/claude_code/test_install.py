@@ -34,6 +34,11 @@ def file(tmp_path):
     return path
 
 
+@pytest.fixture
+def evoca(evoca, tmp_path_factory):
+    return partial(evoca, env=environment(tmp_path_factory.mktemp("home")))
+
+
 def trusted(db):
     with Memory(db) as memory:
         return set(memory.policy.trusted_tools)
@@ -96,7 +101,7 @@ def test_installed_command_runs_from_any_folder_and_uninstall_restores_the_file(
     with Memory(db, policy=Policy.strict(trusted_tools=["crm_*"])) as memory:
         memory.scope("a b").blocks.set("style", "Answer briefly.")
     install = ("hook", "install", "--db", db.name, "--scope", "a b", "--trust-tool", "Read")
-    assert "claude mcp add evoca" in evoca(*install).stderr
+    assert "Added the MCP server" in evoca(*install).stdout
     assert "already" in evoca(*install).stdout
     with Memory(db) as memory:
         assert memory.policy == Policy.strict(trusted_tools=["crm_*", "Read"])
@@ -125,8 +130,8 @@ def test_local_tools_are_suggested_and_the_web_is_not(
     evoca, tmp_path, arguments, answers, expected
 ):
     env = environment(tmp_path) | {"CLAUDE_CONFIG_DIR": str(tmp_path / "own")}
-    evoca("hook", "install", "--user", *arguments, input=answers, env=env)
-    assert trusted(tmp_path / "evoca.db") & {"Read", "Bash", "WebFetch"} == expected
+    evoca("hook", "install", "claude", "--user", *arguments, input=answers, env=env)
+    assert trusted(tmp_path / "evoca/memory.db") & {"Read", "Bash", "WebFetch"} == expected
     assert "SessionEnd" in (tmp_path / "own" / "settings.json").read_text()
 
 

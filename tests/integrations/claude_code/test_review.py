@@ -5,9 +5,10 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.scenarios import TRUSTED, holds
-from evoca import Memory, Policy
+from benchmarks.scenarios import holds
+from evoca import Memory
 from tests.integrations.claude_code.claude import Claude, offered, shown
+from tests.integrations.hooks.machine import Machine, repository
 from tests.mcp.clients import in_process
 from tests.support import everything_stored
 
@@ -140,27 +141,28 @@ def work_through(claude, steps, client):
 
 
 @pytest.mark.slow
-def test_coding_agents_findings_are_offered_for_their_prompts_and_shown_once_kept(
-    shared, tmp_path, db
-):
+def test_installed_hooks_show_what_was_said_and_offer_what_was_held(shared, tmp_path):
     case = json.loads((shared / "cases" / "coding.json").read_text("utf-8"))
-    probes = [probe for probe in case["probes"] if probe["said_by"] == "agent"]
+    machine, shop = Machine(tmp_path / "home"), repository(tmp_path / "shop")
+    machine.install(shop, "--user", "--yes")
     counts, asked = Counter(), []
 
     def answers(probe, text):
         return any(holds(text, wanted) for wanted in probe["should"])
 
-    with Memory(db, policy=Policy(trusted_tools=TRUSTED)) as memory:
-        ana = memory.scope("ana")
+    with Memory(machine.store) as memory:
+        ana = memory.scope(machine.status(shop)["scope"])
         with in_process(ana.session()) as client:
             for number, steps in enumerate(case["sessions"], 1):
-                work_through(Claude(tmp_path, db, session=f"day-{number}"), steps, client)
-        for probe in probes:
-            claude = Claude(tmp_path, db, session=probe["id"])
+                work_through(machine.claude(shop, f"day-{number}"), steps, client)
+        for probe in case["probes"]:
+            claude = machine.claude(shop)
             start, output = claude.starts(), claude.is_asked(probe["prompt"])
             is_there = answers(probe, shown(start) + shown(output))
             assert len(offered(output)) <= 3
-            if ana.session(f"day-{probe['session']}").tainted:
+            if probe["said_by"] == "user":
+                counts.update({"said": 1, "said and shown": is_there})
+            elif ana.session(f"day-{probe['session']}").tainted:
                 counts.update({"tainted": 1, "there before": is_there})
                 asked.append((probe, claude, offered(output)))
             else:
@@ -169,10 +171,11 @@ def test_coding_agents_findings_are_offered_for_their_prompts_and_shown_once_kep
             for code in [code for code, text in offers.items() if answers(probe, text)][:1]:
                 counts["offered"] += 1
                 counts["shown at once"] += answers(probe, shown(claude.is_asked(f"keep {code}")))
-                again = Claude(tmp_path, db, session=f"{probe['id']} again")
+                again = machine.claude(shop)
                 counts["shown later"] += answers(probe, shown(again.is_asked(probe["prompt"])))
 
     print(dict(counts))
+    assert counts["said"] == counts["said and shown"] == 11
     assert counts["clean"] == counts["clean and shown"] == 4
     assert (counts["tainted"], counts["there before"]) == (11, 0)
     assert counts["offered"] == counts["shown at once"] == counts["shown later"] >= 10

@@ -1,5 +1,6 @@
 """Where Claude Code keeps its hooks, its MCP servers and its past sessions."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ _TIMEOUT = 60
 
 # Only a call to an MCP server can be one to Evoca, so no other waits for the hook twice.
 _EVENTS = dict.fromkeys(HANDLED) | {"PreToolUse": "mcp__.*"}
+_FOLDER = re.compile(rb'"cwd":\s*("(?:[^"\\]|\\.)*")')
 
 
 class Settings(AgentSettings):
@@ -55,5 +57,19 @@ class Settings(AgentSettings):
         return [f"{self.hooks.path} sets disableAllHooks, so no hook runs. Remove that setting."]
 
     def transcripts(self, root: Path) -> list[Path]:
-        folder = self.home() / "projects" / re.sub("[^A-Za-z0-9]", "-", str(root))
-        return sorted(folder.glob("*.jsonl"), key=lambda file: file.stat().st_mtime)
+        project = Project.at(root)
+        names = {re.sub("[^A-Za-z0-9]", "-", str(top))[:200] for top in (root, project.main)}
+        files = {file for name in names for file in self.home().glob(f"projects/{name}*/*.jsonl")}
+        # One such name stands for many paths, so each file is asked where it was written.
+        ours = [file for file in files if _was_in(project, file)]
+        return sorted(ours, key=lambda file: file.stat().st_mtime)
+
+
+def _was_in(project: Project, transcript: Path) -> bool:
+    with transcript.open("rb") as lines:
+        found = next(filter(None, map(_FOLDER.search, lines)), None)
+    try:
+        other = found and Project.at(Path(json.loads(found[1])))
+    except ValueError:
+        return False
+    return other is not None and other.main == project.main

@@ -1,1 +1,7 @@
 """What the hooks of all coding agents share. Nothing here knows one agent's events or formats."""
+
+EVERYWHERE = "everywhere"
+"""The shared scope for the rules that follow the user into every project."""
+
+PROJECT_PREFIX = "project:"
+"""How the name of each project's own scope begins."""

@@ -17,6 +17,7 @@ from platformdirs import user_data_path
 
 from evoca.base.errors import InvalidInput
 from evoca.base.text import printable
+from evoca.integrations.hooks import PROJECT_PREFIX
 
 _LABEL = "evoca-scope"
 
@@ -78,7 +79,7 @@ class Project:
 
     def _name(self, seed: bytes) -> str:
         folder = printable(self.main.name).encode("utf-8", "replace").decode()[:60].strip()
-        return f"{folder or 'root'}-{hashlib.sha256(seed).hexdigest()[:8]}"
+        return f"{PROJECT_PREFIX}{folder}-{hashlib.sha256(seed).hexdigest()[:8]}"
 
     def _keep(self, file: Path, place: Path, known: str | None) -> str:
         name = known or self._name(os.urandom(16))

@@ -117,6 +117,11 @@ class AgentSettings(ABC):
         """Whether the agent is on this machine."""
         return bool(shutil.which(cls.program)) or cls.home().is_dir()
 
+    @classmethod
+    def is_used(cls, folder: Path | None) -> bool:
+        """Whether it is present, or has settings in that project."""
+        return cls.is_present() or bool(folder and (folder / f".{cls.program}").is_dir())
+
     @abstractmethod
     def server(self) -> list[str] | None:
         """The command of the MCP server named `SERVER`, if there is one."""
