@@ -62,6 +62,8 @@ def read_claude_code(document: InputFile, options: Options) -> Iterator[Item]:
             continue
         if not has_spoken and (session := name_of(line.get("sessionid"))):
             builder.session = f"claude-code:{session}"
+        if word_of(line.get("type")) == "user" and not is_set(line.get("issidechain")):
+            builder.prompt = name_of(line.get("promptid")) or builder.prompt
         try:
             if not isinstance(record.value, dict):
                 raise InvalidInput(f"a line is a JSON object, not {brief(record.value)}")

@@ -21,6 +21,7 @@ from evoca.exchange.importers.checking import CheckedFile
 from evoca.exchange.importers.formats import FORMATS, choose, read_items
 from evoca.exchange.importers.inputs import InputFile, Options, open_input
 from evoca.exchange.importers.items import ImportedTurn, ImportProblem, SkillFile, Skip
+from evoca.exchange.importers.recorded import RecordedTurns
 from evoca.exchange.importers.repeats import RepeatedNotes
 from evoca.exchange.importers.result import Imported, Progress
 from evoca.kinds.episodes import UNNAMED_TOOL
@@ -222,6 +223,7 @@ class _Importer:
 
     def _writes(self, file: CheckedFile, session: str, owner: str | None) -> Iterator[Write]:
         turns = checking.TurnWriter(session, self._options.source)
+        recorded = RecordedTurns(self._access) if file.format == "claude-code" else None
         for item in read_items(file.document, file.format, self._options):
             if isinstance(item, Skip | ImportProblem):
                 self._leave_out(item)
@@ -232,7 +234,7 @@ class _Importer:
             elif owner and item.user != owner:
                 self._leave_out(Skip("another user's, or nobody's"))
             elif isinstance(item, ImportedTurn):
-                yield turns.write(item)
+                yield turns.write(recorded.keyed(item) if recorded else item)
             else:
                 yield checking.capped_write(item.write, self._options.source)
 

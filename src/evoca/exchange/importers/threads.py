@@ -38,6 +38,9 @@ class TurnBuilder:
     ) -> None:
         self.session = session
         self._at, self._user, self._keys = at, user, keys or session
+        self.prompt = ""
+        """The program's id for the prompt that is being answered, if it gives one."""
+
         self._id, self._place = "", 0
         self._unseen: dict[Source, None] = {}
         self._items: list[Item] = []
@@ -63,7 +66,7 @@ class TurnBuilder:
         for number, piece in enumerate(private_pieces(text, cut) if cut[1:] else cut):
             turn = Turn(role, piece, calls=() if number else calls, answers=answers, imported=True)
             key = f"{self._keys}/{self._id}/{self._place}" if self._id else None
-            metadata = {"id": self._id} if self._id else {}
+            metadata = {name: v for name, v in (("id", self._id), ("prompt", self.prompt)) if v}
             carries = tuple(self._unseen)
             self._items.append(
                 ImportedTurn(
