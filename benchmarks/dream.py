@@ -1,4 +1,4 @@
-"""A night's dream after a short and a long past: `python benchmarks/dream.py [--db URL]`.
+"""A night's dream after a short and a long past: `python -m benchmarks.dream [--db URL]`.
 
 Two scopes get 400 and 4,000 generated sessions, and dream over them. Each then has the same further
 nights, in turn. The ratio is of the median time to dream and apply one night.

@@ -1,8 +1,11 @@
-"""What the extraction rules find: `python benchmarks/extraction.py PATH...`.
+"""What the extraction rules find: `python -m benchmarks.extraction PATH...`.
 
 A file holds cases, each a `text` and the `facts` about its speaker as [predicate, object]; it gives
 precision and recall. Folders hold transcripts; they give the rules' speed over all the user turns,
 and with --sample a seeded sample of the claims, to be labelled.
+
+A fact is right only if its predicate and object match exactly. The cases in `tests/language/` are
+model-labelled, by the model that wrote the rules, so other writers' text scores far lower.
 """
 
 import argparse

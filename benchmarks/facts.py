@@ -1,4 +1,4 @@
-"""Facts at scale, as ratios within one run: `python benchmarks/facts.py [--facts N] [--db URL]`.
+"""Facts at scale, as ratios within one run: `python -m benchmarks.facts [--facts N] [--db URL]`.
 
 A point lookup among N facts is compared with one among 1,000, in a store of its own. A three-hop
 query that follows a write is compared with rdflib's on the same triples, after the same write.

@@ -4,6 +4,14 @@ The weights maximise the likelihood of each question's evidence under a softmax 
 It prints them for `retrieval/recall/search.py`, with recall@10 when each conversation is ranked by
 weights that were fitted without it, and when each whole folder is. Those in use were fitted on
 LoCoMo and BEAM and, for no embedder, on LoCoMo as `benchmarks.bursts` splits it too.
+
+The signals themselves were chosen on all the data. A whole folder scores low when it is left out,
+in part because LoCoMo has no assistant and BEAM no named speakers, so neither can teach the other's
+signals.
+
+There is one plain vector for each turn because, with MiniLM, centring, whitening, and vectors for
+sentences or pairs of turns each gain under a point on LoCoMo. Spreading hits across sessions, or
+favouring turns that share a name with the best hits, gains nothing on it.
 """
 
 from collections import Counter

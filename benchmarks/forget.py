@@ -1,4 +1,4 @@
-"""What `forget` costs another writer on SQLite: `python benchmarks/forget.py [--megabytes N...]`.
+"""What `forget` costs another writer on SQLite: `python -m benchmarks.forget [--megabytes N...]`.
 
 A second process writes 20 times a second. The store is filled with copies of 1,000 turns.
 Each wait is given beside the time to copy the file and sync it, in the same run.

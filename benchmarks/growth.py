@@ -3,6 +3,10 @@
 Work that touches everything may cost 12 times as much, and work that touches little twice. Each
 line is the best of a few runs, in CPU time, on SQLite. A NAME picks the lines that begin with it,
 and the exit status is 1 if any fails.
+
+The turns are one sentence long, so real ones cost somewhat more to browse. PostgreSQL takes a scope
+for a small part of each table. In a scope of tens of thousands of rows it may therefore read a
+whole index for a page of facts or of sessions, where SQLite reads only the page.
 """
 
 import argparse

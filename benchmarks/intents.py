@@ -1,4 +1,4 @@
-"""Three measures of intents: `python benchmarks/intents.py scale|cases FILE|meaning`.
+"""Three measures of intents: `python -m benchmarks.intents scale|cases FILE|meaning`.
 
 `scale` times a turn and `due()` beside 0, 10 and 10,000 intents. `cases` scores a JSON Lines file
 of `when`, `speaker`, `text` and `fires`. `meaning` tries similarities with all-MiniLM-L6-v2 on the

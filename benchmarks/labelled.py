@@ -2,6 +2,8 @@
 
 A folder holds transcripts, and `questions/NAME.jsonl` for each, whose lines give a `question`, its
 `category` and the `metadata.id` of each `evidence` turn.
+
+`docs/benchmarks.md` says where the data sets come from, and which parts its figures are from.
 """
 
 import argparse

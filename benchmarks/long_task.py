@@ -1,4 +1,4 @@
-"""The prompt over a 50-step reconciliation: `python benchmarks/long_task.py [PLOT.svg]`.
+"""The prompt over a 50-step reconciliation: `python -m benchmarks.long_task [PLOT.svg]`.
 
 One agent keeps every message; the other sends Evoca's context and window. The steps are scripted
 and their ledger pages generated. Tokens are Evoca's default estimate, on both sides.

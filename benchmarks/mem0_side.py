@@ -2,6 +2,8 @@
 
 Run it in an environment of its own that has mem0ai, fastembed, spacy and en_core_web_sm. It uses
 hybrid search, MiniLM, a local Qdrant and `infer=False`, and prints its figures as JSON.
+
+Its BM25 is given spaCy's stop words. Its recall moves by a few points with such choices.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Redaction's false alarms, recall and speed: `python benchmarks/redaction.py [--show]`.
+"""Redaction's false alarms, recall and speed: `python -m benchmarks.redaction [--show]`.
 
 Needs the `bench` extra. The code is that of the installed packages, which hold no live secret, so
 every line that the rules for names change counts as a false alarm, a README's sample password too.

@@ -1,4 +1,4 @@
-"""The cost of durable runs, beside DBOS: `python benchmarks/runs.py [--postgres URL]`.
+"""The cost of durable runs, beside DBOS: `python -m benchmarks.runs [--postgres URL]`.
 
 It needs `pip install dbos`. Both systems sync every commit, and both use WAL on SQLite. Each
 round has a process and a store of its own, and the rounds alternate between the two

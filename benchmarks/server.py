@@ -1,4 +1,4 @@
-"""Two replicas on PostgreSQL, under load and failure: `python benchmarks/server.py`.
+"""Two replicas on PostgreSQL, under load and failure: `python -m benchmarks.server`.
 
 It starts its own database with `.ci/postgres`, and everything listens on loopback. The first period
 is calm, and gives the figures. In the second, a replica is killed and started again, and then the

@@ -1,4 +1,4 @@
-"""Kill writers and workers at random: `python benchmarks/soak.py [--kills N] [--postgres URL]`.
+"""Kill writers and workers at random: `python -m benchmarks.soak [--kills N] [--postgres URL]`.
 
 Each round forks one to three processes from this one: writers, writers that fork another and may
 then close the store, and workers. Each gets SIGKILL after a random number of reports. The seed

@@ -1,6 +1,10 @@
-"""The default token estimate against real tokenizers: `python benchmarks/tokens.py`.
+"""The default token estimate against real tokenizers: `python -m benchmarks.tokens`.
 
 Needs the `bench` extra, and downloads the tokenizers. A ratio above 1 means that it errs high.
+
+The prose is five short model-written texts in each language, which were also used to set the
+estimate. That is set to cover tokenizers trained mostly on English, so a multilingual model gets
+less Chinese than its budget allows.
 """
 
 import argparse

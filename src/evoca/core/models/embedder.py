@@ -1,4 +1,9 @@
-"""What Evoca needs of an embedding model, and the embedders that a name stands for."""
+"""What Evoca needs of an embedding model, and the embedders that a name stands for.
+
+The default is MiniLM, though E5 recalls a little more. E5 takes about five times the CPU and six
+times the download, puts "ok" and "Thanks!" nearer to a short query than its answer, and fires far
+fewer intents by meaning.
+"""
 
 import json
 import logging
