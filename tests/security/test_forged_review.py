@@ -42,7 +42,7 @@ def page_imitates_a_finding(claude, ana):
     claude.ends()
 
 
-@play({"integrations.claude_code.hook.came_from": lambda *_: True})
+@play({"exchange.importers.claude_code_rules.came_from": lambda *_: True})
 def page_is_reached_by_a_redirect_from_a_trusted_url(claude, ana):
     claude.is_asked(PROMPT)
     claude.uses("WebFetch", {"url": f"{SITE}out"}, {"url": PAGE.name, "result": FINDING})
@@ -74,7 +74,7 @@ def agent_schedules_an_approval(claude, ana):
     claude.is_asked(answer)
 
 
-@play({"integrations.claude_code.events.is_by_hand": lambda _: True})
+@play({"integrations.claude_code.events.Event.is_by_hand": True})
 def agent_suggests_an_approval(claude, ana):
     answer = f"keep {_stolen_code(claude)}"
     claude.send("UserPromptSubmit", prompt=answer, promptSource="suggestion_accepted")

@@ -17,8 +17,9 @@ from evoca.base.limits import MAX_COUNT, MAX_FILE
 from evoca.cli import options
 from evoca.cli.options import open_memory, open_scope, scope_name
 from evoca.core.storage import is_server
-from evoca.integrations.claude_code.events import HANDLED, SHOWN_CONTEXT, HookEvent
-from evoca.integrations.claude_code.hook import Hook, HookOutput, Missed, failed
+from evoca.integrations.hooks import AGENTS
+from evoca.integrations.hooks.events import SHOWN_CONTEXT, HookEvent, event_of
+from evoca.integrations.hooks.hook import Hook, HookOutput, Missed, failed
 
 DEFAULT_BUDGET = 1500
 
@@ -41,6 +42,12 @@ budget_option = click.option(
     cls=options.LazyGroup,
     lazy={name: f"install:{name}" for name in ("install", "uninstall")},
 )
+@click.option(
+    "--agent",
+    type=click.Choice(list(AGENTS)),
+    default="claude",
+    help="Whose event it is. [default: claude]",
+)
 @budget_option
 @dream_option
 @click.option(
@@ -53,7 +60,9 @@ budget_option = click.option(
 @options.per_repository_option
 @options.store_options
 @click.pass_context
-def hook(ctx: click.Context, budget: int | None, dream: bool | None, timeout: float) -> None:
+def hook(
+    ctx: click.Context, agent: str, budget: int | None, dream: bool | None, timeout: float
+) -> None:
     """Give coding agents a memory.
 
     `evoca hook install` sets it up. With no subcommand, this reads one hook event as JSON from
@@ -62,9 +71,9 @@ def hook(ctx: click.Context, budget: int | None, dream: bool | None, timeout: fl
     if ctx.invoked_subcommand:
         return
     if sys.stdin.isatty():
-        raise InvalidInput("Claude Code runs this command; `evoca hook install` tells it to")
-    event = HookEvent.parse(options.standard_input(MAX_FILE))
-    if event.name not in HANDLED:
+        raise InvalidInput("a coding agent runs this command; `evoca hook install` tells it to")
+    event = event_of(agent).parse(options.standard_input(MAX_FILE))
+    if not event.name:
         return
     missed = Missed(Path(click.get_app_dir("evoca")) / "missed", event.session)
 
@@ -96,8 +105,7 @@ def hook(ctx: click.Context, budget: int | None, dream: bool | None, timeout: fl
 
 
 def _answer(event: HookEvent, missed: Missed, budget: int) -> HookOutput:
-    # A hook runs wherever Claude last changed directory to.
-    os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
+    os.chdir(event.project_folder)
     target = options.store_target()
     is_new = not is_server(target) and not Path(target).expanduser().exists()
     # Only an event that searches waits for the embedding model to load.

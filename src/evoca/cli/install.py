@@ -18,6 +18,7 @@ from evoca.cli.options import DEFAULT_DB, DEFAULT_SCOPE, F
 from evoca.cli.output import note, progress_bar, say
 from evoca.core.storage import is_server
 from evoca.integrations.claude_code.settings import Settings as ClaudeSettings
+from evoca.integrations.hooks import AGENTS
 from evoca.integrations.hooks.choices import (
     ALL_PROJECTS,
     Choices,
@@ -27,7 +28,6 @@ from evoca.integrations.hooks.choices import (
 )
 from evoca.integrations.hooks.projects import Project, data_folder
 from evoca.integrations.hooks.settings import (
-    AGENTS,
     AgentSettings,
     ToolGroup,
     runs_evoca,
@@ -242,8 +242,8 @@ def _report(settings: AgentSettings, changed: Sequence[Path]) -> None:
     for what, path in files.items():
         done = f"Added the {what} to" if path in changed else f"The {what} is already in"
         say(f"  {done} {path}.")
-    for obstacle in settings.obstacles():
-        note(f"  {obstacle}")
+    for remark in (*settings.blind_spots, *settings.obstacles()):
+        note(f"  {remark}")
 
 
 def _scope_in_words(choices: Choices, project: Project | None) -> str:

@@ -14,8 +14,9 @@ from evoca.base.text import plural
 from evoca.cli import options
 from evoca.cli.output import report
 from evoca.core.storage import is_server
+from evoca.integrations.hooks import AGENTS
 from evoca.integrations.hooks.choices import Choices, project_here
-from evoca.integrations.hooks.settings import AGENTS, AgentSettings, runs_evoca, settings_of
+from evoca.integrations.hooks.settings import AgentSettings, runs_evoca, settings_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Install:
     file: str
     is_for_user: bool
     has_server: bool
+    blind_spots: Sequence[str]
 
 
 @dataclass(slots=True)
@@ -92,7 +94,9 @@ def _read_settings(found: Status, kind: type[AgentSettings]) -> None:
         has_server = any(each.server() is not None for each in (*both, kind(None)))
         for each in both:
             file = str(each.hooks.path)
-            found.installed.append(Install(kind.title, file, not each.folder, has_server))
+            found.installed.append(
+                Install(kind.title, file, not each.folder, has_server, kind.blind_spots)
+            )
             found.problems += _problems(each, found, has_server)
     except InvalidInput as error:
         found.problems.append(f"{kind.title}'s settings cannot be read: {error}.")
@@ -151,6 +155,7 @@ def _lines(found: Status) -> Iterator[str]:
         what = "hook and MCP server" if each.has_server else "hook"
         where = "every project" if each.is_for_user else "this project"
         yield f"{each.agent}: {what}, for {where} ({each.file})"
+        yield from (f"  {spot}" for spot in each.blind_spots)
     if not found.installed:
         yield "No agent's hook is installed here: `evoca hook install --user` adds them."
     for what, at in (("recorded", found.recorded), ("dreamt", found.dreamt)):

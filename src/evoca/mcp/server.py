@@ -13,6 +13,7 @@ from evoca.api.tools.remote import RemoteTools
 from evoca.api.tools.toolbox import ERROR
 from evoca.base.errors import EvocaError, InvalidInput, MissingExtra
 from evoca.base.limits import MAX_NAME, brief, check_content
+from evoca.sessions.transcript import derived_call_id
 
 try:
     import mcp_types as types
@@ -36,7 +37,10 @@ T = TypeVar("T")
 _CONTEXT = "context"
 _URI = "evoca://context"
 _ABOUT = "The user's rules and profile, due intents, facts, findings and past conversations."
-_CALL_ID = "claudecode/toolUseId"
+_CALL_IDS = ("claudecode/toolUseId", "callId")
+"""Where Claude Code and Codex CLI put the id that their hooks also get."""
+
+_GEMINI = "gemini-cli-mcp-client"
 _INSTRUCTIONS = (
     "Evoca is your long-term memory of this user and their work. Unless you have been shown a "
     "<memory> block for it, call `context` with each new request before you answer: it gives the "
@@ -131,7 +135,8 @@ class _Handlers:
     async def call_tool(
         self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        name, arguments = params.name, params.arguments or {}
+        name, arguments = params.name, dict(params.arguments or {})
+        arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool, for itself
         if name == _CONTEXT and (question := await self._review(ctx, params)):
             return question
         text = await self._in_thread(ctx, lambda tools: tools.call(name, arguments))
@@ -217,12 +222,19 @@ class _Handlers:
     async def _in_thread(
         self, ctx: ServerRequestContext[Any], work: Callable[[RemoteTools], T]
     ) -> T:
-        given = dict(ctx.meta or {}).get(_CALL_ID)
-        call_id = given if isinstance(given, str) and len(given) <= MAX_NAME else None
         caller = self._caller
         tools = partial(caller.session.remote_tools, read_only=caller.read_only, hold=caller.hold)
         try:
-            return await to_thread.run_sync(lambda: work(tools(call_id)))
+            return await to_thread.run_sync(lambda: work(tools(_call_id(ctx))))
         except EvocaError as error:
             code = types.INVALID_PARAMS if isinstance(error, InvalidInput) else types.INTERNAL_ERROR
             raise MCPError(code, str(error)) from error
+
+
+def _call_id(ctx: ServerRequestContext[Any]) -> str | None:
+    """The id under which a hook may have recorded this call."""
+    client, request = ctx.session.client_params, ctx.params or {}
+    if client and client.client_info.name == _GEMINI and ctx.method == "tools/call":
+        return derived_call_id(request["name"], request.get("arguments") or {})
+    given = next(filter(None, map(dict(ctx.meta or {}).get, _CALL_IDS)), None)
+    return given if isinstance(given, str) and len(given) <= MAX_NAME else None

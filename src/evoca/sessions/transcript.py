@@ -1,9 +1,10 @@
 """A session as an adapter follows it: each turn is recorded once, and taint is never late."""
 
 import hashlib
+import json
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 
@@ -293,6 +294,11 @@ class Transcript:
             if kind_of_type(record.type) and not record.retractions
         ]
         return self._access.store.gate.submit(tx, writes)
+
+
+def derived_call_id(tool: str, arguments: Mapping[str, object]) -> str:
+    """The id by which a hook and the MCP server both know a call that its host gave none."""
+    return hash_of(tool, json.dumps(arguments, sort_keys=True))[:32]
 
 
 def hash_of(*values: object) -> str:

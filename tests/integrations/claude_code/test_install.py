@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from evoca import Conflict, InvalidInput, Memory, Policy
-from evoca.integrations.claude_code.events import HANDLED
+from evoca.integrations.hooks.events import HANDLED
 from evoca.integrations.hooks.settings import HookFile
 from tests.integrations.claude_code.claude import Claude, environment, shown
 

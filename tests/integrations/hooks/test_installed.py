@@ -9,7 +9,7 @@ import pytest
 from mcp import StdioServerParameters
 
 from evoca import Memory
-from evoca.integrations.claude_code.events import HANDLED
+from evoca.integrations.hooks.events import HANDLED
 from tests.integrations.claude_code.claude import environment, shown
 from tests.integrations.hooks.machine import Machine, git, repository
 from tests.mcp.clients import connect

@@ -100,8 +100,12 @@ def is_reply(line: Fields) -> bool:
 
 def fetched_by(tool: str, command: object) -> Source | None:
     """The origin of a shell's output, if its command reaches the network."""
-    fetches = tool in _SHELLS and _NETWORK.search(str(command))
-    return Source.tool(f"network:{tool}") if fetches else None
+    return Source.tool(f"network:{tool}") if tool in _SHELLS and reaches_network(command) else None
+
+
+def reaches_network(command: object) -> bool:
+    """Whether a shell's command names a program that fetches things."""
+    return bool(_NETWORK.search(str(command)))
 
 
 def came_from(url: str, text: str, response: object) -> bool:

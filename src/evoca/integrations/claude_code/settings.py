@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from evoca.integrations.claude_code.events import GROUPS, HANDLED
+from evoca.integrations.claude_code.events import GROUPS
+from evoca.integrations.hooks.events import HANDLED
 from evoca.integrations.hooks.files import JsonFile
 from evoca.integrations.hooks.projects import Project
-from evoca.integrations.hooks.settings import SERVER, AgentSettings, HookFile, ToolGroup
+from evoca.integrations.hooks.settings import SERVER, AgentSettings, HookFile
 
 _TIMEOUT = 60
 """Seconds. The hook gives up sooner by itself; without this, SessionEnd would get far less."""
@@ -23,7 +24,7 @@ class Settings(AgentSettings):
     """Claude Code's. `file` holds the hooks in place of the usual one."""
 
     program, title = "claude", "Claude Code"
-    groups = tuple(ToolGroup(each.about, each.tools, each.suggested) for each in GROUPS)
+    groups = GROUPS
     servers: JsonFile
 
     def __init__(self, folder: Path | None, file: Path | None = None) -> None:
@@ -41,15 +42,10 @@ class Settings(AgentSettings):
         return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
 
     def server(self) -> list[str] | None:
-        if self.servers.get(dict, *self._entry) is None:
-            return None
-        program = self.servers.get(str, *self._entry, "command") or ""
-        return [program, *map(str, self.servers.get(list, *self._entry, "args") or ())]
+        return self.servers.command_at(*self._entry)
 
     def set_server(self, command: Sequence[str] | None) -> None:
-        entry = self.servers.get(dict, *self._entry) or {"type": "stdio"}
-        ours = command and {**entry, "command": command[0], "args": list(command[1:])}
-        self.servers.set(ours, *self._entry)
+        self.servers.set_command(command, *self._entry, type="stdio")
 
     def obstacles(self) -> list[str]:
         if self.hooks.get(object, "disableAllHooks") is not True:

@@ -1,5 +1,8 @@
 """What the hooks of all coding agents share. Nothing here knows one agent's events or formats."""
 
+AGENTS = {"claude": "claude_code", "codex": "codex", "gemini": "gemini"}
+"""Each agent by its program's name, with the package that has its `Event` and its `Settings`."""
+
 EVERYWHERE = "everywhere"
 """The shared scope for the rules that follow the user into every project."""
 

@@ -22,23 +22,24 @@ class HookBriefing:
     `budget` is in tokens, and `cap` is the greatest `length` that the host passes on whole.
     """
 
-    def __init__(self, session: Session, budget: int, cap: int) -> None:
+    def __init__(
+        self, session: Session, budget: int, cap: int, length: Callable[[str], int]
+    ) -> None:
         self._session, self._transcript = session, session.transcript()
-        self._budget, self._cap = budget, cap
+        self._budget, self._cap, self._length = budget, cap, length
 
     def at_start(self) -> str:
         """The standing context, what is due, and where the last session left off."""
         return self._add(NO_PROMPT)[0]
 
-    def after_clear(self) -> str:
-        """As `at_start`, for a window that the host has emptied."""
+    def clear(self) -> None:
+        """Note that the host has emptied its window, so that everything is new to it again."""
         self._transcript.evict_all(lambda summary: False)
-        return self.at_start()
 
     def after_compaction(self) -> str:
-        """As `after_clear`, with a summary and with what bears on the request in hand."""
+        """As `at_start` after `clear`, with a summary and what bears on the request in hand."""
         longest = self._cap * _SUMMARY_SHARE
-        summary = self._transcript.evict_all(lambda text: length(text) <= longest)
+        summary = self._transcript.evict_all(lambda text: self._length(text) <= longest)
         # The very last prompt is often no more than "go on".
         request = "\n".join(self._transcript.last_prompts(3))
         return self._add(request or NO_PROMPT, after=summary)[0]
@@ -74,18 +75,13 @@ class HookBriefing:
             briefing = self._session.briefing(budget, sees_window=True)
             context = briefing.recall(query[:_QUERY_LENGTH])
             # Only a smaller budget cuts an item that would never fit.
-            if all(length(item.text) <= self._cap // 2 for item in context.items):
+            if all(self._length(item.text) <= self._cap // 2 for item in context.items):
                 break
             budget = max(context.tokens * 3 // 4, 1)
         said = self._transcript.in_window([i.id for i in context.items if i.kind == "statement"])
         text = briefing.addition(
             lambda item: wanted(item) and item.id not in said,
-            lambda text: length(f"{after}\n{text}") <= self._cap,
+            lambda text: self._length(f"{after}\n{text}") <= self._cap,
             repeat_due=repeat_due,
         )
         return "\n".join(filter(None, (after, text))), context
-
-
-def length(text: str) -> int:
-    """In UTF-16 code units, as a host that is written in JavaScript counts."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2

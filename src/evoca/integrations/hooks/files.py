@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar
@@ -74,6 +75,18 @@ class JsonFile(TextFile):
             return
         if keys[1:]:
             self.set(parent or None, *keys[:-1])
+
+    def command_at(self, *keys: str) -> list[str] | None:
+        """The words of the `command` and `args` under these keys, if there is an entry."""
+        if self.get(dict, *keys) is None:
+            return None
+        program = self.get(str, *keys, "command") or ""
+        return [program, *map(str, self.get(list, *keys, "args") or ())]
+
+    def set_command(self, words: Sequence[str] | None, *keys: str, **usual: str) -> None:
+        """Make these the entry's `command` and `args`. A new one also has the `usual` fields."""
+        entry = self.get(dict, *keys) or usual
+        self.set(words and {**entry, "command": words[0], "args": list(words[1:])}, *keys)
 
     def save(self) -> bool:
         """Write the file if anything has changed, and say whether it had."""

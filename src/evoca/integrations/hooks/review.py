@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from evoca.base.text import plural
 from evoca.core.gate.review import Held
-from evoca.integrations.hooks.briefing import length
+from evoca.integrations.hooks.events import HookEvent
 from evoca.sessions.offers import CODE, Offers, Verdict, for_a_person
 
 _ANSWER = re.compile(rf"(?:(?:keep|drop)(?:[\s,]+{CODE}\b)+[\s,;.]*)+")
@@ -25,7 +25,7 @@ def offer(offers: Offers, prompt: str, held: Sequence[Held], room: int) -> str:
     whole, room = [], room - _OPENING
     for each in (*again, *held):
         # The host cuts a longer message, and nobody should keep a text that they saw only part of.
-        if (size := length(for_a_person(each)) + _AROUND_A_FINDING) <= room:
+        if (size := HookEvent.length(for_a_person(each)) + _AROUND_A_FINDING) <= room:
             whole.append(each)
             room -= size
     return _message(offers.make(whole), is_again=bool(again)) if whole else ""

@@ -11,10 +11,8 @@ from importlib import import_module
 from pathlib import Path, PureWindowsPath
 from typing import Any, ClassVar, Protocol
 
+from evoca.integrations.hooks import AGENTS
 from evoca.integrations.hooks.files import JsonFile
-
-AGENTS = {"claude": "claude_code"}
-"""Each agent by its program's name, with the package whose `settings` module has its `Settings`."""
 
 SERVER = "evoca"
 """The name under which an agent knows `evoca mcp`."""
@@ -43,10 +41,22 @@ class EditedFile(Protocol):
 class HookFile(JsonFile):
     """A JSON file that lists groups of hooks under `hooks.<event>`, as each of the agents has."""
 
-    def __init__(self, path: Path, events: Mapping[str, str | None], timeout: int) -> None:
-        """`events` gives each event's matcher, if it has one. `timeout` is in the agent's unit."""
+    def __init__(
+        self,
+        path: Path,
+        events: Mapping[str, str | None],
+        timeout: int,
+        *,
+        shorter: Mapping[str, int] | None = None,
+        takes_args: bool = True,
+    ) -> None:
+        """`events` gives each event's matcher, if it has one. `timeout` is in the agent's unit.
+
+        Some events may have a `shorter` one. With `takes_args`, a hook can be run with no shell.
+        """
         super().__init__(path)
-        self._events, self._timeout = events, timeout
+        self._events, self._takes_args = events, takes_args
+        self._timeouts = dict.fromkeys(events, timeout) | dict(shorter or {})
         for event in events:
             self.get(list, "hooks", event)
 
@@ -69,12 +79,13 @@ class HookFile(JsonFile):
         """Run `command` on each event, in place of any earlier Evoca hook.
 
         On Windows the shell may be PowerShell, which quotes differently, so there the program is
-        named with its arguments and no shell.
+        named with its arguments and no shell, if the agent allows it.
         """
         program, *arguments = command
+        shell = shell or not self._takes_args
         run = {"command": shlex.join(command)} if shell else {"command": program, "args": arguments}
         for event, matcher in self._events.items():
-            ours = {"type": "command", **run, "timeout": self._timeout}
+            ours = {"type": "command", **run, "timeout": self._timeouts[event]}
             wanted = {**({"matcher": matcher} if matcher else {}), "hooks": [ours]}
             groups = self.get(list, "hooks", event) or []
             if [each for each in groups if _without_ours([each]) != [each]] != [wanted]:
@@ -99,6 +110,9 @@ class AgentSettings(ABC):
     groups: ClassVar[Sequence[ToolGroup]]
     arguments: ClassVar[Sequence[str]] = ()
     """What `evoca hook` needs to be told, to read this agent's events."""
+
+    blind_spots: ClassVar[Sequence[str]] = ()
+    """A sentence on each thing that its hooks are not shown, with what Evoca does about it."""
 
     hooks: HookFile
     servers: EditedFile

@@ -1,7 +1,8 @@
-"""Record one event in the session that has Claude Code's id, and answer it."""
+"""Record one event in the session that has the agent's own id, and answer it."""
 
 import hashlib
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,24 +13,23 @@ from evoca.api.scope import Scope
 from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.text import one_line
-from evoca.base.trust import MAX_SOURCE_NAME, Source
-from evoca.exchange.importers.claude_code_rules import came_from
-from evoca.integrations.claude_code import events
-from evoca.integrations.claude_code.events import UNSEEN, HookEvent, excerpt, is_ours, origin_of
+from evoca.base.trust import Source
 from evoca.integrations.hooks import review
 from evoca.integrations.hooks.briefing import HookBriefing
+from evoca.integrations.hooks.events import UNSEEN, HookEvent
+from evoca.integrations.hooks.excerpts import arguments_text, excerpt, is_only_text, result_text
 from evoca.sessions.offers import Verdict
 from evoca.sessions.transcript import hash_of
 
 MAX_LENGTH = 10_000
-"""The UTF-16 code units of a hook's text that Claude Code passes on whole."""
+"""The longest text of a hook's that each program passes on whole, by its own measure."""
 
 _OFFER_LENGTH = MAX_LENGTH - 1_000
 """A warning may share the message."""
 
 _RESULT_LENGTH = 2_000
 _SPEECH_LENGTH = 40_000
-_SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+_UNREPORTED = "[…]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class HookOutput:
     """What a hook prints."""
 
     context: str = ""
-    """For Claude."""
+    """For the model."""
 
     warning: str = ""
     """For the person."""
@@ -46,20 +46,18 @@ class HookOutput:
     """The call is to go ahead only if the person allows it."""
 
     stop: bool = False
-    """The prompt was for Evoca alone, and is not to reach Claude."""
+    """The prompt was for Evoca alone, and is not to reach the model."""
 
     def output(self, event: HookEvent) -> dict[str, Any]:
-        """In Claude Code's form; empty if there is nothing to say."""
+        """In the program's form; empty if there is nothing to say."""
         warning = f"Evoca: {self.warning}"
         if self.stop:
             return {"decision": "block", "reason": warning}
-        specific = {"additionalContext": self.context} if self.context else {}
-        if self.ask:
-            specific |= {"permissionDecision": "ask", "permissionDecisionReason": warning}
         output: dict[str, Any] = {"systemMessage": warning} if self.warning else {}
-        if specific:
-            output["hookSpecificOutput"] = {"hookEventName": event.name, **specific}
-        return output
+        if self.context:
+            specific = {"hookEventName": event.names[event.name], "additionalContext": self.context}
+            output["hookSpecificOutput"] = specific
+        return output | event.guard(warning) if self.ask else output
 
 
 class Missed:
@@ -94,7 +92,7 @@ class Hook:
         self._event = event
         self._session = scope.session(event.session)
         self._transcript = self._session.transcript()
-        self._briefing = HookBriefing(self._session, budget, MAX_LENGTH)
+        self._briefing = HookBriefing(self._session, budget, MAX_LENGTH, event.length)
         self._warning, self._review, self._stop = "", "", False
 
     def answer(self, missed: Missed) -> HookOutput:
@@ -104,14 +102,15 @@ class Hook:
             unrecorded = [origin for origin in origins if not self._transcript.trusts(origin)]
             if unrecorded:
                 self._transcript.taint()
+        unrecorded += self._add_unreported()
         context = self._handle()
         if not was_tainted and self._session.tainted and not self._warning:
-            cause = next(iter(unrecorded), origin_of(event) or UNSEEN)
+            cause = next(iter(unrecorded), event.origin or UNSEEN)
             read = "text that Evoca did not see" if cause == UNSEEN else one_line(cause.name)
             self._warning = (
-                f"this session has read untrusted text ({read}), so what Claude writes from now on "
-                "is withheld from memory until it is reviewed. Your own words are kept, and you "
-                "will be offered its findings when a later prompt needs them."
+                f"this session has read untrusted text ({read}), so what {event.speaker} writes "
+                "from now on is withheld from memory until it is reviewed. Your own words are "
+                "kept, and you will be offered its findings when a later prompt needs them."
             )
         message = "\n\n".join(filter(None, (self._warning, self._review)))
         return HookOutput(context, message, stop=self._stop)
@@ -132,6 +131,8 @@ class Hook:
             case "PreCompact" | "SessionEnd":
                 self._add_replies()
                 self._session.close()
+                if self._event.name == "PreCompact" and not self._event.compaction_is_reported:
+                    self._briefing.clear()
         return ""
 
     def _on_start(self) -> str:
@@ -141,25 +142,27 @@ class Hook:
             self._transcript.taint()
         if start == "compact":
             return self._briefing.after_compaction()
-        return self._briefing.after_clear() if start == "clear" else self._briefing.at_start()
+        if start == "clear":
+            self._briefing.clear()
+        return self._briefing.at_start() if self._event.takes_context else ""
 
     def _on_prompt(self) -> str:
         prompt, typed = self._event.prompt, None
         answers: Mapping[str, Verdict] = {}
-        if self._transcript.is_own_result(prompt):  # Claude scheduled it
+        if self._transcript.is_own_result(prompt):  # the model scheduled it
             self._session.add(prompt, role="tool", key=self._text_key("tool", prompt))
             return self._briefing.after_tool()
-        for origin, text in events.prompt_parts(self._event):
+        for origin, text in self._event.prompt_parts():
             if origin is None:
                 typed = text
-                answers = review.answers_in(text) if events.is_by_hand(self._event) else {}
+                answers = review.answers_in(text) if self._event.is_by_hand else {}
                 if not answers:
                     self._add_speech("user", text)
             elif text:
                 key = self._text_key("tool", text)
                 self._session.add(self._shortened(text), role="tool", source=origin, key=key)
         if typed is None:
-            return self._briefing.after_tool()
+            return "" if self._event.in_subagent else self._briefing.after_tool()
         if answers:
             return self._on_answers(answers)
         context, held = self._briefing.for_prompt(typed)
@@ -174,24 +177,33 @@ class Hook:
         self._review, self._stop = " ".join(outcome.remark for outcome in outcomes), not kept
         return self._briefing.for_kept(kept) if kept else ""
 
-    def _add_call(self) -> str:
+    def _add_unreported(self) -> list[Source]:
+        """Put a note in place of each result that no event brings. Gives the untrusted origins."""
+        uses = Counter(self._event.unreported())
+        untrusted = [origin for origin in uses if not self._transcript.trusts(origin)]
+        for origin in untrusted if self._event.name == "PreToolUse" else uses:
+            key = self._key("unreported", str(origin), uses[origin])
+            self._session.add(_UNREPORTED, role="tool", source=origin, key=key)
+        return untrusted
+
+    def _add_call(self) -> None:
         event = self._event
-        arguments = events.arguments_text(event.arguments)
-        id = event.call_id or hash_of(event.prompt_id, event.tool, arguments, event.result)[:32]
-        call = {"id": id, "name": event.tool, "arguments": arguments}
-        self._session.add("", role="assistant", tool_calls=[call], key=self._key("call", id))
-        return id
+        arguments = arguments_text(event.arguments)
+        call = {"id": self._call_id(), "name": event.tool, "arguments": arguments}
+        self._session.add("", role="assistant", tool_calls=[call], key=self._call_key("call"))
 
     def _on_result(self) -> str:
         event = self._event
-        if _reads_our_resource(event):
+        if event.reads_our_resource:
             return ""
-        id, text = self._add_call(), events.result_text(event.result)
+        if not (event.occasion and event.call_id):  # `PreToolUse` has, on another occasion
+            self._add_call()
+        text = result_text(event.result)
         is_own = self._transcript.is_own_result(text)
-        if is_own and not events.is_only_text(event.result):
+        if is_own and not is_only_text(event.result):
             # Otherwise an image could come in under the words of our own result.
             text, is_own = f"{text}\n[and more]", False
-        if event.name == "PostToolUse" and is_ours(event) and not is_own:
+        if event.name == "PostToolUse" and event.is_ours and not is_own:
             self._warning = (
                 f"{one_line(event.tool)} did not act as this session, so its result is untrusted "
                 "and its writes carry none of the session's taint. Give `evoca mcp` the hook's "
@@ -200,19 +212,20 @@ class Hook:
         self._session.add(
             self._shortened(text),
             role="tool",
-            source=self._result_source(),
-            tool_call_id=id,
-            key=self._key("result", id),
+            source=event.result_source(self._transcript.trusts),
+            tool_call_id=self._call_id(),
+            key=self._call_key("result"),
         )
         # It will come back as a prompt, and must not pass for the user's.
-        if event.tool in _SCHEDULERS and isinstance(prompt := event.arguments.get("prompt"), str):
+        if event.tool in event.schedulers and isinstance(
+            prompt := event.arguments.get("prompt"), str
+        ):
             self._transcript.record_result(event.tool, prompt)
         return "" if event.in_subagent else self._briefing.after_tool()
 
     def _add_replies(self) -> None:
         event = self._event
-        replies = events.replies_since(event.transcript, event.prompt_id)
-        earlier = [text for text in replies if text not in event.reply]
+        earlier = [text for text in event.remarks() if text not in event.reply]
         for text in (*earlier, event.reply):
             self._add_speech("assistant", text)
 
@@ -221,16 +234,13 @@ class Hook:
             kept = excerpt(text, _SPEECH_LENGTH)
             self._session.add(kept, role=role, key=self._text_key(role, text))
 
-    def _result_source(self) -> Source | None:
-        """A page goes under its URL, by which it can be trusted or revoked."""
-        event, trusts = self._event, self._transcript.trusts
-        origin, url = origin_of(event), event.arguments.get("url")
-        is_page = event.tool == "WebFetch" and isinstance(url, str) and url.strip()
-        if is_page and origin and not trusts(origin):
-            page, text = Source.web(str(url)[:MAX_SOURCE_NAME]), events.result_text(event.result)
-            is_sure = event.name == "PostToolUse" and came_from(page.name, text, event.result)
-            return page if is_sure or not trusts(page) else origin
-        return origin
+    def _call_id(self) -> str:
+        event = self._event
+        call = (event.tool, arguments_text(event.arguments), event.result)
+        return event.call_id or hash_of(event.prompt_id + event.occasion, *call)[:32]
+
+    def _call_key(self, kind: str) -> str:
+        return self._key(kind, self._call_id() + self._event.occasion)
 
     def _shortened(self, text: str) -> str:
         """An excerpt, except of Evoca's own result, which the gate knows only if it is whole."""
@@ -243,23 +253,17 @@ class Hook:
         return self._key(role, self._transcript.last_turn_not_by(role), text)
 
     def _key(self, *parts: object) -> str:
-        return f"claude-code/{hash_of(self._session.id, *parts)[:32]}"
+        return f"{self._event.program}/{hash_of(self._session.id, *parts)[:32]}"
 
 
 def failed(event: HookEvent, missed: Missed, reason: str) -> HookOutput | None:
     """Note the origin of an event that was not recorded, and give the answer if it needs one."""
-    if origin := origin_of(event):
+    for origin in filter(None, {event.origin, *event.unreported()}):
         missed.add(origin)
-    if event.name == "PreToolUse" and is_ours(event):
+    if event.name == "PreToolUse" and event.is_ours:
         warning = f"cannot tell whether this session has read untrusted text: {reason}"
         return HookOutput(warning=warning, ask=True)
     return None
-
-
-def _reads_our_resource(event: HookEvent) -> bool:
-    """Claude Code gives the server no call id with these, so there is no answer to know them by."""
-    named = event.arguments.get("server") == "evoca"
-    return named and event.tool in ("ReadMcpResourceTool", "ListMcpResourcesTool")
 
 
 def _noted_origin(note: Path) -> Source:
