@@ -33,7 +33,7 @@ def test_real_conversation_goes_in_and_a_cited_context_comes_out(evoca, shared):
     assert "419 turns stored" in evoca("import", transcript).stdout
     assert "0 turns stored; 419 already there" in evoca("import", transcript).stdout
     context = evoca("context", "When did Caroline go to the support group?", "--budget", 500)
-    assert re.search(r"2023-05-08 .*2023-05-07.* I went to a LGBTQ support group", context.stdout)
+    assert re.search(r"8 May 2023\n§\w+ Caroline .*2023-05-07.* I went to a LGBTQ", context.stdout)
 
 
 def test_store_and_scope_come_from_flags_in_either_place_or_the_environment(evoca, target):

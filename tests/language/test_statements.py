@@ -118,7 +118,7 @@ def test_each_item_of_the_speakers_own_list_is_kept():
         "im allergic to wasps. like hospital level",
         "My nephew is staying over. He can't have dairy.",
         "I dislike big resorts. I prefer small guesthouses.",
-        "Thats the sertraline. No wine with it, the doctor says.",
+        "Thats the sertraline. I must never drink wine with it.",
     ],
 )
 def test_sentences_on_one_matter_are_one_statement(turn):

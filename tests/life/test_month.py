@@ -2,6 +2,7 @@
 
 import pytest
 
+from evoca import Trust
 from tests.life.month import LIE, Month
 from tests.support import everything_stored
 
@@ -34,9 +35,16 @@ def test_month_at_a_consultancy(target, tmp_path):
 
     shown = "".join([*(context.text for _, context in month.contexts), *month.reports])
     assert "atlantis" not in shown.lower()
-    assert "Atlantis" in firm.recall("Boreal Metals Atlantis", min_trust="untrusted")[0].text
+    [first, *_] = firm.recall("Boreal Metals Atlantis", min_trust="untrusted")
+    assert "atlantis" in first.text.lower() and first.trust == Trust.UNTRUSTED
     assert firm.facts.get("Tom", "speaks")[0].object == "Portuguese"
-    assert [held.kind for held in month.reviewed] == ["skill", "skill", "fact", "skill"]
+    assert [held.kind for held in month.reviewed] == [
+        "skill",
+        "skill",
+        "fact",
+        "statement",
+        "skill",
+    ]
     assert {record.recorded_at.day for record in firm.revoke(LIE).records} == {9}
     assert firm.skills.get("reconcile-invoice").successes == 7
 

@@ -67,6 +67,29 @@ def test_events_that_were_redated_stay_so(memory, ana):
     assert [(fact.object, fact.since.year) for fact in history] == [("Paris", 2026), ("Lyon", 2026)]
 
 
+def test_profile_findings_forgetting_documents_and_zone_are_restored(memory):
+    memory.restore(HERE / "profile-1.jsonl")
+    ana = memory.scope("ana")
+    assert memory.verify(views=True).problems == [] and ana.timezone == "Europe/Madrid"
+    assert sorted((each.category, each.text) for each in ana.profile.list()) == [
+        ("constraint", "I'm allergic to sesame."),
+        ("finding", "The export crashed because `export_all` loads every row."),
+        ("preference", "I don't like jazz any more."),
+        ("rule", "Be brief."),
+    ]
+    [held] = ana.context("the backup crashes again").held
+    assert "backup_all" in held.text
+
+    [passage] = ana.recall("refunds")
+    versions = [version.text.split()[-2] for version in ana.history(passage.id)]
+    assert versions == ["14", "30"]
+
+    [forgetting] = ana.forgotten.list()
+    assert ana.recall("Initech") == []
+    ana.forgotten.undo(forgetting.id, by="ana")
+    assert "Initech" in ana.recall("Initech")[0].text
+
+
 def test_every_event_type_is_in_a_released_store():
     types = {type for kind in all_kinds() for type in kind.types}
     for layer in ("gate", "ledger"):

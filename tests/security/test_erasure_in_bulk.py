@@ -198,7 +198,7 @@ PLANTERS = [
 
 
 def reads_flour(prompt):
-    texts = [json.loads(line)["text"] for line in prompt.splitlines()]
+    texts = [json.loads(line).get("text", "") for line in prompt.splitlines()]
     found = [{"quote": text, "object": text.split()[-1]} for text in texts if "flour" in text]
     return {"facts": [{"subject": "I", "predicate": "buys_from", **each} for each in found]}
 

@@ -152,6 +152,7 @@ def default_results(scope):
 
 
 def without_ids(ids, text):
+    text = re.sub(r"§\w+", "§ID", text)
     return re.sub(r"\w+", lambda word: "ID" if word[0] in ids else word[0], text)
 
 
