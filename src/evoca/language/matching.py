@@ -1,6 +1,9 @@
 """Tell whether a turn mentions a phrase, and whether two spellings name one sender or event.
 
 A phrase is matched as whole words, in order, in any case, accent or inflection.
+
+So "price of oil" matches "oil prices" and "GPT-4" matches "gpt4", while "IT" does not match "it
+is", nor "C++" "C#". Stemming also joins some unrelated words, such as puerto and puerta.
 """
 
 import re

@@ -117,6 +117,9 @@ class Runs:
         Raises `Conflict` if the action is not valid now, or the run is not at that `wait` or
         `step`; `InvalidInput` if `data` does not fit its schema; `PolicyError` for an untrusted
         source.
+
+        If the type's own validators refuse `data` later, the wait opens again, and the view's
+        `error` says why.
         """
         action, plain = check_name(action, "an action"), values.as_json(data, "the action's data")
         step = None if step is None else check_name(step, "step")

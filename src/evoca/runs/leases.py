@@ -1,6 +1,9 @@
 """Leases: which worker may advance a run, and the fence that every write of that run passes.
 
 A lease runs on the database's clock, which all workers share.
+
+A worker that is paused between checking its lease and entering a step may, on waking, call a
+function whose result another worker has journalled meanwhile. Nothing of that call commits.
 """
 
 import os

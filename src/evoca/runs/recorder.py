@@ -1,4 +1,9 @@
-"""Commit what a run does: its journal entries and, with them, its reads and writes of memory."""
+"""Commit what a run does: its journal entries and, with them, its reads and writes of memory.
+
+A write in a step that the gate would refuse raises at once. If it is refused only at the commit,
+because the scope has changed, the step fails and none is stored. A write in the workflow's body
+commits at once, and is a duplicate on replay.
+"""
 
 import threading
 import time

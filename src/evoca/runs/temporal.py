@@ -2,6 +2,11 @@
 
 The journal stays the record, and Temporal is given only opaque ids. A run is started or acted on
 in the database alone, so each worker also relays ready runs from there to Temporal.
+
+The relay starts or signals the workflow `evoca.run`, with the id `evoca-SCOPE-RECORD`, on the queue
+`NAME.WORKFLOW`, so a run goes only to workers that have its code. That calls the activity
+`evoca.advance`, which takes the lease and advances as many steps as it can. A sleep, timeout or
+backoff becomes a timer. A wait with no timeout ends the workflow, and an action starts another.
 """
 
 import asyncio

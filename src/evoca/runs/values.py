@@ -3,6 +3,9 @@
 Nothing is pickled, and reading a value imports none of the caller's modules: a class is looked
 for among those that the process has already loaded. Evoca's own classes go by their name alone,
 so that a module can move without stranding a run.
+
+If a class was renamed, the step's return annotation is used. A step's first call returns the value
+rebuilt from its stored form, as a replay does, so a time keeps its offset and not its zone's name.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""A worker: start the runs that are due, and advance each under a lease until it stops."""
+"""A worker: start the runs that are due, and advance each under a lease until it stops.
+
+With `until_idle`, it first waits for another worker's lease to be renewed or to lapse. In a
+database outage, it keeps trying to commit a finished step for one lease.
+"""
 
 import threading
 from collections.abc import Callable, Iterator

@@ -2,6 +2,12 @@
 
 A lost event may be the one that revoked a record or tainted a session. So an export repeats each
 record's standing on the record's own line, and a salvage puts back what the events do not.
+
+A lost record counts as erased, but what derives from it is kept, and what it changed is as before.
+A record that a lost one ended, corrected or withdrew is held for review, and so is one whose
+approval is lost. If the line before a record is lost, the record has no more trust than its source
+has by default. A lost policy becomes `Policy.strict()`, and a scope whose name is lost is called
+`salvaged-` and its uid.
 """
 
 import os

@@ -2,6 +2,11 @@
 
 `Snapshot` hides a small difference, by taking the time of the scope's last event. This module
 handles a large one, and asks the database's clock which side is wrong.
+
+If the scope's last event is up to `SKEW` ahead, or is not in the future by the database's clock,
+its time is taken as the present; only a program's own `clock=` may back-date past it. If both
+clocks put it in the future, the next write re-dates it with an event of its own, so no envelope
+changes, and until then its facts have not begun.
 """
 
 import os

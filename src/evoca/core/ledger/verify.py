@@ -1,6 +1,9 @@
 """Find damage in a store: in its file, its chains of events, and the tables derived from them.
 
 Nothing here assumes that a row is as it was written, and no problem quotes stored text.
+
+One scope at a time is replayed in memory, so a check takes about as long as a rebuild, and memory
+in proportion to the largest scope.
 """
 
 import json

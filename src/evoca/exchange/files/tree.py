@@ -1,4 +1,9 @@
-"""The whole tree, worked out from a snapshot each time, so that it cannot drift from the store."""
+"""The whole tree, worked out from a snapshot each time, so that it cannot drift from the store.
+
+So any sync that has work to do, and `forget`, cost in proportion to the scope, though only the
+files that changed are opened. The pages of entities and dreams cost most, and an open store keeps
+them for the next browse, until something other than a conversation is written.
+"""
 
 import re
 from collections import defaultdict

@@ -3,6 +3,9 @@
 A turn with no id is known by a hash of what it says, who said it, when and in which session, with a
 count of the identical turns before it in the file. A longer or mended copy gives the old turns the
 same keys, while a turn that was said twice gets two.
+
+A message from ChatGPT, Claude or Claude Code is known by its id. Turns with neither session nor
+time cannot be told from another chat's, so `session_for` judges their file by its opening.
 """
 
 import hashlib

@@ -1,4 +1,10 @@
-"""Import a file, a folder or an archive: check it all, then store it in batches."""
+"""Import a file, a folder or an archive: check it all, then store it in batches.
+
+Only one conversation, note or line is held at a time, with one batch of records. A write that the
+policy refuses keeps out the rest of its conversation, and a native transcript stops there. In a dry
+run, rate limits start afresh with each batch. A branch that is rewound after it was imported stays
+in the store.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

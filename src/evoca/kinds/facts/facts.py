@@ -42,6 +42,11 @@ class Facts:
         """State a fact, from now or `since`. Stating it again adds evidence.
 
         For a predicate that holds one value at a time, this is a change: the earlier value ends.
+
+        Of two values with no `since` in one tick of the clock, the second is a change. A repeat may
+        give an `until`, and the latest among the most trusted holds. A fact that is dated before
+        the latest of its subject and predicate costs more to add, since that timeline is worked out
+        again.
         """
         return self._access.submit(
             writes.fact_write(
@@ -60,6 +65,9 @@ class Facts:
         """The facts that are true now or `at`, as believed now or at `known_at`.
 
         With `known_at` alone, they are those believed then to be true then.
+
+        `known_at` replays the subject's records up to that moment or, with no subject, all the
+        scope's.
         """
         subject, predicate = queries.checked_names(subject, predicate)
         time, known = self._access.time(at), self._access.time(known_at)

@@ -1,4 +1,9 @@
-"""Import and export folders in the Agent Skills format: one `NAME/SKILL.md` for each skill."""
+"""Import and export folders in the Agent Skills format: one `NAME/SKILL.md` for each skill.
+
+An export passes the reference validator, `skills-ref`, unless the skill's own front matter goes
+beyond the format. It puts provenance under `metadata`, in `evoca-` keys that an import drops, so
+that a file cannot vouch for itself. Neither follows a link out of the folder.
+"""
 
 import hashlib
 import os

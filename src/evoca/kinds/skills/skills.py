@@ -74,7 +74,12 @@ class Skills:
         return skills
 
     def history(self, name: str) -> builtins.list[Skill]:
-        """Every version, approved or not, oldest first. An untrusted one taints a session."""
+        """Every version, approved or not, oldest first. An untrusted one taints a session.
+
+        A version's `status` is `current` or `superseded` while a rollback can reach it,
+        `rolled_back` or `retired` when only `restore` can, and otherwise `held`, `rejected`,
+        `revoked` or `retracted`.
+        """
         with self._access.read() as snapshot:
             skills = versions.history(snapshot, check_lookup(name))
         self._access.record_exposure(skills)

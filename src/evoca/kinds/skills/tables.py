@@ -2,6 +2,10 @@
 
 A skill's current version is its highest approved one that no rollback or retirement names. Those
 name versions, not the skill, so a fix that is approved after a rollback takes effect.
+
+Forgetting a version erases its restored copies, and a rollback or retirement of that version alone.
+One that covers several versions stays, so that the others do not return to use, and it holds the
+skill's name until it is forgotten too.
 """
 
 from collections.abc import Mapping

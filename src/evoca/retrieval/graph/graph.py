@@ -105,6 +105,9 @@ class Graph:
         """Run SPARQL UPDATE through the gate: a delete ends a fact, and an insert adds one.
 
         There is a receipt for each, endings first. A triple that is already there gives none.
+
+        An entity's own label cannot be deleted, and two values of a single-valued predicate in one
+        update are a tie.
         """
         from evoca.retrieval.graph import terms
 
@@ -130,6 +133,9 @@ class Graph:
 
         The extension gives the `format`, and `base` resolves relative IRIs. Importing the same file
         again repeats nothing.
+
+        Foreign IRIs, blank nodes, language tags and datatypes are kept, and triple terms are
+        refused. Inside a literal, the file's own line end reads as a newline.
         """
         from evoca.retrieval.graph import terms
 
@@ -173,6 +179,11 @@ class Graph:
 
         Only the difference is sent. Raises `StorageError` if the server fails; pushing again mends
         what was left half done.
+
+        `url` is a server whose services are `/sparql` and `/update`, or the address of one of them
+        or of `/query`; `update_url` is the update service, if it is elsewhere. `token` is sent as a
+        bearer token, and redirects are not followed. Blank nodes and foreign subjects move under
+        the base too, the latter with an `owl:sameAs` to the original.
         """
         from evoca.retrieval.graph.push import Endpoint, base_for, push
         from evoca.retrieval.graph.terms import whole_graph

@@ -1,4 +1,8 @@
-"""The SPARQL 1.1 protocol, and the graph as an RDF document."""
+"""The SPARQL 1.1 protocol, and the graph as an RDF document.
+
+The scope is the dataset, so `default-graph-uri` and its kin are refused. With no base given, a
+relative IRI resolves against `evoca://graph/`.
+"""
 
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
