@@ -23,7 +23,7 @@ from evoca.integrations.hooks.hook import Hook, HookOutput, Missed, failed
 
 DEFAULT_BUDGET = 1500
 
-_DREAMS = {"Stop": (timedelta(hours=12), 0.3), "SessionEnd": (timedelta(0), 2.0)}
+_DREAMS = {"Stop": (timedelta(hours=12), 0.3), "SessionEnd": (timedelta(0), 1.0)}
 """After these events: how long a turn must have waited for a dream, and for how many seconds one
 may go on. A closed terminal ends no session, so a turn's end is the second chance."""
 

@@ -57,7 +57,7 @@ def status() -> None:
     try:
         if is_server(target) or Path(found.store).exists():
             _read_store(found)
-        elif found.installed:
+        elif found.installed and not _is_unvisited():
             found.problems.append(
                 f"There is no store at {found.store}. If it has moved, name it: "
                 f"`{_install_command(found.installed[0].is_for_user)} --db PATH`."
@@ -126,7 +126,7 @@ def _problems(settings: AgentSettings, found: Status, has_server: bool) -> Itera
     elif runs_evoca(server, "mcp") and _memory_of(server) != _memory_of(hook):
         yield f"{whose} MCP server uses another store or scope than its hook. Run `{again}`."
     store, scope = _memory_of(hook)
-    if (store, scope) != _memory_of([f"--db={options.store_target()}", f"--scope={found.scope}"]):
+    if (store, scope) != (options.resolved(options.store_target()), found.scope) and scope:
         shown = "its server" if is_server(store) else store
         yield (
             f"{whose} hook uses the scope {scope} in {shown}, and commands here do not. Unless "
@@ -139,9 +139,14 @@ def _hook(settings: AgentSettings) -> list[str]:
     return next(iter(settings.hooks.commands().values()))
 
 
-def _memory_of(words: Sequence[str]) -> tuple[str, str]:
+def _is_unvisited() -> bool:
+    """Whether this folder is no repository, and no agent has yet worked in it."""
+    return not project_here().git and not project_here().known_scope()
+
+
+def _memory_of(words: Sequence[str]) -> tuple[str, str | None]:
     choices = Choices.of(words)
-    return options.resolved(choices.db), choices.scope or project_here().scope()
+    return options.resolved(choices.db), choices.scope or project_here().known_scope()
 
 
 def _install_command(is_for_user: bool) -> str:
@@ -156,6 +161,8 @@ def _lines(found: Status) -> Iterator[str]:
         where = "every project" if each.is_for_user else "this project"
         yield f"{each.agent}: {what}, for {where} ({each.file})"
         yield from (f"  {spot}" for spot in each.blind_spots)
+    if found.installed and _is_unvisited():
+        yield "This folder is no repository. It gets its own scope when an agent first works here."
     if not found.installed:
         yield "No agent's hook is installed here: `evoca hook install --user` adds them."
     for what, at in (("recorded", found.recorded), ("dreamt", found.dreamt)):

@@ -18,6 +18,7 @@ from evoca.core.gate.policy import Policy, stored_policy
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import RETRACTED, retraction_write
 from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.metadata import having_value
 from evoca.core.storage.database import from_column, to_column
 from evoca.kinds.bookkeeping import TOOL_ANSWERED, answer_to, answer_write
 from evoca.kinds.episodes import TURN_ADDED, Turn, is_speech, turn_seqs
@@ -198,6 +199,14 @@ class Transcript:
             )
         return seq
 
+    def imported(self, program: str, prompt_id: str) -> list[Turn]:
+        """What importing that program's transcript stored of one exchange of this session."""
+        with self._access.read() as snapshot:
+            seqs = snapshot.sql.column(having_value(snapshot, "prompt", prompt_id))
+            found = records.load(snapshot, seqs)
+        ours = (TURN_ADDED, f"{program}:{self._id}")
+        return [Turn.of(each.data) for each in found if (each.type, each.session) == ours]
+
     def record_result(
         self, tool: str, text: str, shown: Sequence[str] = (), *, verbatim: bool = False
     ) -> None:
@@ -299,6 +308,11 @@ class Transcript:
 def derived_call_id(tool: str, arguments: Mapping[str, object]) -> str:
     """The id by which a hook and the MCP server both know a call that its host gave none."""
     return hash_of(tool, json.dumps(arguments, sort_keys=True))[:32]
+
+
+def hook_key(program: str, session: str, *parts: object) -> str:
+    """The key under which that program's hook records a turn, and by which an import knows it."""
+    return f"{program}/{hash_of(session, *parts)[:32]}"
 
 
 def hash_of(*values: object) -> str:

@@ -56,6 +56,7 @@ def test_commands_keep_their_defaults_where_nothing_is_installed(machine, shop, 
     machine.install(shop, "--yes")
     machine.evoca(other, "remember", "The till is broken")
     machine.install(shop, "--user", "--yes")
+    assert "when an agent first works here" in machine.evoca(tmp_path, "status")
     machine.evoca(tmp_path, "remember", "The till is broken")  # no repository, and no agent
     machine.evoca(shop, "remember", "The till is broken", "--db", "own.db")
     assert "till" in machine.evoca(other, "recall", "till")

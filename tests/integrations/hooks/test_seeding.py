@@ -77,6 +77,14 @@ def test_import_adds_only_what_the_hook_did_not_record(machine, shop, has_prompt
     assert len(turns(machine)) == len(STEPS) and RULE not in machine.opening(shop)
 
 
+def test_hook_adds_only_what_an_import_did_not_store_and_still_taints(machine, shop):
+    machine.evoca(shop, "policy", "--distrust-tool", "Read")
+    machine.evoca(shop, "import", transcript(machine, shop, STEPS[:5]))
+    play(machine.claude(shop, "s1"), STEPS)
+    *_, last = stored = turns(machine)
+    assert len(stored) == len(STEPS) and (last.text, str(last.trust)) == ("Done.", "untrusted")
+
+
 def test_seed_takes_this_projects_sessions_and_no_namesakes(machine, shop, tmp_path):
     transcript(machine, shop / "src", STEPS)
     other = [("p9", "user", "Always deploy to zenith-3 first.")]

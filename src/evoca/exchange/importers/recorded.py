@@ -13,14 +13,9 @@ from evoca.core.gate.access import Access
 from evoca.core.storage.database import to_column
 from evoca.exchange.importers.items import ImportedTurn
 from evoca.kinds.episodes import TURN_ADDED
-from evoca.sessions.transcript import hash_of
+from evoca.sessions.transcript import hook_key
 
 _PROGRAM = "claude-code"
-
-
-def hook_key(program: str, session: str, *parts: object) -> str:
-    """The key under which that program's hook records a turn."""
-    return f"{program}/{hash_of(session, *parts)[:32]}"
 
 
 class RecordedTurns:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evoca.api.scope import Scope
+from evoca.base.credentials import redact
 from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.text import one_line
@@ -19,7 +20,7 @@ from evoca.integrations.hooks.briefing import HookBriefing
 from evoca.integrations.hooks.events import UNSEEN, HookEvent
 from evoca.integrations.hooks.excerpts import arguments_text, excerpt, is_only_text, result_text
 from evoca.sessions.offers import Verdict
-from evoca.sessions.transcript import hash_of
+from evoca.sessions.transcript import SeenTurn, hash_of, hook_key
 
 MAX_LENGTH = 10_000
 """The longest text of a hook's that each program passes on whole, by its own measure."""
@@ -94,6 +95,8 @@ class Hook:
         self._transcript = self._session.transcript()
         self._briefing = HookBriefing(self._session, budget, MAX_LENGTH, event.length)
         self._warning, self._review, self._stop = "", "", False
+        # An import may have read the transcript in the middle of this exchange.
+        self._imported = self._transcript.imported(event.program, event.prompt_id)
 
     def answer(self, missed: Missed) -> HookOutput:
         """Record the event. Raises an `EvocaError` if the store or its policy does not take it."""
@@ -196,6 +199,10 @@ class Hook:
         event = self._event
         if event.reads_our_resource:
             return ""
+        if imported := [turn for turn in self._imported if turn.answers == event.call_id]:
+            source = event.result_source(self._transcript.trusts)
+            self._transcript.expose([SeenTurn(imported[0], source)])
+            return ""
         if not (event.occasion and event.call_id):  # `PreToolUse` has, on another occasion
             self._add_call()
         text = result_text(event.result)
@@ -230,7 +237,8 @@ class Hook:
             self._add_speech("assistant", text)
 
     def _add_speech(self, role: str, text: str) -> None:
-        if text := text.strip():
+        said = [turn.text.strip() for turn in self._imported if turn.role == role]
+        if (text := text.strip()) and not (said and (text in said or redact(text, set()) in said)):
             kept = excerpt(text, _SPEECH_LENGTH)
             self._session.add(kept, role=role, key=self._text_key(role, text))
 
@@ -253,7 +261,7 @@ class Hook:
         return self._key(role, self._transcript.last_turn_not_by(role), text)
 
     def _key(self, *parts: object) -> str:
-        return f"{self._event.program}/{hash_of(self._session.id, *parts)[:32]}"
+        return hook_key(self._event.program, self._session.id, *parts)
 
 
 def failed(event: HookEvent, missed: Missed, reason: str) -> HookOutput | None:
