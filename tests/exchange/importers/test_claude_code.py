@@ -1,7 +1,7 @@
 import pytest
 
 from evoca import Memory, Policy
-from evoca.integrations.claude_code.events import GROUPS
+from evoca.integrations.claude_code.settings import GROUPS
 from tests.exchange.importers.exports import CHAT, Use, as_text, claude_code, said, save, save_all
 
 

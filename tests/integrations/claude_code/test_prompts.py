@@ -3,7 +3,7 @@
 import pytest
 
 from evoca import Memory, Policy
-from evoca.integrations.claude_code.events import GROUPS
+from evoca.integrations.claude_code.settings import GROUPS
 from tests.exchange.importers.exports import said, save
 from tests.integrations.claude_code.claude import Claude
 

@@ -1,4 +1,4 @@
-"""Claude Code's events and tools."""
+"""Claude Code's events."""
 
 import os
 from collections.abc import Callable
@@ -10,32 +10,7 @@ from evoca.exchange.importers import claude_code_rules as rules
 from evoca.exchange.importers.fields import Fields, fields_of, is_set, listed, word_of
 from evoca.integrations.hooks.events import HookEvent, Payload, PromptPart
 from evoca.integrations.hooks.excerpts import result_text
-from evoca.integrations.hooks.settings import ToolGroup
 from evoca.integrations.hooks.transcripts import entries_since
-
-GROUPS = (
-    ToolGroup(
-        "the tools that read and edit local files",
-        ("Edit", "Glob", "Grep", "LSP", "NotebookEdit", "Read", "Write"),
-        suggested=True,
-    ),
-    ToolGroup(
-        "the shell, except when it runs curl, wget, gh or the like",
-        ("Bash", "BashOutput", "KillShell", "PowerShell"),
-        suggested=True,
-    ),
-    ToolGroup(
-        "Claude Code's own plans, questions, skills and subagents",
-        (
-            *("Agent", "AskUserQuestion", "CronCreate", "CronDelete", "CronList", "EnterPlanMode"),
-            *("EnterWorktree", "ExitPlanMode", "ExitWorktree", "ListAgents", "ScheduleWakeup"),
-            *("Skill", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop"),
-            *("TaskUpdate", "TodoWrite", "ToolSearch", "task-notification"),
-        ),
-        suggested=True,
-    ),
-    ToolGroup("the web, which anyone can write to", ("WebFetch", "WebSearch"), suggested=False),
-)
 
 
 @dataclass(frozen=True)

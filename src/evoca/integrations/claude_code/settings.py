@@ -6,11 +6,35 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from evoca.integrations.claude_code.events import GROUPS
+from evoca.integrations.hooks import SERVER
 from evoca.integrations.hooks.events import HANDLED
 from evoca.integrations.hooks.files import JsonFile
 from evoca.integrations.hooks.projects import Project
-from evoca.integrations.hooks.settings import SERVER, AgentSettings, HookFile
+from evoca.integrations.hooks.settings import AgentSettings, HookFile, ToolGroup
+
+GROUPS = (
+    ToolGroup(
+        "the tools that read and edit local files",
+        ("Edit", "Glob", "Grep", "LSP", "NotebookEdit", "Read", "Write"),
+        suggested=True,
+    ),
+    ToolGroup(
+        "the shell, except when it runs curl, wget, gh or the like",
+        ("Bash", "BashOutput", "KillShell", "PowerShell"),
+        suggested=True,
+    ),
+    ToolGroup(
+        "Claude Code's own plans, questions, skills and subagents",
+        (
+            *("Agent", "AskUserQuestion", "CronCreate", "CronDelete", "CronList", "EnterPlanMode"),
+            *("EnterWorktree", "ExitPlanMode", "ExitWorktree", "ListAgents", "ScheduleWakeup"),
+            *("Skill", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop"),
+            *("TaskUpdate", "TodoWrite", "ToolSearch", "task-notification"),
+        ),
+        suggested=True,
+    ),
+    ToolGroup("the web, which anyone can write to", ("WebFetch", "WebSearch"), suggested=False),
+)
 
 _TIMEOUT = 60
 """Seconds. The hook gives up sooner by itself; without this, SessionEnd would get far less."""

@@ -12,6 +12,7 @@ from typing import Any
 
 from evoca.base.trust import Source
 from evoca.exchange.importers.fields import fields_of, listed
+from evoca.integrations.hooks import SERVER
 from evoca.integrations.hooks.events import (
     HANDLED,
     UNSEEN,
@@ -20,7 +21,6 @@ from evoca.integrations.hooks.events import (
     PromptPart,
     typed_or_relayed,
 )
-from evoca.integrations.hooks.settings import SERVER
 from evoca.integrations.hooks.transcripts import entries_since
 
 _ITEM = re.compile(rb'"type": ?"(?:(\w{1,60})_call|response_item)"')

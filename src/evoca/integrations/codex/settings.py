@@ -14,8 +14,9 @@ from tomlkit.items import InlineTable
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.integrations.codex.events import Event
+from evoca.integrations.hooks import SERVER
 from evoca.integrations.hooks.files import TextFile
-from evoca.integrations.hooks.settings import SERVER, AgentSettings, HookFile, ToolGroup
+from evoca.integrations.hooks.settings import AgentSettings, HookFile, ToolGroup
 
 GROUPS = (
     ToolGroup(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evoca.integrations.gemini.events import Event
-from evoca.integrations.hooks.settings import SERVER, AgentSettings, HookFile, ToolGroup
+from evoca.integrations.hooks import SERVER
+from evoca.integrations.hooks.settings import AgentSettings, HookFile, ToolGroup
 
 GROUPS = (
     ToolGroup(

@@ -15,7 +15,7 @@ from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_name
 from evoca.base.trust import Source
 from evoca.exchange.importers import claude_code_rules as rules
-from evoca.integrations.hooks import AGENTS
+from evoca.integrations.hooks import AGENTS, SERVER
 from evoca.integrations.hooks.excerpts import without_secret_files
 
 RESULTS = ("PostToolUse", "PostToolUseFailure")
@@ -170,7 +170,7 @@ class HookEvent(ABC):
     @property
     def reads_our_resource(self) -> bool:
         """The server gets no call id with these, so there is no answer to know them by."""
-        return self.tool in self.resource_tools and self.arguments.get("server") == "evoca"
+        return self.tool in self.resource_tools and self.arguments.get("server") == SERVER
 
     @property
     def tool_origin(self) -> Source:

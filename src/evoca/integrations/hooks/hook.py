@@ -203,7 +203,8 @@ class Hook:
             source = event.result_source(self._transcript.trusts)
             self._transcript.expose([SeenTurn(imported[0], source)])
             return ""
-        if not (event.occasion and event.call_id):  # `PreToolUse` has, on another occasion
+        # With both, `PreToolUse` has recorded the call under a key that this event cannot know.
+        if not (event.occasion and event.call_id):
             self._add_call()
         text = result_text(event.result)
         is_own = self._transcript.is_own_result(text)

@@ -14,9 +14,6 @@ from typing import Any, ClassVar, Protocol
 from evoca.integrations.hooks import AGENTS
 from evoca.integrations.hooks.files import JsonFile
 
-SERVER = "evoca"
-"""The name under which an agent knows `evoca mcp`."""
-
 _SHELL_SYNTAX = re.compile(r"[();<>|&]+")
 
 
