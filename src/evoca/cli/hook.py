@@ -1,5 +1,7 @@
 """The command that a coding agent runs on each event."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -72,6 +74,8 @@ def hook(
         return
     if sys.stdin.isatty():
         raise InvalidInput("a coding agent runs this command; `evoca hook install` tells it to")
+    # The agent waits for this process to end, so it skips Python's last garbage collection.
+    atexit.register(gc.freeze)
     event = event_of(agent).parse(options.standard_input(MAX_FILE))
     if not event.name:
         return

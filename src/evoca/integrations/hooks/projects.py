@@ -13,8 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from evoca.base.errors import InvalidInput
 from evoca.base.text import printable
 from evoca.integrations.hooks import PROJECT_PREFIX
@@ -24,6 +22,8 @@ _LABEL = "evoca-scope"
 
 def data_folder() -> Path:
     """Where the user's default store and choices are kept."""
+    from platformdirs import user_data_path
+
     return user_data_path("evoca", appauthor=False)
 
 
@@ -64,6 +64,8 @@ class Project:
 
     def scope(self) -> str:
         """Its scope's name, which is made up and kept on first use. Raises `OSError`."""
+        if self.git and (label := _read(self.git / _LABEL)) and label[1] == self.git:
+            return label[0]
         known = self.known_scope()
         if self.git:
             with suppress(OSError):  # a repository that is read-only is known by its path
