@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
 Tag: TypeAlias = Literal["memory", "untrusted", "summary", "tool_result", "instructions"]
@@ -32,6 +33,8 @@ def changed_lines(before: str, after: str) -> list[str]:
 
 def printable(text: str) -> str:
     """`text` with plain line breaks, and anything that a terminal would obey shown as an escape."""
+    if text.isprintable():
+        return text
     lines = "\n".join(text.splitlines())
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], lines)
 
@@ -56,7 +59,9 @@ def inert(text: str) -> str:
 
 def quoted(text: str) -> str:
     """`text` as the body of one list item: it cannot start a heading, a tag or another item."""
-    plain = _HEADING.sub(lambda match: match[0].replace("#", r"\#"), inert(text))
+    plain = inert(text)
+    if "#" in plain:
+        plain = _HEADING.sub(lambda match: match[0].replace("#", r"\#"), plain)
     return "\n  | ".join(line for line in plain.split("\n") if line.strip())
 
 
@@ -67,18 +72,29 @@ def fenced(tag: Tag, text: str) -> str:
 
 TokenCounter: TypeAlias = Callable[[str], int]
 
-# One match is one token: a few letters, a digit, a mark, or any space but one before a word.
-_ASCII_TOKEN = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[^ \x80-\U0010ffff]| (?=[ \d])")
+# One match is one token: a few letters, a digit or a mark. So is any space but one before a word.
+_ASCII_TOKEN = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[^ \x80-\U0010ffff]")
+_SPACE_TOKEN = re.compile(r" (?=[ \d])")
 # Tokenizers trained mostly on English cut Romance words finer; their endings identify them.
 _ROMANCE_ENDING = re.compile(r"[a-z][a-z](?:[ao][sn]?|[ai]r)\b")
 # Byte-level tokenizers spend up to a token a byte on a rare character, and fewer on common ones.
 _TOKENS_PER_BYTE = 0.75
+_LONGEST_WORD = 32
 
 
 def estimate_tokens(text: str) -> int:
     """An upper estimate for common tokenizers. `benchmarks/tokens.py` measures it."""
-    tokens = len(_ASCII_TOKEN.findall(text)) + len(_ROMANCE_ENDING.findall(text))
+    tokens = len(_SPACE_TOKEN.findall(text)) + sum(
+        [_tokens_in_word(s) if len(s) <= _LONGEST_WORD else _tokens_in(s) for s in text.split(" ")]
+    )
     if text.isascii():
         return tokens
     other_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text.encode("ascii", "ignore"))
     return tokens + int(other_bytes * _TOKENS_PER_BYTE) + 1
+
+
+def _tokens_in(stretch: str) -> int:
+    return len(_ASCII_TOKEN.findall(stretch)) + len(_ROMANCE_ENDING.findall(stretch))
+
+
+_tokens_in_word = lru_cache(maxsize=20_000)(_tokens_in)

@@ -6,9 +6,12 @@ cannot move a result. Scores are summed as integers, so both databases give the 
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import itemgetter
+from typing import NamedTuple
 
 from evoca.base.clock import to_micros
 from evoca.base.trust import Trust
@@ -90,9 +93,7 @@ class Filter:
             parts.append(f"{alias}.seq NOT IN ({integers(self.exclude)})")
         if self.where:
             parts.append(self.where.condition(alias))
-        column = f"{alias}.at" if dated else "w.at"
-        times = [f"{column} >= {to_micros(self.since)}"] if self.since else []
-        times += [f"{column} < {to_micros(self.until)}"] if self.until else []
+        times = self.times(alias if dated else "w")
         if dated:
             parts += times
         elif times:
@@ -102,6 +103,11 @@ class Filter:
             )
         return " AND ".join(parts)
 
+    def times(self, alias: str) -> list[str]:
+        """The conditions on the column `at` of `alias`, if there are any."""
+        times = [f"{alias}.at >= {to_micros(self.since)}"] if self.since else []
+        return times + ([f"{alias}.at < {to_micros(self.until)}"] if self.until else [])
+
     def narrowest(self, snapshot: Snapshot, alias: str, most: int, *, dated: bool = False) -> Row:
         """`condition`, then its values. If `where` passes at most `most` records, it names them."""
         if self.where is None or (few := self.where.few(snapshot, most)) is None:
@@ -110,8 +116,7 @@ class Filter:
         return f"{alias}.seq {snapshot.sql.among} AND {rest}", snapshot.sql.packed(few)
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredSeq:
+class ScoredSeq(NamedTuple):
     """A document that holds some of a query's terms."""
 
     seq: int
@@ -193,10 +198,12 @@ class Search:
     def __init__(self, snapshot: Snapshot, query: str, wanted: Filter) -> None:
         self._snapshot = snapshot
         self._wanted = wanted
-        self._visible = f"scope = ? AND shelf IN ({integers(wanted.partitions)})"
-        shelves = snapshot.sql.rows(
-            f"SELECT size, length, languages FROM shelves WHERE {self._visible}", snapshot.scope
-        )
+        statement = f"""SELECT size, length, languages, shelf FROM shelves
+            WHERE scope = ? AND shelf IN ({integers(wanted.partitions)})"""
+        shelves = snapshot.sql.rows(statement, snapshot.scope)
+        self.partitions = sorted({row[3] for row in shelves})
+        """The filter's partitions that hold a document. A short list is quicker to test."""
+
         size, length = sum(row[0] for row in shelves), sum(row[1] for row in shelves)
         self._size: int = size
         self.mean_length: float = length / size if length else 1.0
@@ -222,9 +229,14 @@ class Search:
         wanted, stems, rare = wanted or self._wanted, list(self.weights), self._rare_stems()
         rough = self._best_of(rare, limit + _SPARE, wanted) if len(rare) < len(stems) else []
         if rough and len(rough) >= limit:
-            sql, seqs = self._snapshot.sql, [match.seq for match in rough]
-            return self._top(stems, limit, f"p.seq {sql.among}", sql.packed(seqs))
-        return self._best_of(stems, limit, wanted)
+            sql, scores = self._snapshot.sql, Counter(dict(rough))
+            common = [stem for stem in stems if stem not in rare]
+            among = f"p.seq {sql.among}", sql.packed(scores)
+            scores.update(dict(self._top(common, len(scores), *among)))
+            best = sorted(scores.items(), key=itemgetter(1, 0), reverse=True)[:limit]
+        else:
+            best = self._best_of(stems, limit, wanted)
+        return [ScoredSeq(seq, score / _SCALE) for seq, score in best]
 
     def count(self, *, enough: int | None = None) -> int:
         """How many documents hold one of the terms, or else one of the rare ones if `enough` do."""
@@ -241,8 +253,8 @@ class Search:
         if not stems:
             return 0
         where, *values = self._narrowest(stems, self._wanted)
-        statement = f"""SELECT count(DISTINCT seq) FROM postings p WHERE scope = ?
-            AND term IN ({marks(stems)}) AND {where}"""
+        statement = f"""SELECT count(*) FROM (SELECT seq FROM postings p WHERE scope = ?
+            AND term IN ({marks(stems)}) AND {where} GROUP BY seq) AS holders"""
         return int(self._snapshot.sql.value(statement, self._snapshot.scope, *stems, *values))
 
     def frequencies(self, seqs: Collection[int]) -> list[Row]:
@@ -270,13 +282,25 @@ class Search:
 
     def _narrowest(self, stems: list[str], wanted: Filter) -> Row:
         """Look up the records that pass, if that is less work than reading the terms' postings."""
-        mean = sum(self._document_counts[stem] for stem in stems) // max(len(stems), 1)
-        return wanted.narrowest(self._snapshot, "p", mean // 2)
+        postings = sum(self._document_counts[stem] for stem in stems)
+        few, scope = postings // max(len(stems), 1) // 2, self._snapshot.scope
+        wanted = replace(wanted, partitions=[p for p in self.partitions if p in wanted.partitions])
+        if postings and (times := wanted.times("w")):
+            period = f"SELECT w.seq FROM documents w WHERE w.scope = ? AND {' AND '.join(times)}"
+            size = self._snapshot.sql.value(
+                f"SELECT count(*) FROM ({period} LIMIT ?) AS period", scope, postings
+            )
+            if size < postings:  # or it is less work to look up the time of each posting
+                undated = replace(wanted, since=None, until=None)
+                where, *values = undated.narrowest(self._snapshot, "p", few)
+                return f"p.seq {'+ 0' * (size > few)} IN ({period}) AND {where}", scope, *values
+        return wanted.narrowest(self._snapshot, "p", few)
 
-    def _best_of(self, stems: list[str], limit: int, wanted: Filter) -> list[ScoredSeq]:
+    def _best_of(self, stems: list[str], limit: int, wanted: Filter) -> list[Row]:
         return self._top(stems, limit, *self._narrowest(stems, wanted))
 
-    def _top(self, stems: list[str], limit: int, where: str, *values: object) -> list[ScoredSeq]:
+    def _top(self, stems: list[str], limit: int, where: str, *values: object) -> list[Row]:
+        """The `seq` of each of the best, and its score times `_SCALE`."""
         if not stems:
             return []
         pairs = ", ".join(["(?, CAST(? AS BIGINT))"] * len(stems))
@@ -289,7 +313,7 @@ class Search:
             + ({round(K1 * (1 - B) * _SCALE)} + CAST(? AS BIGINT) * p.length) / p.frequency)"""
         # One term has one posting in a document, and grouping would double the time.
         score, grouped = (f"sum({score})", "GROUP BY p.seq") if stems[1:] else (score, "")
-        rows = self._snapshot.sql.rows(
+        return self._snapshot.sql.rows(
             f"""WITH query (term, weight) AS (VALUES {pairs})
             SELECT p.seq, {score} AS score FROM query q CROSS JOIN postings p
             WHERE p.scope = ? AND p.term = q.term AND {where}
@@ -300,14 +324,16 @@ class Search:
             *values,
             limit,
         )
-        return [ScoredSeq(seq, score / _SCALE) for seq, score in rows]
 
     def _weigh(self) -> None:
         terms, counts = self.terms, self._document_counts
         for stems in batches([stem for term in terms for stem in term]):
-            statement = f"""SELECT term, count(*) FROM postings
-                WHERE {self._visible} AND term IN ({marks(stems)}) GROUP BY term"""
-            counts.update(self._snapshot.sql.rows(statement, self._snapshot.scope, *stems))
+            # A count for each term takes half as long as one that groups by term.
+            statement = f"""WITH query (term) AS (VALUES {", ".join(["(?)"] * len(stems))})
+                SELECT q.term, (SELECT count(*) FROM postings p WHERE p.scope = ?
+                AND p.term = q.term AND p.shelf IN ({integers(self.partitions)})) FROM query q"""
+            rows = self._snapshot.sql.rows(statement, *stems, self._snapshot.scope)
+            counts.update(filter(itemgetter(1), rows))
         # A document may hold one word under several stems, so their counts do not add up.
         counted = [(max(counts.get(stem, 0) for stem in term), term) for term in terms]
         size = self._size + _UNSEEN_DOCUMENTS

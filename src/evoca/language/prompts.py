@@ -6,7 +6,7 @@ The tests go by classes of words, so they hold for any sentence that is made of 
 import re
 from functools import cache
 
-from evoca.language.lexicon import any_of, detect, listed
+from evoca.language.lexicon import all_stop_words, any_of, detect, listed
 from evoca.language.mentions import is_everyday
 from evoca.language.terms import search_words
 
@@ -50,8 +50,14 @@ def is_filler(text: str, *, by_person: bool) -> bool:
     if len(text) > _LONGEST or not (found := _words(text)):
         return False
     if by_person:
-        return not _telling(found) and all(map(_is_reply, _CLAUSE.split(text)))
+        return (
+            _idle_words().issuperset(found)
+            and not _telling(found)
+            and all(map(_is_reply, _CLAUSE.split(text)))
+        )
     found = _words(_PATH.sub(" ", text))
+    if not _idle_words().issuperset(found):
+        return False
     if not _listed("chores").union(_listed("outcomes")).issuperset(_telling(found)):
         return False
     if _has("outcomes", found):
@@ -115,6 +121,13 @@ def _has(name: str, found: list[str]) -> bool:
 
 def _listed(name: str) -> frozenset[str]:
     return listed("prompts", name)
+
+
+@cache
+def _idle_words() -> frozenset[str]:
+    """Every word that filler can hold. Most turns have another, which is quickly seen."""
+    lists = map(_listed, ("replies", "judgements", "chores", "outcomes"))
+    return all_stop_words().union(*(phrase.split() for each in lists for phrase in each))
 
 
 @cache

@@ -52,6 +52,7 @@ _NOT_PROSE = (
     r"|^(?:(?: {4}|\t)(?![ \t]*[-*•] )| {0,3}(?:[>|$<]|#+ |//|/\*|-- ))[^\n]*"
     r"|^[^\n]*[;{}] ?$(?<![a-z ]{12};)"
 )
+_INNER_STOP = re.compile(r"(?s)[.!?…。！？\n].")
 _LIST_MARK = re.compile(r"\s*(?:(?:[-*•]|\d\d?\.)\s+)?")
 
 
@@ -118,6 +119,8 @@ def sentences(text: str) -> list[str]:
 
     None ends inside a quotation, at an abbreviation such as "Dr.", or at the number of a list item.
     """
+    if text and not _INNER_STOP.search(text):  # far quicker than the search for ends
+        return [text]
     ends = [match.end() for match in _sentence_end().finditer(text) if not match["quotation"]]
     spans = zip([0, *ends], [*ends, len(text)], strict=True)
     return [text[start:end] for start, end in spans if start < end]
@@ -209,6 +212,9 @@ _BLOCKS_READ = 24
 _CHARACTERS_PER_TOKEN = 8
 """No token is taken to be longer than this."""
 
+_TOKENS_PER_CHARACTER = 4
+"""Nor does a character take more tokens than it can have bytes."""
+
 
 def excerpt(text: str, weights: Mapping[str, float], budget: int, count: TokenCounter) -> str:
     """As `passage`, but of a long text only the part around its best block is weighed."""
@@ -229,6 +235,8 @@ def passage(text: str, weights: Mapping[str, float], budget: int, count: TokenCo
 
     `weights` says what each term is worth. With no match, the stretch is the opening.
     """
+    if len(text) * _TOKENS_PER_CHARACTER < budget:
+        return text
     if len(text) <= budget * _CHARACTERS_PER_TOKEN and count(text) <= budget:
         return text
     pieces = [piece for sentence in sentences(text) for piece in _pieces(sentence, budget)]

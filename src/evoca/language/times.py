@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from evoca.base.clock import MONTHS, WEEKDAYS, to_zone
 from evoca.base.errors import InvalidInput
+from evoca.base.zones import zone_of
 from evoca.language import lexicon
 from evoca.language.lexicon import GENERAL, Language, any_of, detect, languages, listed, table
 from evoca.language.schedules import UNITS, Parts, Period, Timing, to_period, to_schedule, to_span
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _LONGEST = 200
 """The most characters in a text that is all a time, and in a clause that is searched for tense."""
 
+_LONGEST_REMEMBERED = 2_000
 _MOST_PHRASES = 10
 _PERIOD_PARTS = ("year", "month", "weekday", "days", "numeric", "shift", "toward")
 _PIECE = re.compile(r"[a-z]+|(?<!\d)(?:19|20)(?=\d\d(?!\d))")
@@ -89,6 +91,19 @@ def find_period(text: str, said_at: datetime, looking: Direction | None = None) 
         for found in grammar.expressions(folded, partial(period, language)):
             return found.value
     return None
+
+
+def period_in_record(text: str, said_at: datetime) -> Period | None:
+    """As `find_period`, for a stored text. It is remembered, since records are read many times."""
+    if len(text) > _LONGEST_REMEMBERED:
+        return find_period(text, said_at)
+    return _remembered_period(text, said_at, said_at.utcoffset(), zone_of(said_at))
+
+
+@lru_cache(maxsize=4_096)
+def _remembered_period(text: str, said_at: datetime, *zone: object) -> Period | None:
+    """Times are equal whatever their zones, and their days are not, so `zone` is in the key."""
+    return find_period(text, said_at)
 
 
 def find_schedules(text: str, now: datetime, language: Language) -> Iterator[TimePhrase[Timing]]:

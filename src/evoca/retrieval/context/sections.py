@@ -24,7 +24,7 @@ from evoca.kinds.intents.states import Intent
 from evoca.kinds.reflections import latest_lessons, score_of
 from evoca.kinds.skills.tables import approved_seqs, current_seqs, summary
 from evoca.language.tasks import suits, task_terms
-from evoca.language.times import find_period
+from evoca.language.times import period_in_record
 from evoca.language.wording import as_sentence
 from evoca.retrieval.context import bearing
 from evoca.retrieval.context.packing import Candidate, Item, Section
@@ -267,7 +267,7 @@ def _with_repeats(found: list[Record]) -> list[list[Record]]:
     times = Counter(record.data["text"] for record in found)
     repeated = {r.data["text"]: r.at for r in found if times[r.data["text"]] > 1}
     # "Yesterday" is another day each time that it is said.
-    dated = {text for text, at in repeated.items() if find_period(text[:2000], at)}
+    dated = {text for text, at in repeated.items() if period_in_record(text[:2000], at)}
     groups: dict[object, list[Record]] = {}
     for record in found:
         text = record.data["text"]
@@ -293,7 +293,7 @@ def _remark_on_dates(record: Record, other_days: list[str], shown: str) -> str:
     if other_days:
         return f"also on {', '.join(other_days)}"
     # A model would count "yesterday" from today.
-    period = find_period(shown, record.at)
+    period = period_in_record(shown, record.at)
     if period is None or period.start <= record.at < period.end:
         return ""
     return f"refers to {period}"

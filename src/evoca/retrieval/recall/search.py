@@ -23,7 +23,7 @@ from evoca.kinds.episodes import turn_speakers
 from evoca.kinds.findings import is_finding, origin_of, other_statements
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.language.questions import names_only_a_time, without_terms
-from evoca.language.times import find_period
+from evoca.language.times import find_period, period_in_record
 from evoca.retrieval.recall.facts import ANSWERS, FoundFact, find_facts
 from evoca.retrieval.recall.periods import during, overview, reported_in
 from evoca.retrieval.recall.pool import PoolEntry, gather
@@ -144,7 +144,7 @@ class Ranking:
         columns = [(n, getattr(self._weights, n), c) for n, c in self._pool.signals.items()]
         for record, entry in zip(self.records, self._best, strict=False):
             text, place = register.describe(record), self._pool.entries.index(entry)
-            period = find_period(text[:2000], record.at)
+            period = period_in_record(text[:2000], record.at)
             points = [(name, weight * v) for name, weight, c in columns if (v := c[place])]
             points += self._lifts.get(entry, {}).items()
             yield Hit(
