@@ -44,7 +44,7 @@ class _Name(Enum):
 
 def is_assigned_secret(name: str, value: str) -> bool:
     """Whether the field `name` of a JSON object holds a secret in `value`."""
-    strength = _strength(name[-80:]) if _has_stem(name.lower()) else None
+    strength = _strength(name[-80:])
     return strength is not None and _is_secret(name, strength, value[:200], is_literal=True)
 
 
@@ -207,6 +207,8 @@ def _trimmed(value: str, is_shell: bool) -> str:
 
 @lru_cache(maxsize=4096)
 def _strength(name: str) -> _Name | None:
+    if not _has_stem(name.lower()):
+        return None
     patterns = _patterns()
     words = [word.lower() for word in patterns.words.findall(name)]
     while words and patterns.suffix.fullmatch(words[-1]):

@@ -84,11 +84,11 @@ def redact(value: Any, found: set[str], reach: Reach = Reach.NAMES) -> Any:
 
 
 def _redact_field(name: object, value: Any, found: set[str], reach: Reach) -> Any:
+    if not (isinstance(name, str) and isinstance(value, str)):
+        return redact(value, found, reach)
     kinds: set[str] = set()
     kept = redact(value, kinds, reach)
     found |= kinds
-    if not (isinstance(name, str) and isinstance(value, str)):
-        return kept
     if kinds and name == "arguments":
         # A call's arguments must stay JSON, which an unclosed tag would cut short.
         try:
@@ -116,6 +116,8 @@ def _with_private_parts(items: list[Any] | tuple[Any, ...]) -> list[Any]:
         if isinstance(item, dict) and "type" in item and isinstance(item.get("text"), str)
     }
     kept = list(items)
+    if not texts:
+        return kept
     pieces = private.private_pieces("\n".join(texts.values()), texts.values())
     for place, text in zip(texts, pieces, strict=True):
         kept[place] = {**kept[place], "text": text}

@@ -17,7 +17,7 @@ _TAG = (
 
 def without_private(text: str) -> str:
     """`text` with a mark in place of each private passage. An unclosed one runs to the end."""
-    return _replaced(text, _spans(text), LEFT_OUT)
+    return _replaced(text, spans, LEFT_OUT) if (spans := _spans(text)) else text
 
 
 def private_pieces(whole: str, pieces: Iterable[str]) -> Iterator[str]:

@@ -30,9 +30,9 @@ from evoca.kinds.profile import (
     statement_write,
 )
 from evoca.language import changes
+from evoca.language.keywords import index_terms, query_terms
 from evoca.language.prose import own_sentences, sentences
 from evoca.language.statements import LONGEST, Category, Said, find_statements
-from evoca.language.terms import query_terms, text_terms
 
 _LONGEST_NOTE = 1_000
 """A remembered text of more characters than this is a document, whose sentences are no orders."""
@@ -190,7 +190,7 @@ class StatementFinder:
             ended = [(old, same) for old, _ in ended]
         else:
             self._known[new.root] = new
-            for term in set(text_terms(new.text)):
+            for term in index_terms(new.text).counts:
                 self._proposed.setdefault(term, []).append(new)
         closest = sorted(unclear, key=lambda pair: pair[0])[:_MOST_UNCLEAR]
         return same or new, ended, [root for _, root in closest]

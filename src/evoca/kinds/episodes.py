@@ -321,7 +321,8 @@ def neighbouring_turns(
     before, after = ("<", "DESC", "DESC"), (">", "ASC", "ASC")
     columns = f"""{near.format(*before, 1)}, {near.format(*before, 0)}, t.seq,
         {near.format(*after, 0)}, {near.format(*after, 1)}"""
-    return _turns(snapshot, columns, seqs)
+    # With a column that no index holds, PostgreSQL does not scan the scope's keys.
+    return _turns(snapshot, columns, seqs, f"AND t.shelf IN ({integers(partitions)})")
 
 
 def turn_speakers(snapshot: Snapshot, seqs: Collection[int]) -> dict[int, Row]:
@@ -329,11 +330,11 @@ def turn_speakers(snapshot: Snapshot, seqs: Collection[int]) -> dict[int, Row]:
     return {row[0]: row[1:] for row in _turns(snapshot, "seq, session, role, speaker", seqs)}
 
 
-def _turns(snapshot: Snapshot, columns: str, seqs: Collection[int]) -> list[Row]:
+def _turns(snapshot: Snapshot, columns: str, seqs: Collection[int], more: str = "") -> list[Row]:
     sql = snapshot.sql
     # Without the ORDER BY, SQLite would pass over the index and scan all the scope's turns.
     statement = f"SELECT {columns} FROM turns t WHERE t.scope = ? AND t.seq {sql.among}"
-    return sql.rows(f"{statement} ORDER BY t.seq", snapshot.scope, sql.packed(seqs))
+    return sql.rows(f"{statement} {more} ORDER BY t.seq", snapshot.scope, sql.packed(seqs))
 
 
 NOTE_WRITTEN = "note.written"

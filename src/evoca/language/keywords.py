@@ -231,15 +231,24 @@ def _all_guesses(word: str, script: str) -> tuple[str, ...]:
 
 
 def _identifiers(text: str) -> Iterator[_Reading]:
-    for chunk in [c for c in text.split() if not (c.isalpha() and c.islower())]:
-        bare = chunk.strip(_MARKS)
-        if len(bare) < 2 or bare.isdigit() or (bare.isalpha() and bare[1:].islower()):
-            continue
-        if not bare.isascii():  # a script with no spaces may run straight into an identifier
-            bare = "".join(" " if is_unspaced(letter) else letter for letter in bare)
-        for joined in re.findall(_JOINED, bare.replace("\\", "/")):
-            if len(joined) <= MAX_IDENTIFIER and (reading := _read(joined)):
-                yield reading
+    chunks = [c for c in text.split() if not (c.isalpha() and c.islower())]
+    return chain.from_iterable(
+        [_read_word(c) if len(c) <= MAX_WORD else _read_chunk(c) for c in chunks]
+    )
+
+
+def _read_chunk(chunk: str) -> tuple[_Reading, ...]:
+    """The identifiers in a stretch of text that has no space."""
+    bare = chunk.strip(_MARKS)
+    if len(bare) < 2 or bare.isdigit() or (bare.isalpha() and bare[1:].islower()):
+        return ()
+    if not bare.isascii():  # a script with no spaces may run straight into an identifier
+        bare = "".join(" " if is_unspaced(letter) else letter for letter in bare)
+    found = re.findall(_JOINED, bare.replace("\\", "/"))
+    return tuple(filter(None, (_read(each) for each in found if len(each) <= MAX_IDENTIFIER)))
+
+
+_read_word = lru_cache(maxsize=50_000)(_read_chunk)
 
 
 @lru_cache(maxsize=100_000)

@@ -8,7 +8,7 @@ from functools import cache
 
 from evoca.language.lexicon import all_stop_words, any_of, detect, listed
 from evoca.language.mentions import is_everyday
-from evoca.language.terms import search_words
+from evoca.language.terms import contractions, search_words
 
 _LONGEST = 200
 """The characters past which a message is taken to say something."""
@@ -47,17 +47,11 @@ def without_acknowledgements(prompt: str) -> str:
 
 def is_filler(text: str, *, by_person: bool) -> bool:
     """Whether a turn tells nothing. A tool's or an agent's may also report a bare success."""
-    if len(text) > _LONGEST or not (found := _words(text)):
+    if len(text) > _LONGEST or _has_a_plain_subject(text) or not (found := _words(text)):
         return False
     if by_person:
-        return (
-            _idle_words().issuperset(found)
-            and not _telling(found)
-            and all(map(_is_reply, _CLAUSE.split(text)))
-        )
+        return not _telling(found) and all(map(_is_reply, _CLAUSE.split(text)))
     found = _words(_PATH.sub(" ", text))
-    if not _idle_words().issuperset(found):
-        return False
     if not _listed("chores").union(_listed("outcomes")).issuperset(_telling(found)):
         return False
     if _has("outcomes", found):
@@ -87,6 +81,12 @@ def is_follow_up(prompt: str) -> bool:
 def asks_to_resume(prompt: str) -> bool:
     """Whether it asks where things were left."""
     return _has("resuming", _words(prompt[:_LONGEST]))
+
+
+def _has_a_plain_subject(text: str) -> bool:
+    """Whether a word of plain letters is one that no filler has. Most turns soon show one."""
+    idle = _idle_words()
+    return any(w.isalpha() and w.isascii() and w.lower() not in idle for w in text.split())
 
 
 def _is_reply(clause: str) -> bool:
@@ -125,9 +125,8 @@ def _listed(name: str) -> frozenset[str]:
 
 @cache
 def _idle_words() -> frozenset[str]:
-    """Every word that filler can hold. Most turns have another, which is quickly seen."""
     lists = map(_listed, ("replies", "judgements", "chores", "outcomes"))
-    return all_stop_words().union(*(phrase.split() for each in lists for phrase in each))
+    return all_stop_words().union(contractions(), *(p.split() for each in lists for p in each))
 
 
 @cache

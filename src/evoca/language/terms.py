@@ -118,15 +118,6 @@ def text_terms(text: str) -> list[str]:
     return terms
 
 
-def query_terms(query: str) -> list[Term]:
-    """The `text_terms` that the words of `query` may have, in English or in Spanish."""
-    found = search_words(query)
-    stop_words = detect(found).stop_words
-    content = [word for word in found if word not in stop_words] or found
-    stems = [tuple(_term(word, language) for language in languages()) for word in content]
-    return stems + [(term,) for term in text_terms(query)]
-
-
 @lru_cache(maxsize=100_000)
 def _term(word: str, language: Language) -> str:
     return stem(base_forms(language).get(word, word), language)

@@ -18,7 +18,7 @@ from evoca.exchange.files.browsing import is_file, note_shown, pages_at, search
 from evoca.exchange.files.pages import TreeFile
 from evoca.kinds.episodes import TURN_ADDED, turn_seqs
 from evoca.kinds.skills.tables import SKILL_ADDED, current_seqs
-from evoca.language.terms import query_terms
+from evoca.language.keywords import query_terms
 from evoca.retrieval.context.changes import marked
 from evoca.retrieval.context.packing import Candidate, Item, Section, cited, pack
 from evoca.retrieval.recall.search import Hit

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
 from typing import Any, Literal, Self, TypeAlias
 
 from evoca.base.errors import NotFound
@@ -90,9 +91,12 @@ class Receipt:
 Status: TypeAlias = Literal["stored", "held", "rejected", "revoked"]
 
 
-@dataclass(frozen=True, slots=True)
+_source = lru_cache(maxsize=1024)(Source)
+
+
+@dataclass(slots=True)  # not frozen, for speed, as `Event` is not
 class Record:
-    """What every kind of memory has in common. `data` is the kind's own."""
+    """What every kind of memory has in common, never altered. `data` is the kind's own."""
 
     seq: int
     id: str
@@ -152,8 +156,8 @@ class Record:
             event.id,
             event.type,
             payload["data"],
-            Source(*payload["source"]),
-            Trust(trust),
+            _source(*payload["source"]),
+            event.trust if trust == event.trust else Trust(trust),
             at,
             event.recorded_at,
             payload.get("session"),

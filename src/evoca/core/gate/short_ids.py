@@ -4,6 +4,7 @@ Some letters mean the oldest record whose id begins with them, so what they mean
 They grant nothing: a tool checks the record as it would one that was named in full.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from evoca.core.gate.sharing import shared_with
@@ -20,15 +21,17 @@ def short_ids(snapshot: Snapshot, ids: Iterable[str]) -> dict[str, str]:
     """The short form of each of `ids` that is in this scope or in one that it reads."""
     wanted = set(filter(is_id, ids))
     found: dict[str, str] = {}
-    rivals: list[str] = []
+    older: defaultdict[str, list[str]] = defaultdict(list)
     for scope in (snapshot, *shared_with(snapshot).values()):
         fewest = SHORTEST if scope is snapshot else _SHORTEST_SHARED
-        taken = {id[:end] for id in rivals for end in range(fewest, ID_LENGTH)}
         for id in _beginning_with(scope, {id[:fewest] for id in wanted - found.keys()}):
-            starts = [id[:end] for end in range(fewest, ID_LENGTH)]
+            rivals = older[id[:SHORTEST]]
             if id in wanted:
-                found[id] = next((start for start in starts if start not in taken), id)
-            taken.update(starts)
+                end = fewest
+                for rival in rivals:
+                    while end < ID_LENGTH and rival[:end] == id[:end]:
+                        end += 1
+                found[id] = id[:end]
             rivals.append(id)
     return found
 

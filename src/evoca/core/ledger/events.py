@@ -43,9 +43,9 @@ class Lineage:
         return json.dumps([self.derived_from, self.saw], separators=(",", ":"))
 
     @classmethod
-    def decode(cls, stored: str) -> Self:
+    def decode(cls, stored: str) -> "Lineage":
         """The inverse of `encode`."""
-        return cls.from_lists(*json.loads(stored)) if stored else cls()
+        return cls.from_lists(*json.loads(stored)) if stored else _NO_LINEAGE
 
     @classmethod
     def from_lists(cls, derived_from: list[list[str]], saw: list[list[str]]) -> Self:
@@ -53,9 +53,12 @@ class Lineage:
         return cls(tuple(Ref(*ref) for ref in derived_from), tuple(Ref(*ref) for ref in saw))
 
 
-@dataclass(frozen=True, slots=True)
+_NO_LINEAGE = Lineage()
+
+
+@dataclass(slots=True)  # a frozen one takes four times as long to make, and reads make many
 class Event:
-    """One change to a scope. `payload` is `None` once it has been erased."""
+    """One change to a scope, never altered. `payload` is `None` once it has been erased."""
 
     scope: str
     seq: int

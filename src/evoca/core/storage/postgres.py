@@ -297,8 +297,9 @@ class Postgres(Database):
 
     def _configure(self, connection: Connection) -> None:
         connection.adapters.register_loader("numeric", _NumberLoader)
-        # Compiling takes longer than any of our queries.
-        settings = (f"search_path = {self._schema}", "jit = off")
+        # Compiling takes longer than any of our queries. At the usual cost of a page, the planner
+        # scans a scope of some thousand rows in place of looking a few of them up.
+        settings = (f"search_path = {self._schema}", "jit = off", "random_page_cost = 1.1")
         # A pooler makes up the process id that it greets a client with.
         server = connection.execute("SELECT pg_backend_pid()").fetchone()
         if server == (connection.info.backend_pid,):

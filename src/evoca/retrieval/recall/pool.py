@@ -1,7 +1,7 @@
 """A query's candidates: its best matches, the turns around them, and the replies to them."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from evoca.core import index
@@ -61,6 +61,7 @@ def gather(
     A turn's neighbours are two turns on either side, or four where one speaker goes on.
     """
     entries: dict[int, PoolEntry] = {}
+    wanted = replace(wanted, partitions=search.partitions)
     _add(snapshot, wanted, entries, seeds, others)
     found = [entries[seq] for seq in seeds]
     replies = _replies(snapshot, wanted, found)
