@@ -1,8 +1,8 @@
 """The keyword index: postings for each scope, ranked by BM25 in SQL.
 
 Every posting is in a partition (the column `shelf`): its record's kind and trust. A search names
-the partitions that it may see and takes its statistics from those alone, so a withheld record
-cannot move a result. Scores are summed as integers, so both databases give the same order.
+the partitions that it may see, and reads postings and statistics from those alone, so a withheld
+record cannot move a result. Scores are summed as integers, so both databases give the same order.
 """
 
 import math
@@ -127,7 +127,7 @@ class Index(View):
     """The index's tables. Kinds fill them, through `add` and `remove`."""
 
     name = "index"
-    version = 4
+    version = 5
     schema = (
         """CREATE TABLE documents (
             scope INTEGER NOT NULL, seq BIGINT NOT NULL, shelf SMALLINT NOT NULL,
@@ -136,9 +136,9 @@ class Index(View):
             PRIMARY KEY (scope, seq)) WITHOUT ROWID""",
         "CREATE INDEX documents_by_time ON documents (scope, at, seq)",
         """CREATE TABLE postings (
-            scope INTEGER NOT NULL, term TEXT NOT NULL, seq BIGINT NOT NULL,
-            shelf SMALLINT NOT NULL, frequency INTEGER NOT NULL, length INTEGER NOT NULL,
-            PRIMARY KEY (scope, term, seq)) WITHOUT ROWID""",
+            scope INTEGER NOT NULL, term TEXT NOT NULL, shelf SMALLINT NOT NULL,
+            seq BIGINT NOT NULL, frequency INTEGER NOT NULL, length INTEGER NOT NULL,
+            PRIMARY KEY (scope, term, shelf, seq)) WITHOUT ROWID""",
         """CREATE TABLE shelves (
             scope INTEGER NOT NULL, shelf SMALLINT NOT NULL, languages TEXT NOT NULL,
             size BIGINT NOT NULL, length BIGINT NOT NULL,
@@ -154,7 +154,7 @@ def add(tx: Transaction, document: Document) -> None:
     scope, seq, part = tx.scope, document.seq, document.partition
     at = to_micros(document.at)
     tx.sql.insert("documents", (scope, seq, part, at, length, len(terms), traits, languages))
-    tx.sql.insert("postings", *[(scope, term, seq, part, n, length) for term, n in terms.items()])
+    tx.sql.insert("postings", *[(scope, term, part, seq, n, length) for term, n in terms.items()])
     _resize(tx, part, languages, 1, length)
 
 
@@ -165,9 +165,8 @@ def remove(tx: Transaction, document: Document) -> None:
         f"DELETE FROM documents WHERE {where} RETURNING length, terms, languages", *key
     )
     for terms in batches(list(index_terms(document.text).counts)):
-        left -= tx.sql.run(
-            f"DELETE FROM postings WHERE {where} AND term IN ({marks(terms)})", *key, *terms
-        )
+        statement = f"DELETE FROM postings WHERE {where} AND shelf = ? AND term IN ({marks(terms)})"
+        left -= tx.sql.run(statement, *key, document.partition, *terms)
     if left:  # another version of the stemmer or of Unicode made these terms
         tx.sql.run(f"DELETE FROM postings WHERE {where}", *key)
     _resize(tx, document.partition, languages, -1, -length)
@@ -202,8 +201,9 @@ class Search:
             WHERE scope = ? AND shelf IN ({integers(wanted.partitions)})"""
         shelves = snapshot.sql.rows(statement, snapshot.scope)
         self.partitions = sorted({row[3] for row in shelves})
-        """The filter's partitions that hold a document. A short list is quicker to test."""
+        """The filter's partitions that hold a document. Each costs a look-up for each term."""
 
+        self._in_partitions = f"p.shelf IN ({integers(self.partitions)})"
         size, length = sum(row[0] for row in shelves), sum(row[1] for row in shelves)
         self._size: int = size
         self.mean_length: float = length / size if length else 1.0
@@ -231,7 +231,7 @@ class Search:
         if rough and len(rough) >= limit:
             sql, scores = self._snapshot.sql, Counter(dict(rough))
             common = [stem for stem in stems if stem not in rare]
-            among = f"p.seq {sql.among}", sql.packed(scores)
+            among = f"{self._in_partitions} AND p.seq {sql.among}", sql.packed(scores)
             scores.update(dict(self._top(common, len(scores), *among)))
             best = sorted(scores.items(), key=itemgetter(1, 0), reverse=True)[:limit]
         else:
@@ -262,12 +262,13 @@ class Search:
         if not self.weights:
             return []
         sql = self._snapshot.sql
+        look_ups = len(seqs) * len(self.weights) * len(self.partitions)
         # Reading a few postings whole costs less than looking each document up in them.
-        is_small = sum(self._document_counts.values()) < 2 * len(seqs) * len(self.weights)
+        is_small = sum(self._document_counts.values()) < 2 * look_ups
         return sql.rows(
-            f"""SELECT seq, term, frequency FROM postings WHERE scope = ?
-            AND term IN ({marks(self.weights)}) AND seq {"+ 0" * is_small} {sql.among}
-            ORDER BY term""",
+            f"""SELECT seq, term, frequency FROM postings p WHERE scope = ?
+            AND term IN ({marks(self.weights)}) AND {self._in_partitions}
+            AND seq {"+ 0" * is_small} {sql.among} ORDER BY term""",
             self._snapshot.scope,
             *self.weights,
             sql.packed(seqs),
@@ -283,7 +284,7 @@ class Search:
     def _narrowest(self, stems: list[str], wanted: Filter) -> Row:
         """Look up the records that pass, if that is less work than reading the terms' postings."""
         postings = sum(self._document_counts[stem] for stem in stems)
-        few, scope = postings // max(len(stems), 1) // 2, self._snapshot.scope
+        few, scope = postings // max(2 * len(stems) * len(self.partitions), 1), self._snapshot.scope
         wanted = replace(wanted, partitions=[p for p in self.partitions if p in wanted.partitions])
         if postings and (times := wanted.times("w")):
             period = f"SELECT w.seq FROM documents w WHERE w.scope = ? AND {' AND '.join(times)}"
@@ -331,7 +332,7 @@ class Search:
             # A count for each term takes half as long as one that groups by term.
             statement = f"""WITH query (term) AS (VALUES {", ".join(["(?)"] * len(stems))})
                 SELECT q.term, (SELECT count(*) FROM postings p WHERE p.scope = ?
-                AND p.term = q.term AND p.shelf IN ({integers(self.partitions)})) FROM query q"""
+                AND p.term = q.term AND {self._in_partitions}) FROM query q"""
             rows = self._snapshot.sql.rows(statement, *stems, self._snapshot.scope)
             counts.update(filter(itemgetter(1), rows))
         # A document may hold one word under several stems, so their counts do not add up.
