@@ -1,5 +1,5 @@
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import example, given
@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evoca import InvalidInput
 from evoca.base.clock import to_time
-from evoca.language.times import find_period, read_schedule, read_span
+from evoca.language.times import find_period, period_in_record, read_schedule, read_span
 
 
 @pytest.mark.parametrize(
@@ -126,3 +126,10 @@ def test_any_words_give_a_time_or_none_or_a_clear_error(text):
     with suppress(InvalidInput):
         schedule = read_schedule(text, now)
         assert schedule is None or schedule.at or schedule.every
+
+
+def test_one_moment_has_another_yesterday_in_another_zone():
+    late = datetime(2026, 3, 14, 23, tzinfo=UTC)
+    east = late.astimezone(timezone(timedelta(hours=9)))
+    days = [str(period_in_record("It rained yesterday", at)) for at in (late, east)]
+    assert days == ["2026-03-13", "2026-03-14"]

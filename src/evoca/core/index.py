@@ -282,7 +282,10 @@ class Search:
         return shares
 
     def _narrowest(self, stems: list[str], wanted: Filter) -> Row:
-        """Look up the records that pass, if that is less work than reading the terms' postings."""
+        """The cheapest condition for the wanted postings, then its values.
+
+        It names the records that pass, if that is less work than testing each of the postings.
+        """
         postings = sum(self._document_counts[stem] for stem in stems)
         few, scope = postings // max(2 * len(stems) * len(self.partitions), 1), self._snapshot.scope
         wanted = replace(wanted, partitions=[p for p in self.partitions if p in wanted.partitions])
@@ -291,7 +294,7 @@ class Search:
             size = self._snapshot.sql.value(
                 f"SELECT count(*) FROM ({period} LIMIT ?) AS period", scope, postings
             )
-            if size < postings:  # or it is less work to look up the time of each posting
+            if size < postings:
                 undated = replace(wanted, since=None, until=None)
                 where, *values = undated.narrowest(self._snapshot, "p", few)
                 return f"p.seq {'+ 0' * (size > few)} IN ({period}) AND {where}", scope, *values

@@ -52,3 +52,15 @@ def test_named_speaker_leads_and_later_word_of_the_period_counts(ana):
         "The roof needs new slates",
         "On March 3 the boiler failed",
     ]
+
+
+def test_bounds_give_the_same_matches_however_few_records_lie_between(ana):
+    for day in range(1, 25):
+        drink = "coffee" if day % 3 == 0 else "tea"
+        ana.remember(f"{drink} on day {day}", at=f"2026-03-{day:02}", metadata={"odd": day % 2})
+    for last in (3, 12, 24):
+        bounds = {"since": "2026-03-02", "until": f"2026-03-{last:02}", "limit": 30}
+        days = [day for day in range(2, last) if day % 3]
+        assert sorted(hit.at.day for hit in ana.recall("tea", **bounds)) == days
+        odd = ana.recall("tea", where={"odd": 1}, **bounds)
+        assert sorted(hit.at.day for hit in odd) == [day for day in days if day % 2]

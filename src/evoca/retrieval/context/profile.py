@@ -104,6 +104,8 @@ def _ranked(request: Request, query: str, limit: int) -> list[Row]:
     snapshot = request.snapshot
     wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), where=_where(request))
     search = index.Search(snapshot, with_domains(query), wanted)
+    if not request.store.embedder and sum(search.shares.values()) < _LEAST_SHARED:
+        return []  # not even a statement with every known word of the prompt would do
     matches = {match.seq: match.score for match in search.best(limit)}
     shared = search.held_shares(matches)
     near = nearness(request.store, snapshot, query, wanted) if search.terms else None
