@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 KIND = "private text"
 LEFT_OUT = f"[redacted {KIND}]"
 
+MARK = re.compile(r"\[redacted [^\]\n]+\]")
+"""What stands in stored text for a private passage or a credential."""
+
 _EMPTIED = "<private></private>"
 # Some JSON writers escape the brackets or the slash. `<private key>` is a placeholder and no tag.
 _TAG = (
@@ -18,6 +21,11 @@ _TAG = (
 def without_private(text: str) -> str:
     """`text` with a mark in place of each private passage. An unclosed one runs to the end."""
     return _replaced(text, spans, LEFT_OUT) if (spans := _spans(text)) else text
+
+
+def private_passages(text: str) -> list[str]:
+    """What `without_private` takes out of `text`, tags and all."""
+    return [text[start:end] for start, end in _spans(text)]
 
 
 def private_pieces(whole: str, pieces: Iterable[str]) -> Iterator[str]:

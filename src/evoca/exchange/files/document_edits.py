@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from evoca.base.clock import to_time
+from evoca.base.credentials import Reach, redact
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief, check_content, check_count, check_metadata
 from evoca.base.trust import Trust
@@ -47,7 +48,7 @@ def take_block(intake: Intake, file: EditedFile) -> None:
     changed = {key: value for key, value in _settings(note).items() if value != shown.get(key)}
     if others := [key for key in own_fields(note) if plain_key(key) not in _BLOCK_FIELDS]:
         intake.skipped[file.path] = f"a block keeps no {brief(others[0])} in its front matter"
-    if not changed and _is_same(note.body, block.text if block else ""):
+    if not changed and is_stored_as(note.body, block.text if block else ""):
         return
     identity = ("block", name, note.body.split(), changed)
     write = Write(BLOCK_SET, {"name": name, "text": note.body, **changed})
@@ -76,7 +77,7 @@ def take_note(intake: Intake, file: EditedFile) -> None:
     data = {**write.data, "file": file.path, "front_matter": check_metadata(own)}
     data |= {"properties": True} if properties else {}
     if page and old:
-        same_text = _is_same(note_body(old), note.body)
+        same_text = is_stored_as(note.body, note_body(old))
         if same_text and old.data["front_matter"] == own and page.path == file.path:
             return
         data["replaces"] = old.id
@@ -125,6 +126,12 @@ def _take_version(
         # What is typed over a whole file owes nothing to the text that was there.
         write = replace(write, derived_from=(base,)) if base else write
         intake.take(file, identity, [*before, write], f"{file.path} {page and page.ids[0]}")
+
+
+def is_stored_as(body: str, stored: str) -> bool:
+    """Whether `stored` is a file's `body`, but for what the gate redacts under some policy."""
+    forms = (redact(body, set(), reach) for reach in (Reach.PRIVATE, Reach.NAMES))
+    return _is_same(body, stored) or any(_is_same(form, stored) for form in forms)
 
 
 def _is_same(one: str, other: str) -> bool:

@@ -20,6 +20,7 @@ from evoca.exchange.files.item_edits import ItemEdits, with_fields, with_passage
 from evoca.exchange.files.items import digest
 from evoca.exchange.files.pages import PageKind, TreeFile, folded, next_change, stamp_of
 from evoca.exchange.files.profile import ProfileEdits, has_categories, with_lines
+from evoca.exchange.files.secrets import lost_secrets, with_own_body
 from evoca.kinds.facts.queries import entity_name
 
 _ID = re.compile(r"(?<![a-z])[a-z]{12}(?![a-z])")
@@ -98,6 +99,7 @@ class Reconciler:
         ]
         for path in (*ours, *self.conflicts):
             with self._guarded(path):
+                self._save_secrets(path, "")
                 self._folder.remove(path)
 
     def _build(
@@ -240,6 +242,7 @@ class Reconciler:
             self._set_aside(path, f"{part.text}\n", None, name)
         if path not in self._left:
             with self._guarded(path):
+                self._save_secrets(path, "")
                 self._folder.remove(path)
                 self.removed.append(path)
                 del self._texts[path]
@@ -252,13 +255,27 @@ class Reconciler:
             text = with_fields(page, with_lines(page, kept), kept)
         elif kept.parts or kept.fields:
             text = with_passages(page, kept)
+        elif page.sort in ("note", "block") and page.path in self._texts:
+            text = with_own_body(text, self._texts[page.path], self._folder.root / page.path)
         self._report(page.path, text, kept)
         if text != self._texts.get(page.path):
             with self._guarded(page.path):
+                self._save_secrets(page.path, text)
                 self._folder.write(page.path, text)
                 self.written.append(page.path)
                 self._texts[page.path] = text
                 self._unread.pop(page.path, None)
+
+    def _save_secrets(self, path: str, after: str) -> None:
+        """Before a file comes to hold `after`, keep what of it memory never had, and would lose."""
+        before = self._texts.get(path)
+        if before is None or any(before == copied for _, copied, _ in self.intake.conflicts):
+            return
+        was_redacted = any(each.redacted for each in self.intake.receipts.get(path, ()))
+        if lost := lost_secrets(before, after, was_redacted=was_redacted):
+            copy = PurePosixPath(path).with_name(f"private-{digest(lost, 6)}.txt").as_posix()
+            self._folder.write_own(copy, lost)
+            self.intake.skipped[path] = f"memory keeps no secret, so its own were moved to {copy}"
 
     def _report(self, path: str, text: str, kept: Leftovers) -> None:
         """Name each part that was not taken in, by the line that it has in `text`."""
