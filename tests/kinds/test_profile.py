@@ -1,5 +1,7 @@
 """Statements: added, said, confirmed, changed, and reached by every control."""
 
+import re
+
 import pytest
 
 from evoca import Conflict, InvalidInput, Memory, NotFound, Policy, Rule, Source, Trust
@@ -153,3 +155,26 @@ def test_a_pronoun_keeps_the_sentence_that_names_its_person_however_it_was_passe
 def test_a_reminder_is_no_rule(scope):
     say(scope, "Remind me to send the menu when Aidan replies.")
     assert texts(scope) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("I live in <private>Leeds</private>.", []),
+        ("Never mention <private>my ex</private> to me.", []),
+        ("I love <private>Ben</private>", []),
+        ("<private>My son</private> can't have dairy.", []),
+        ("Always use DB_PASSWORD=hunter2hunter2 for staging", []),
+        ("I'm allergic to <private>latex</private>. I love jazz.", ["I love jazz."]),
+        (
+            "I am vegetarian <private>gout</private>",
+            ["I am vegetarian [redacted private text]"],
+        ),
+    ],
+)
+def test_a_sentence_with_a_redacted_part_is_no_statement(scope, said, kept):
+    with scope.session() as chat:
+        chat.add(said)
+    scope.dream(apply=True)
+    assert [each.text for each in scope.profile.list()] == kept
+    assert not re.search("Topics: .*(private|redacted)", "\n".join(n.text for n in chat.close()))

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from evoca.base.private import MARK
 from evoca.language.commitments import commitments
 from evoca.language.lexicon import Language, languages, pattern
 from evoca.language.prose import Sentence, keys, own_sentences
 from evoca.language.shapes import TOPIC, chances, shape, spell
-from evoca.language.terms import text_terms
+from evoca.language.terms import text_terms, words
 
 Category: TypeAlias = Literal["rule", "constraint", "preference", "detail", "finding"]
 
@@ -26,6 +27,8 @@ _KEPT = 0.4
 """A sentence is kept if it is this likely to be a statement."""
 _KEPT_IN_QUESTION = 0.8
 """The same for the words before a question, which mostly serve that question alone."""
+_FEWEST_WHOLE = 3
+"""Fewer words than this before a redaction, as in "I love …", say nothing without it."""
 _BINDING = 0.47
 """It is a rule or a constraint, and so in every context, if it is this likely to be either."""
 _DOCUMENT = 300
@@ -121,10 +124,23 @@ def _judged(text: str) -> list[_Judged]:
             judged.clear()
         if _holds("pasting", whole):
             break
-        judged.append(_Judged(sentence, spelt, language, _verdict(sentence, spelt, language)))
+        if not _has_a_gap(sentence.text, language):
+            judged.append(_Judged(sentence, spelt, language, _verdict(sentence, spelt, language)))
     if _is_document(judged):
         return [each for each in judged if each.has_class("I", "MY") and not each.is_rule]
     return judged
+
+
+def _has_a_gap(sentence: str, language: Language) -> bool:
+    """Whether a redaction took a part of the sentence, and not just an aside before or after it."""
+    if len(parts := MARK.split(sentence)) == 1:
+        return False
+    said = [each for each in map(words, parts) if each]
+    if len(said) != 1:
+        return True
+    if not words(parts[0]):  # what follows an aside begins as a sentence does
+        return not "".join(parts).lstrip()[0].isupper()
+    return len(said[0]) < _FEWEST_WHOLE or said[0][-1] in language.stop_words
 
 
 def _holds(name: str, spelt: str) -> bool:
@@ -179,12 +195,12 @@ def _continues(run: list[_Judged], this: _Judged) -> bool:
 
 def _matter(judged: _Judged) -> set[str]:
     """The terms of a sentence that belong to no class."""
-    words = (
+    unclassed = (
         word
         for word in judged.spelt.split()
         if shape(word, judged.language)[0] == "-" or word[0].isupper()
     )
-    return set(text_terms(" ".join(words)))
+    return set(text_terms(" ".join(unclassed)))
 
 
 def _touch(first: _Judged, second: _Judged) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from evoca.base.private import MARK
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, taint
 from evoca.core.gate.access import AgentAccess
@@ -129,7 +130,7 @@ def _drafts(session: str, turns: list[Record], found: list[Extract]) -> dict[Tru
 
 def _subjects(turns: list[Record], *, is_main: bool) -> dict[str, int]:
     """Names and topics, each with its first turn. Unless `is_main`, one must recur to count."""
-    texts = {turn.seq: turn.data["text"] for turn in turns}
+    texts = {turn.seq: MARK.sub(".", turn.data["text"]) for turn in turns}
     names, topics = mentions.tally(texts, mentions.names_by_key, mentions.topics_by_key)
     tallies = [*names[: MAX_TOPICS // 2], *topics]
     subjects: dict[str, int] = {}
