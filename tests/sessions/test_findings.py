@@ -217,3 +217,13 @@ def test_a_scenarios_findings_are_shown_or_offered_and_none_leaks(request, name)
     for figure in ("clean and shown", "offered", "there once approved"):
         passed, total = figures[figure].split(" of ")
         assert passed == total, figure
+
+
+def test_revoking_a_page_takes_a_finding_that_was_approved_and_then_reworded(scope):
+    closed(scope)
+    [held] = scope.context(PROMPT).held
+    scope.review.approve(held.id, by="ana")
+    scope.update(held.id, "`toCsv` loads every row.")
+    assert kept(scope) == ["`toCsv` loads every row."]
+    scope.revoke(PAGE)
+    assert kept(scope) == []

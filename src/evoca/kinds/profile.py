@@ -498,7 +498,10 @@ def _holding(snapshot: Snapshot, id: str) -> Record:
 def _new_version(write: Write, old: Record) -> Write:
     kept = {name: value for name, value in old.data.items() if name not in ("repeats", "withdraws")}
     data = {**kept, **write.data, "importance": DELIBERATE, "replaces": root_of(old)}
-    return replace(write, data=data, metadata=write.metadata or old.metadata, changes=(old.id,))
+    # A finding in other words still rests on what the agent read, and is revoked with that.
+    saw = (*write.saw, old.id) if old.data["category"] == "finding" else write.saw
+    metadata = write.metadata or old.metadata
+    return replace(write, data=data, metadata=metadata, changes=(old.id,), saw=saw)
 
 
 def _settle(tx: Transaction, record: Record) -> None:
