@@ -89,3 +89,14 @@ def test_a_shared_scopes_rules_stand_in_its_readers_contexts(memory):
 def test_the_scenarios_reach_their_targets(shared, name, least):
     shown = on_scenario(shared / "cases" / name, None, 2000)["shown"]
     assert int(shown.split()[0]) >= least
+
+
+@pytest.mark.parametrize("budget", [350, 420])
+def test_omitted_is_what_a_larger_budget_would_bring(scope, budget):
+    with scope.session() as chat:
+        for place in ("Porto", "Lyon", "Oslo", "Lima", "Kyoto", "Quito", "Perth", "Cork"):
+            chat.add(f"Never book a hotel in {place} without asking me first.")
+    for number in range(12):
+        scope.remember(f"The hotel bill of trip {number} came to {number * 31 + 90} euros in all")
+    small, large = (scope.context("hotel", budget=each) for each in (budget, 5000))
+    assert large.omitted == 0 < small.omitted == len(large.items) - len(small.items)

@@ -217,6 +217,9 @@ def pack(
             room -= draft.widen(room)
             room -= draft.fill(room, cut=True)
 
+    for draft in drafts:
+        draft.discount_repeats()
+
     # The untrusted section has its room set aside early, but is read last.
     shown = sorted(drafts, key=lambda draft: draft.section.untrusted)
     while (filled := [draft for draft in drafts if draft.lines]) or notice:
@@ -242,6 +245,7 @@ class _Draft:
         self.lines: list[Line] = []
         self._count = count
         self._waiting = deque(section.candidates)
+        self._missed: list[Candidate] = []
         self._openers: dict[tuple[Label, str], Candidate] = {}
         """The candidate that pays for each group's heading."""
 
@@ -291,8 +295,17 @@ class _Draft:
                 break
             else:
                 misses += 1
+                self._missed.append(candidate)
             self._waiting.popleft()
         return spent if len(self.lines) > before else 0
+
+    def discount_repeats(self) -> None:
+        """Once all is filled: a candidate that more room would not have shown is not omitted."""
+        for candidate in () if self.section.optional else (*self._missed, *self._waiting):
+            if self._once.rest_of(candidate) is None:
+                self._repeats += 1
+            else:
+                self._once.add(candidate.item)
 
     def widen(self, room: int) -> int:
         """Give up to half of `room` to a line that was cut to its share. Returns what it took."""
