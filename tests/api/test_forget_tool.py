@@ -6,7 +6,7 @@ import re
 import pytest
 
 from evoca import Conflict, Memory, NotFound, Policy, Rule, Source
-from evoca.api.tools.forgetting import MOST_NAMED
+from evoca.api.tools.forgetting import MOST_NAMED, MOST_TAKEN
 from tests.support import PAGE, everything_stored, texts
 
 SECRET = "I have an interview at Initech on Friday. Never tell my boss about Initech."
@@ -210,6 +210,15 @@ def with_too_many(scope, chat):
     assert call(chat, "forget", ids=ids).startswith("Forgotten")
 
 
+def with_too_much_that_would_go(scope, chat):
+    said = [{"role": "assistant", "content": f"Initech, on Friday, {n}"} for n in range(MOST_TAKEN)]
+    earlier = scope.session()
+    asked = earlier.add("What shall I say at the Initech interview?")
+    earlier.add_messages(said)
+    chat.add(REQUEST)
+    return [asked.id]
+
+
 @pytest.mark.parametrize(
     ("prepare", "reason"),
     [
@@ -220,6 +229,7 @@ def with_too_many(scope, chat):
         (popped, "no message from the user"),
         (with_an_operators_record, "operator trust"),
         (with_too_many, f"at most {MOST_NAMED}"),
+        (with_too_much_that_would_go, f"more than {MOST_TAKEN}"),
     ],
 )
 def test_otherwise_it_is_held_and_the_model_is_told_why(scope, prepare, reason):
@@ -307,3 +317,16 @@ def test_default_recall_finds_a_statement_that_was_added_directly(scope):
     assert sorted(hit.kind for hit in scope.recall("flights")) == ["episode", "statement"]
     scope.profile.end(added)
     assert [hit.kind for hit in scope.recall("flights")] == ["episode"]
+
+
+def test_a_shared_scope_forgets_nothing_for_its_own_session_or_a_readers():
+    with Memory(":memory:") as memory:
+        team, root = memory.scope("team", shared=True), Source.operator()
+        secret, own = team.remember(SECRET, source=root).id, team.session()
+        own.add(REQUEST, source=root)
+        assert "shared with others" in own.tools().call("forget", {"ids": [secret]})
+        reader = memory.scope("ana", reads=["team"])
+        assert "only its operator can change" in ask(reader, secret)[1]
+        assert team.get(secret).status == "current" and len(team.review.pending()) == 1
+        with pytest.raises(NotFound, match="in a shared scope"):
+            reader.get(secret)

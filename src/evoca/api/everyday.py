@@ -10,7 +10,7 @@ from evoca.base.errors import Conflict, InvalidInput, NotFound
 from evoca.base.limits import brief, check_content, check_count, check_metadata, check_text
 from evoca.base.trust import Source, Trust
 from evoca.core import index
-from evoca.core.gate import records
+from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
 from evoca.core.gate.kind import kind_of_type, select_records
 from evoca.core.gate.listing import Listing
@@ -308,6 +308,8 @@ def _require(snapshot: Snapshot, id: str) -> Record:
     """The memory that `id` names: in full, or in short as a context cites it."""
     if check_text(id, "id").removeprefix("§").isalnum():  # a host's own "ord-17" is not "ord"
         id = full_id(snapshot, id)
+    if snapshot.event(id) is None and sharing.owning_scopes(snapshot, [id]):
+        raise NotFound(f"{id} is in a shared scope that this one only reads; ask that scope for it")
     record = records.require(snapshot, id)
     if record.type not in _TEXT_FIELDS:
         raise NotFound(f"{id} is not a memory: its type is {record.type}; `explain` shows it")

@@ -92,6 +92,11 @@ def taken_by(snapshot: Snapshot, forgetting: Record) -> list[Record]:
     return records.find_oldest_first(snapshot, ids)
 
 
+def forgotten_ids(snapshot: Snapshot) -> set[str]:
+    """The ids of all that forgettings keep out of effect."""
+    return {record.id for each in forgettings(snapshot) for record in taken_by(snapshot, each)}
+
+
 def left_over(snapshot: Snapshot, forgetting: Record) -> list[str]:
     """The ids of what should have gone with a forgetting and has not, oldest first."""
     taken = {retraction.data["id"] for retraction in retractions_of(snapshot, forgetting)}

@@ -311,3 +311,17 @@ def test_the_command_reports_in_words_and_in_json(evoca, tmp_path):
     (tmp_path / "kb/bad.md").write_bytes(b"caf\xe9 au lait")
     done = evoca("documents", "sync", "kb", "--json", status=1)
     assert json.loads(done.stdout)["updated"] == 3 and "bad.md:1" in done.stderr
+
+
+def test_a_passage_that_the_model_forgot_stays_out_until_that_is_undone(raw, scope):
+    raw.sync(source=Source.user())
+    chat, gifts = scope.session(), scope.recall("gift cards")[0].id
+    chat.add("Forget that last point")
+    assert chat.tools().call("forget", {"ids": [gifts]}).startswith("Forgotten")
+
+    assert "1 passage left out" in raw.sync(source=Source.user()).notices[0]
+    assert scope.recall("gift") == []
+
+    scope.forgotten.undo(scope.forgotten.list()[0].id, by="ana")
+    assert raw.sync(source=Source.user()).unchanged == 4
+    assert [hit.id for hit in scope.recall("gift")] == [gifts]

@@ -15,7 +15,7 @@ from evoca.core.gate.erasure import same_as
 from evoca.core.gate.records import Receipt, Record
 from evoca.core.gate.short_ids import full_id, short_ids
 from evoca.core.ledger.transaction import Snapshot
-from evoca.kinds.forgetting import forgetting_write, forgettings, open_request, taken_by
+from evoca.kinds.forgetting import forgetting_write, forgettings, forgotten_ids, open_request
 from evoca.sessions.reach import Reach, reach_of
 
 MOST_NAMED = 20
@@ -53,7 +53,7 @@ def forget(access: AgentAccess, cited: Sequence[str]) -> str:
 
 def _named(access: AgentAccess, snapshot: Snapshot, cited: Sequence[str]) -> list[Record]:
     """The records that the model means, less those that are forgotten already."""
-    gone = {r.id for each in forgettings(snapshot) for r in taken_by(snapshot, each)}
+    gone = forgotten_ids(snapshot)
     found: dict[str, Record] = {}
     for letters in cited:
         if (id := full_id(snapshot, letters)) in gone:

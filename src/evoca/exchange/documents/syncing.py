@@ -30,6 +30,7 @@ from evoca.exchange.files.items import digest
 from evoca.exchange.importers.items import history_write
 from evoca.kinds.documents import DOCUMENTS_SYNCED, DocumentCollection, collections_of
 from evoca.kinds.episodes import REMEMBERED
+from evoca.kinds.forgetting import forgotten_ids
 from evoca.retrieval.recall.vectors import Vectors
 
 _FILES_AT_ONCE = 100
@@ -146,7 +147,8 @@ class DocumentSync:
         standing = [each.record for group in stored.values() for each in group]
         awaited = {id for record in standing if record.id not in going for id in record.retires}
         old = [each for each in old if each.record.id not in awaited]
-        keys = {passage: key for passage in new if (key := self._key(snapshot, passage))}
+        forgotten = forgotten_ids(snapshot) if new else set()
+        keys = {p: key for p in new if (key := self._key(snapshot, p, forgotten))}
         self._counts["withdrawn"] = len(new) - len(keys)
         self._unsettled |= {passage.file for passage in new if passage not in keys}
         live = [each for each in old if each.record.live]
@@ -185,7 +187,7 @@ class DocumentSync:
             return passage.origin or source, Trust.UNTRUSTED
         return source, self._trust_of(source)
 
-    def _key(self, snapshot: Snapshot, passage: DocumentPassage) -> str | None:
+    def _key(self, snapshot: Snapshot, passage: DocumentPassage, forgotten: set[str]) -> str | None:
         """The next key for these words, or `None` if they were forgotten, revoked or rejected."""
         while True:
             number = next(self._numbers[passage.wording])
@@ -193,7 +195,7 @@ class DocumentSync:
             if (event := snapshot.event(snapshot.new_id(REMEMBERED, key))) is None:
                 return key
             if event.payload is None or any(
-                earlier.status in ("revoked", "rejected")
+                (earlier.status in ("revoked", "rejected") or earlier.id in forgotten)
                 and earlier.metadata.get("collection") == self._home.id
                 and event.trust >= self._origin(passage)[1]
                 for earlier in records.load(snapshot, [event.seq])
