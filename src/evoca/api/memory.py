@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Self, TypeAlias
 
 from evoca.api import waiting
@@ -14,7 +13,7 @@ from evoca.api.scope import Scope
 from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.clock import Clock, Zone, system_clock
 from evoca.base.errors import Conflict, InvalidInput, MissingExtra
-from evoca.base.limits import brief, check_name
+from evoca.base.limits import brief, check_name, check_path
 from evoca.base.text import TokenCounter, estimate_tokens
 from evoca.base.trust import Source
 from evoca.base.zones import check_zone
@@ -208,7 +207,7 @@ class Memory:
 
         If the store is damaged, it writes all that can be read, and the result has `problems`.
         """
-        return archive.export(self._ledger, Path(path), standings)
+        return archive.export(self._ledger, check_path(path), standings)
 
     def restore(self, path: str | os.PathLike[str], *, salvage: bool = False) -> Transfer:
         """Add an export's scopes to this store: all of them, or none.
@@ -218,8 +217,8 @@ class Memory:
         verifies in a damaged file, and the result's `problems` say what it left out.
         """
         if salvage:
-            return salvage_export(self._store, Path(path))
-        return archive.restore(self._ledger, Path(path))
+            return salvage_export(self._store, check_path(path))
+        return archive.restore(self._ledger, check_path(path))
 
     def close(self) -> None:
         """Release the database. Every acknowledged write is already durable."""

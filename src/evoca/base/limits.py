@@ -1,8 +1,11 @@
 """How large an input may be, and the checks that refuse it early."""
 
 import math
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from evoca.base.errors import InvalidInput
@@ -47,6 +50,14 @@ def check_count(value: object, what: str, *, least: int = 1) -> int:
             f"{what} must be a whole number from {least} to {MAX_COUNT:,}, not {brief(value)}"
         )
     return value
+
+
+def check_path(value: str | os.PathLike[str], what: str = "a file") -> Path:
+    """Return `value` as a path, if a file could have it."""
+    with suppress(TypeError, UnicodeEncodeError):
+        if (spelt := os.fsencode(value)) and b"\0" not in spelt:
+            return Path(value)
+    raise InvalidInput(f"path must name {what}, not {brief(value)}")
 
 
 def check_json(value: object, what: str, _depth: int = 0) -> Any:

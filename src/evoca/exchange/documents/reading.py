@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
-from evoca.base.limits import MAX_PAYLOAD, brief, check_content
+from evoca.base.limits import MAX_PAYLOAD, brief, check_content, check_path
 from evoca.exchange.importers.inputs import MARKDOWN, is_hidden
 
 HTML = (".html", ".htm", ".xhtml")
@@ -53,9 +53,7 @@ class DocumentTexts:
 
 def read_documents(path: str | os.PathLike[str]) -> DocumentTexts:
     """The documents at `path`. Raises `InvalidInput` if that itself cannot be read."""
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
-        raise InvalidInput(f"path must name a folder or a file, not {brief(path)}")
-    given = Path(path).expanduser()
+    given = check_path(path, "a folder or a file").expanduser()
     # Links are not resolved: `current` is the same folder whichever release it points to.
     whole = Path(os.path.normpath(given.absolute()))
     found = DocumentTexts(whole.as_posix(), given.as_posix(), not given.is_dir())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from evoca.base.clock import DateOrder
 from evoca.base.errors import Conflict, InvalidInput
-from evoca.base.limits import brief
+from evoca.base.limits import brief, check_path
 from evoca.base.trust import Source, check_source
 from evoca.core.gate import sharing
 from evoca.core.gate.access import Access
@@ -64,9 +64,7 @@ class SyncedFiles(Files):
         source = check_source(source) or Source.user()
         if date_order not in (None, "dmy", "mdy"):
             raise InvalidInput(f"date_order is 'dmy' or 'mdy', not {brief(date_order)}")
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
-            raise InvalidInput(f"path must name a folder, not {brief(path)}")
-        folder = Folder(Path(path).expanduser())
+        folder = Folder(check_path(path, "a folder").expanduser())
         try:
             folder.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             skipped = skipped_if_idle(self._access, folder, source, date_order)
