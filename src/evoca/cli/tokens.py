@@ -49,9 +49,15 @@ def create(
 @click.argument("name", default="owner")
 @click.option("--url", default=f"http://{HOST}:{PORT}", show_default=True, help="The server's.")
 @click.option(
-    "--for", "scopes", metavar="SCOPE", multiple=True, help="As for create. [default: every scope]"
+    "--for",
+    "scopes",
+    metavar="SCOPE",
+    multiple=True,
+    help="As for create. [default: --scope if given, else every scope]",
 )
-@click.option("--rights", default="admin", show_default=True, help=f"Some of {','.join(RIGHTS)}.")
+@click.option(
+    "--rights", default="read,write,review", show_default=True, help=f"Some of {','.join(RIGHTS)}."
+)
 def link(name: str, url: str, scopes: tuple[str, ...], rights: str) -> None:
     """Print a link that signs NAME in to the console. Its token ends with that sign-in."""
     from evoca.server import create_app  # noqa: F401 (first, since it names a missing extra)
@@ -67,12 +73,16 @@ def link(name: str, url: str, scopes: tuple[str, ...], rights: str) -> None:
     memory = open_memory("fail")
     issued = Tokens(memory).create(
         name,
-        scopes=scopes or [EVERY_SCOPE],
+        scopes=scopes or [click.get_current_context().meta.get("evoca.scope", EVERY_SCOPE)],
         rights=["read", *rights.replace(",", " ").split()],
         expires=memory.now() + LINK.life + COOKIE.life,
     )
     address = url.rstrip("/").removesuffix("/console") + sign_in_path(memory, issued.secret)
-    remark = f"For an hour, anyone who has this link can sign in as {_in_words(issued.token)}."
+    remark = (
+        f"For an hour, anyone who has this link can sign in as {_in_words(issued.token)}. "
+        f"A sign-in lasts {COOKIE.life // timedelta(hours=1)} hours, unless you run "
+        f"`evoca token revoke {issued.token.id}`."
+    )
     report({"link": address, "token": issued.token}, address, remark)
 
 
@@ -97,7 +107,8 @@ def revoke(id: str) -> None:
 
 
 def _in_words(token: Token) -> str:
+    scopes = "every scope" if EVERY_SCOPE in token.scopes else ", ".join(token.scopes)
     return (
-        f"{token.id} ({token.name}): {', '.join(token.rights)} in {', '.join(token.scopes)}, "
+        f"{token.id} ({token.name}): {', '.join(token.rights)} in {scopes}, "
         f"with {token.trust} trust"
     )
