@@ -71,8 +71,13 @@ def test_no_change_is_made_twice_even_if_its_response_was_never_saved(tmp_path, 
     # The documented few that cannot tell that it was their own first attempt which did the work.
     unsure = "pop_turn clear_session call_tool sparql_query_or_update create_token"
     unsure += " apply_dream approve_held reject_held undo_approval pop_item hand_back"
+    unsure += " settle_conflict"
     refused = {id: status for id, status in api.after_a_crash.items() if status >= 300}
-    assert refused == {**dict.fromkeys(unsure.split(), 409), "revoke_token": 404}
+    assert refused == {
+        **dict.fromkeys(unsure.split(), 409),
+        "revoke_token": 404,
+        "undo_forgotten": 404,
+    }
 
 
 def test_refusal_frees_the_key_and_tokens_do_not_share_keys(server, name, api):

@@ -52,7 +52,9 @@ class Forgotten:
         self._access.record_exposure(entry for each in found for entry in each.records)
         return found
 
-    def erase(self, id: str, *, dry_run: bool = False) -> Erasure:
+    def erase(
+        self, id: str, *, dry_run: bool = False, seen: Iterable[str] | None = None
+    ) -> Erasure:
         """Erase all that it took, for good, as `scope.forget` does."""
         with self._access.read() as snapshot:
             taken = {record.id: record for record in taken_by(snapshot, _require(snapshot, id))}
@@ -62,7 +64,9 @@ class Forgotten:
             for record in taken.values()
             if not any(ref.id in taken for ref in record.lineage.derived_from)
         ]
-        return self._forget(*ids, dry_run=dry_run) if ids else Erasure(0, None, dry_run=dry_run)
+        if not ids:
+            return Erasure(0, None, dry_run=dry_run)
+        return self._forget(*ids, dry_run=dry_run, seen=seen)
 
     def undo(self, id: str, *, by: str) -> Sequence[str]:
         """Bring back what it took, and return the ids. Raises `Conflict` if that was erased."""

@@ -1,24 +1,22 @@
 """What a person needs to mend one record: whether it holds, why, and how to undo a change."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from evoca.api.everyday import MemoryRecord, record_history
+from evoca.api.quoting import record_in_words
 from evoca.api.scope import Scope
 from evoca.base.errors import Conflict, InvalidInput, NotFound
-from evoca.base.text import one_line
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.kind import kind_of_type, select_records
 from evoca.core.gate.records import Receipt, Record
 from evoca.core.gate.register import RETRACTED, Register, retraction_write
-from evoca.core.ledger.transaction import ID_LENGTH, Snapshot
+from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds import blocks, profile
-from evoca.kinds.bookkeeping import DREAM_APPLIED
-from evoca.kinds.episodes import NOTE_WRITTEN, TURN_ADDED
+from evoca.kinds.episodes import TURN_ADDED
 from evoca.kinds.facts import queries, tables
 from evoca.kinds.facts import writes as fact_writes
 from evoca.kinds.facts.queries import Fact
@@ -26,10 +24,7 @@ from evoca.kinds.intents import states
 from evoca.kinds.intents import writes as intent_writes
 from evoca.kinds.profile import Statement
 from evoca.kinds.skills import tables as skills
-from evoca.retrieval.context.layout import CITATION
 
-_ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
-_LONGEST_QUOTE = 120
 _CHANGES = (
     *(fact_writes.CORRECTED, fact_writes.ENDED, fact_writes.RETRACTED),
     *(profile.ADDED, profile.ENDED, blocks.BLOCK_SET),
@@ -38,14 +33,7 @@ _CHANGES = (
 )
 """The types of record that the console writes."""
 
-_STANDING = (
-    "stored",
-    "holds",
-    "ended",
-    "not yet true",
-    "waiting",
-    "due",
-)
+_STANDING = ("stored", "holds", "ended", "not yet true", "waiting", "due")
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +120,12 @@ class _Reader:
         state = RecordState(record.type, record.standing, self._in_words(record), versions=versions)
         if record.retractions:
             return self._retracted(state, record)
+        if (
+            record.live
+            and record.trust == Trust.UNTRUSTED
+            and kind_of_type(record.type) == "episode"
+        ):
+            return replace(state, word="withheld")
         if not record.live or not state.versions:
             return state
         if record.type in fact_writes.STATING:
@@ -151,21 +145,8 @@ class _Reader:
             return replace(state, word="replaced" if later else "out of use", changes=later)
         return state
 
-    def _in_words(self, record: Record, *, quoting: bool = True) -> str:
-        # A reviewer must see the dates that a held fact claims.
-        if record.type in fact_writes.STATING and record.status != "held":
-            return fact_writes.sentence(record.data)
-        text = self._register.describe(record)
-        if record.type == NOTE_WRITTEN:
-            return CITATION.sub("", text)
-        if record.type == DREAM_APPLIED:
-            return text.replace(f"dream {record.data['dream']}", "a dream")
-        fields = str([record.data.get(name) for name in ("id", "ids", "by")])
-        events = self._snapshot.events_by_id([id for id in _ID.findall(fields) if id in text])
-        names = dict.fromkeys(events, "a forgotten record" if quoting else "a record")
-        for named in records.find(self._snapshot, list(events)) if quoting else ():
-            names[named.id] = f"“{one_line(self._in_words(named, quoting=False), _LONGEST_QUOTE)}”"
-        return _ID.sub(lambda found: names.get(found[0], found[0]), text)
+    def _in_words(self, record: Record) -> str:
+        return record_in_words(self._snapshot, self._register, record)
 
     def _retracted(self, state: RecordState, record: Record) -> RecordState:
         ids = [version.id for version in state.versions]

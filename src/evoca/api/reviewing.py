@@ -1,19 +1,16 @@
 """A scope's held writes as a person reads them."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from evoca.api.inspector import NumberedPage, paged
+from evoca.api.quoting import ID, message_in_words, record_in_words
 from evoca.api.scope import Scope
-from evoca.base.text import one_line
 from evoca.core.gate import records
 from evoca.core.gate.records import Record
 from evoca.core.gate.review import Held, held_of, held_origins, rewording_of
-from evoca.core.ledger.transaction import ID_LENGTH, Snapshot
+from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.facts.queries import Fact, displaced_by
-
-_ID = re.compile(rf"\b[a-z]{{{ID_LENGTH}}}\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +34,7 @@ class Queue:
     cards: NumberedPage[Card]
     kinds: Counter[str]
     sources: Counter[str]
+    """A tainted write of the agent's counts for each untrusted source that its session had read."""
 
 
 class Reviewing:
@@ -50,8 +48,8 @@ class Reviewing:
         """The held writes, oldest first. A `kind` or `source` that none has narrows nothing."""
         with self._access.read() as snapshot:
             waiting = held_origins(snapshot)
-            sources = Counter(str(origin) for _, _, origin in waiting)
-            waiting = [w for w in waiting if source not in sources or str(w[2]) == source]
+            sources = Counter(str(each) for _, _, origins in waiting for each in origins)
+            waiting = [w for w in waiting if source not in sources or source in map(str, w[2])]
             kinds = Counter(each for _, each, _ in waiting)
             seqs = [seq for seq, each, _ in waiting if kind not in kinds or each == kind]
             chosen = paged(seqs, page, size)
@@ -69,18 +67,19 @@ class Reviewing:
             record = records.require(snapshot, id)
             record = rewording_of(snapshot, record) or record
             standing = "approved" if record.live else record.standing
-            return standing, self._text(snapshot, record)
+            return standing, record_in_words(snapshot, self._register, record)
 
     def in_words(self, message: str) -> str:
         """One of Evoca's messages, with each record that it names quoted in place of its id."""
         with self._access.read() as snapshot:
-            return self._quoting(snapshot, message, _ID.findall(message))
+            return message_in_words(snapshot, self._register, message)
 
     def _card(self, snapshot: Snapshot, record: Record) -> Card:
-        held, text = held_of(snapshot, self._register, record), self._text(snapshot, record)
+        held = held_of(snapshot, self._register, record)
+        text = record_in_words(snapshot, self._register, record)
         said = [line for line in held.change.split("\n") if not _is_quoted(line, text)]
-        named = snapshot.events_by_id(_ID.findall(held.reason))
-        reason = _ID.sub(lambda id: "what it acts on" if id[0] in named else id[0], held.reason)
+        named = snapshot.events_by_id(ID.findall(held.reason))
+        reason = ID.sub(lambda id: "what it acts on" if id[0] in named else id[0], held.reason)
         lead, wording = self._register.kind_of(record.type).wording(record) or ("", None)
         return Card(
             replace(held, text=text, reason=reason, change="\n".join(said)),
@@ -90,21 +89,6 @@ class Reviewing:
             displaced_by(snapshot, record),
             lead,
             wording,
-        )
-
-    def _text(self, snapshot: Snapshot, record: Record) -> str:
-        named = [
-            record.data.get("id"),
-            *record.data.get("ids", ()),
-            *record.data.get("forgets", ()),
-        ]
-        ids = [id for id in named if isinstance(id, str)]
-        return self._quoting(snapshot, self._register.describe(record), ids)
-
-    def _quoting(self, snapshot: Snapshot, text: str, ids: list[str]) -> str:
-        found = {r.id: self._register.describe(r) for r in records.find(snapshot, ids)}
-        return _ID.sub(
-            lambda id: f"“{one_line(found[id[0]], 160)}”" if id[0] in found else id[0], text
         )
 
 

@@ -1,6 +1,7 @@
 """One user's, team's or agent's memory. Nothing crosses from one scope to another."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -159,11 +160,14 @@ class Scope(Handle):
         folders = [] if dry_run else folders_reached(self._access)
         return replace(revoked, remains="; ".join(purge_synced_folders(folders)) or None)
 
-    def forget(self, id: str, *more: str, dry_run: bool = False) -> Erasure:
+    def forget(
+        self, id: str, *more: str, dry_run: bool = False, seen: Iterable[str] | None = None
+    ) -> Erasure:
         """Erase records, with all that derives from them: all, or none if one raises `NotFound`.
 
         The result's `holders` are the other records that hold some of the same words. A dry run
-        changes nothing, and its `preview` lists what would go.
+        changes nothing, and its `preview` lists what would go. Give those ids as `seen`, and any
+        other record raises `Conflict`, with nothing erased.
         """
         ids = [check_text(each, "id") for each in (id, *more)]
         if dry_run:
@@ -172,7 +176,7 @@ class Scope(Handle):
             found = records.find(snapshot, ids)
             turns = [record for record in found if record.type == TURN_ADDED]
             noted = [t.session for t in turns if t.session and notes_of(snapshot, t.session)]
-        erased = erasure.forget(self._access, ids)
+        erased = erasure.forget(self._access, ids, seen=seen)
         # A session's notes may have gone with the turn; write them again without it.
         for session in dict.fromkeys(noted):
             self.session(session).close()

@@ -139,6 +139,7 @@ def show(id: str) -> None:
 @options.source_option
 @click.option("--session", metavar="ID", help="All that the agent wrote in this session.")
 @click.option("--dry-run", is_flag=True, help="List what a source's or a session's would be.")
+@options.seen_option
 @options.by_option
 def approve(
     id: str | None,
@@ -146,6 +147,7 @@ def approve(
     source: Source | None,
     session: str | None,
     dry_run: bool,
+    seen: tuple[str, ...],
     by: str,
 ) -> None:
     """Put the write ID, or a source's or a session's, in effect."""
@@ -154,14 +156,16 @@ def approve(
         raise click.UsageError("--text rewords one write; give its ID")
     if dry_run and id is not None:
         raise click.UsageError("--dry-run is for --source or --session; for one write, use `show`")
+    if seen and id is not None:
+        raise click.UsageError("--seen is for --source or --session")
     queue = open_scope("fail").review
     if id is not None:
         show_receipt(queue.approve(id, by=by, text=text and options.text_argument(text)))
         return
     if source:
-        done = queue.approve_source(source, by=by, dry_run=dry_run)
+        done = queue.approve_source(source, by=by, dry_run=dry_run, seen=seen or None)
     else:
-        done = queue.approve_session(session or "", by=by, dry_run=dry_run)
+        done = queue.approve_session(session or "", by=by, dry_run=dry_run, seen=seen or None)
     lines = [f"[{each.id}] {printable(each.reason or '')}" for each in done if dry_run]
     summary = f"{'would approve' if dry_run else 'approved'} {plural(len(done), 'write')}"
     report(done, "\n".join([*(line.replace("\n", "\n    ") for line in lines), summary]))

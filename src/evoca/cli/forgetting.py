@@ -17,8 +17,11 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Only list what w
 @click.argument("id", nargs=-1)
 @click.option("--matching", metavar="TEXT", help="Every record that holds all these words.")
 @_dry_run_option
+@options.seen_option
 @_yes_option
-def forget(id: tuple[str, ...], matching: str | None, dry_run: bool, yes: bool) -> None:
+def forget(
+    id: tuple[str, ...], matching: str | None, dry_run: bool, seen: tuple[str, ...], yes: bool
+) -> None:
     """Erase each record ID, and all derived from it."""
     if bool(id) == (matching is not None):
         raise click.UsageError("name the records in exactly one way: by ID, or with --matching")
@@ -37,7 +40,7 @@ def forget(id: tuple[str, ...], matching: str | None, dry_run: bool, yes: bool) 
         return
     them = "it" if len(id) == 1 else "them"
     confirm(f"Erase {named} and all that derives from {them}? This cannot be undone.", yes)
-    _show_erasure(scope.forget(*id))
+    _show_erasure(scope.forget(*id, seen=seen or None))
 
 
 @click.command(cls=DataCommand)
@@ -76,7 +79,7 @@ def erase_forgotten(id: str, dry_run: bool, yes: bool) -> None:
         _show_preview(found, with_remains=True)
         return
     confirm(f"Erase {plural(found.records, 'record')}? This cannot be undone.", yes)
-    _show_erasure(waiting.erase(id))
+    _show_erasure(waiting.erase(id, seen=[entry.id for entry in found.preview]))
 
 
 @forgotten.command()

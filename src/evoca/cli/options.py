@@ -157,6 +157,9 @@ date_order_option = click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."
 )
 TRUST = click.Choice([str(trust) for trust in Trust], case_sensitive=False)
+seen_option = click.option(
+    "--seen", metavar="ID", multiple=True, help="Each id of a dry run. Any other is refused."
+)
 by_option = click.option(
     "--by", default=getuser, metavar="NAME", help="Who decides. [default: your login]"
 )

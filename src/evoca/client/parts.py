@@ -1,4 +1,4 @@
-"""The parts of a scope over HTTP: its kinds of memory, its review queue and its dreams."""
+"""The parts of a scope over HTTP: its kinds of memory, runs, review queue and dreams."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -8,7 +8,7 @@ from typing import Any, Self
 from evoca.api.forgotten import Forgotten
 from evoca.base.errors import Conflict, NotFound
 from evoca.client.routing import Arguments, Remote, route
-from evoca.client.values import DAY, fields_of
+from evoca.client.values import DAY, encoded, fields_of
 from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.records import Receipt
 from evoca.core.gate.review import Review
@@ -20,6 +20,7 @@ from evoca.kinds.facts.timeline import Predicate
 from evoca.kinds.intents.intents import Intents
 from evoca.kinds.profile import Profile
 from evoca.kinds.skills.skills import Skills
+from evoca.runs.api import Runs
 
 
 class RemoteBlocks(Remote, Blocks):
@@ -99,6 +100,21 @@ class RemoteIntents(Remote, Intents):
     cancel = route("POST /intents/{id}/cancel")
 
 
+def _before_as_cursor(_: object, given: Arguments) -> Arguments:
+    cursor = given.pop("before", None)
+    return given | {"cursor": cursor}
+
+
+class RemoteRuns(Remote, Runs):
+    get = route("GET /runs/{id}")
+    list = route("GET /runs", _before_as_cursor)
+    active = route("GET /active-runs")
+    timeline = route("GET /runs/{id}/timeline")
+    act = route("POST /runs/{id}/act?by")
+    retry = route("POST /runs/{id}/retry?by")
+    cancel = route("POST /runs/{id}/cancel?by")
+
+
 def _source_as_text(_: object, given: Arguments) -> Arguments:
     source = given.get("source")
     if isinstance(source, dict):
@@ -121,9 +137,12 @@ class RemoteForgotten(Remote, Forgotten):
     list = route("GET /forgotten")
     undo = route("POST /forgotten/{id}/undo?by")
 
-    def erase(self, id: str, *, dry_run: bool = False) -> Erasure:
+    def erase(
+        self, id: str, *, dry_run: bool = False, seen: Iterable[str] | None = None
+    ) -> Erasure:
         line = "POST /forgotten/{id}/preview" if dry_run else "POST /forgotten/{id}/erase"
-        erased: Erasure = self._place.ask(line, {"id": id}, Erasure)
+        bound = {} if dry_run or seen is None else {"seen": encoded("seen", seen)}
+        erased: Erasure = self._place.ask(line, {"id": id, **bound}, Erasure)
         return erased
 
 

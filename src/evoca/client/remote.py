@@ -6,7 +6,7 @@ Each class is a subclass of the embedded one, so code that is written for one ta
 import builtins
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
@@ -37,6 +37,7 @@ from evoca.client.parts import (
     RemoteIntents,
     RemoteProfile,
     RemoteReview,
+    RemoteRuns,
     RemoteSkills,
 )
 from evoca.client.routing import Absent, Arguments, Place, Remote, route
@@ -193,7 +194,7 @@ class RemoteScope(RemoteHandle, Scope):
         self.review = RemoteReview(self._place)
         self.forgotten = RemoteForgotten(self._place)
         self.documents = RemoteDocuments(self._place)
-        vars(self).update(runs=Absent("runs"))
+        self.runs = RemoteRuns(self._place)
 
     owner = route("GET ")
     shared = route("GET ")
@@ -209,9 +210,12 @@ class RemoteScope(RemoteHandle, Scope):
         id = f"{system_clock().date()}-{os.urandom(5).hex()}" if id is None else id
         return RemoteSession(self._place, check_name(id, "a session's id"), budget)
 
-    def forget(self, id: str, *more: str, dry_run: bool = False) -> Erasure:
+    def forget(
+        self, id: str, *more: str, dry_run: bool = False, seen: Iterable[str] | None = None
+    ) -> Erasure:
         ids = [check_text(each, "id") for each in (id, *more)]
-        return self._erase("POST /forget", {"ids": ids}, dry_run)
+        bound = {} if dry_run or seen is None else {"seen": encoded("seen", seen)}
+        return self._erase("POST /forget", {"ids": ids, **bound}, dry_run)
 
     def forget_matching(self, text: str, *, dry_run: bool = False) -> Erasure:
         return self._erase("POST /forget/matching", {"text": check_text(text)}, dry_run)

@@ -15,6 +15,7 @@ from evoca.base.trust import Source, Trust, check_source
 from evoca.core.metadata import Where
 from evoca.kinds.facts import values
 from evoca.kinds.facts.values import Literal, Value
+from evoca.runs.values import as_json
 from evoca.sessions.messages.parse import as_plain
 
 DAY = timedelta(days=1)
@@ -40,6 +41,7 @@ def _messages(messages: Any) -> Any:
 
 
 _BY_NAME: dict[str, Callable[[Any], Any]] = {
+    "data": lambda data: as_json(data, "the action's data"),
     "editable_by": lambda trust: str(Trust.of(trust)),
     "every": _every,
     "kinds": lambda kinds: encoded("the kinds", [kinds] if isinstance(kinds, str) else kinds),
@@ -50,6 +52,7 @@ _BY_NAME: dict[str, Callable[[Any], Any]] = {
     "more": list,
     "object": values.encode,
     "pin": bool,
+    "seen": lambda ids: encoded("the ids seen", [ids] if isinstance(ids, str) else ids),
     "stale_after": lambda span: span / DAY if isinstance(span, timedelta) else span,
     "tool_calls": lambda calls: as_plain(calls, "tool_calls"),
     "where": _where,

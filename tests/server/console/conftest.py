@@ -12,7 +12,23 @@ from playwright.sync_api import sync_playwright
 from evoca import Memory
 from evoca.server.auth.tokens import Tokens
 from evoca.server.console.app import sign_in_path
+from tests.server.console.visitor import Visitor
 from tests.support import needed
+
+
+@pytest.fixture
+def memory(clock):
+    """On SQLite alone. The tests that concern the database take `target`."""
+    with Memory(":memory:", clock=clock) as memory:
+        yield memory
+
+
+@pytest.fixture
+def visitor(memory):
+    """Signed in with every right."""
+    visitor = Visitor(memory)
+    visitor.sign_in("admin")
+    return visitor
 
 
 @dataclass

@@ -18,6 +18,10 @@ class Refusal(BaseModel):
     tell: Literal["vendor", "nobody"] = "vendor"
 
 
+def values(scope, predicate):
+    return [fact.object for fact in scope.facts.get("Ana", predicate)]
+
+
 def register(memory):
     @memory.workflow("reconcile")
     def reconcile(run, invoice):
@@ -87,12 +91,19 @@ def furnish_with(memory, text):
     scope.blocks.set("planted", text, source=source)
     scope.facts.add(text, text, f"{text} too", source=source)
     scope.facts.add(text, "likes", text, source=Source.web(text))
+    for value in (f"{text} this", f"{text} that"):
+        scope.facts.add(text, "lives_in", value, since="2020-01-01", source=source)
+    scope.profile.update(scope.profile.add(f"Once {text}", category="rule").id, text, source=source)
+    with scope.session("asking") as session:
+        said = session.add(f"Forget that I wrote {text}")
+        session.tools().call("forget", {"ids": [said.id]})
     scope.intents.add(text, mentions=[text], source=source)
     for body in (text, f"{text} again"):
         scope.skills.add("planted", text, body, source=RITA)
     with scope.session(text) as session:
         session.add(f"I live in Lima. {text}", speaker=text)
-        session.add(text, role="tool", source=Source.web(text))
+        session.add(text, role="tool", source=Source.web(f"{text} page"))
+        session.profile.add(f"Always {text}", category="rule")
     scope.dream(apply=True)
 
     @memory.workflow(text)

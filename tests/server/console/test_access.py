@@ -18,19 +18,14 @@ NEEDS = {
         *("skills/rollback", "skills/retire", "runs/act", "runs/retry", "runs/cancel"),
         *("dreams/page", "intents/add", "skills/restore", "changes/undo", "forgotten/erase"),
         *("profile/add", "record/edit", "record/correct", "record/end", "record/retract"),
-        *("record/settle", "record/undo", "forget"),
+        *("record/settle", "forget"),
     },
 }
 
 
 @pytest.fixture
-def memory(clock):
-    with Memory(":memory:", clock=clock) as memory:
-        yield memory
-
-
-@pytest.fixture
 def visitor(memory):
+    """Not yet signed in."""
     return Visitor(memory)
 
 
@@ -107,8 +102,15 @@ def test_every_form_needs_the_proof_of_its_own_sign_in(memory, visitor):
     other.sign_in("admin")
     visitor.sign_in("admin")
     for path in [page.path for page in PAGES if page.method == "POST"]:
-        for proof in ("", "é", other.csrf):
-            assert "not from your present sign-in" in words(visitor.submit(path, {"csrf": proof}))
+        assert "not from your present sign-in" in words(visitor.submit(path, {"csrf": other.csrf}))
+        sent = visitor.post(
+            f"/console/{path}?scope=ana",
+            data={"csrf": visitor.csrf},
+            headers={"Sec-Fetch-Site": "cross-site"},
+        )
+        assert "sent from another site" in words(sent)
+    for proof in ("", "é"):
+        assert visitor.submit("forget", {"csrf": proof}).status_code == 403
     for header in ({"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         sent = visitor.post("/console/sign-in", data={"token": other.secret}, headers=header)
         assert "sent from another site" in words(sent)
@@ -195,3 +197,10 @@ def test_store_that_fails_is_logged_and_not_named(tmp_path, caplog):
     page = visitor.look("overview")
     assert (page.status_code, "private.db" in page.text) == (503, False)
     assert "private.db is closed" in caplog.text
+
+
+def test_link_command_gives_no_more_than_the_console_needs_and_says_what(evoca):
+    evoca("remember", "Hello")
+    said = evoca("token", "link").stderr
+    assert "read, write, review in every scope" in said and "evoca token revoke" in said
+    assert "review in ana," in evoca("--scope", "ana", "token", "link").stderr

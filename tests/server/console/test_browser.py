@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from evoca.cli.main import evoca
 from evoca.server.auth.tokens import Tokens
-from tests.server.console.office import MARKUP, furnish, furnish_with
+from tests.server.console.office import MARKUP, furnish, furnish_with, values
 from tests.support import PAGE
 
 pytestmark = pytest.mark.slow
@@ -51,10 +51,6 @@ def press(within, name):
 
 def follow(within, name):
     click(within.get_by_role("link", name=name).first)
-
-
-def values(scope, predicate):
-    return [fact.object for fact in scope.facts.get("Ana", predicate)]
 
 
 def test_printed_link_signs_in_and_a_token_leads_back_to_the_page(page, site):
@@ -225,7 +221,7 @@ def test_reviewer_sees_the_diff_and_the_lineage_and_decides(page, ana):
     press(skill, "Reject")
     expect(page.get_by_role("status")).to_contain_text("Rejected “match-invoice, version 3")
 
-    follow(page, "Lineage")
+    follow(page, "Details")
     expect(page.locator(".lineage")).to_contain_text("from web:https://example.com/")
     page.get_by_text("Reword it").click()
     page.get_by_label("New wording").fill("Atlanta")
@@ -359,10 +355,11 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
     press(page, "Search")
     check()
     for part, onward in [
+        ("profile", None),
         ("context", None),
         ("graph", None),
         ("intents", None),
-        ("review", "Lineage"),
+        ("review", "Details"),
         ("skills", "planted"),
         ("sessions", "<img"),
         ("runs", "<img"),
@@ -375,6 +372,10 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
     page.locator(".actions button").click()
     expect(page.get_by_role("status")).to_contain_text("Recorded")
     assert scope.runs.list()[0].status == "pending"
+    go(page, "profile")
+    follow(page, "Source and history")
+    follow(page, "Forget")
+    check()
 
 
 def test_light_and_dark_are_both_legible(page, ana):

@@ -3,40 +3,19 @@
 import re
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from evoca import Memory, Policy, Rule, Source
-from tests.server.console.office import RITA, furnish, pay_in_turn
-from tests.server.console.visitor import Visitor, notice, words
+from tests.server.console.office import RITA, furnish, pay_in_turn, values
+from tests.server.console.visitor import Visitor, field, notice, words
 from tests.support import PAGE
-
-
-@pytest.fixture
-def memory(clock):
-    with Memory(":memory:", clock=clock) as memory:
-        yield memory
-
-
-@pytest.fixture
-def visitor(memory):
-    visitor = Visitor(memory)
-    visitor.sign_in("admin")
-    return visitor
-
-
-@pytest.fixture
-def ana(memory):
-    return memory.scope("ana")
 
 
 def versions(scope, count, source=RITA):
     return [scope.skills.add("greet", "Greet", f"Wave {n}.", source=source) for n in range(count)]
-
-
-def values(scope, predicate):
-    return [fact.object for fact in scope.facts.get("Ana", predicate)]
 
 
 def test_stale_pages_decide_nothing_that_they_did_not_show(target, clock):
@@ -79,6 +58,17 @@ def test_form_that_is_sent_twice_decides_once_and_is_no_error(visitor, ana):
         page = visitor.look(path)
         assert all("notice good" in visitor.press(page, button).text for _ in range(2))
     assert (len(ana.review.pending()), len(ana.intents.due())) == (1, 1)
+
+
+@pytest.mark.parametrize("button", ["Apply all", "Apply ticked", "Apply ticked, drop the rest"])
+def test_dream_that_is_sent_twice_is_applied_once_and_is_no_error(visitor, ana, button):
+    ana.session().add("I love sailing. I speak Portuguese.", speaker="Ana")
+    page = visitor.submit("dreams/new")
+    send = partial(visitor.press, page, button, proposal=field(page, "proposal"))
+    assert notice(send()).startswith("Applied")
+    last, again = ana.log(limit=1), send()
+    assert (again.status_code, notice(again)) == (200, "That was applied already.")
+    assert ana.log(limit=1) == last
 
 
 def test_approval_names_its_write_keeps_the_place_and_can_be_undone(visitor, ana):
@@ -193,10 +183,48 @@ def test_bulk_decision_by_source_takes_only_what_was_shown(visitor, ana):
     assert (values(ana, "visited"), len(ana.review.pending())) == ([], 3)
 
 
+def test_tainted_writes_are_found_by_what_their_session_had_read(visitor, ana):
+    shop = Source.web("https://shop.example/")
+    for city, pages in (("Lima", [PAGE]), ("Oslo", [shop]), ("Rome", [shop, PAGE])):
+        chat = ana.session()
+        for page in pages:
+            chat.add("She has been everywhere.", role="tool", source=page)
+        chat.facts.add("Ana", "visited", city)
+    ana.facts.add("Ana", "visited", "Bern", source=shop)
+    versions(ana, 1, Source.agent())
+    assert f"Any source {shop} 3 {PAGE} 2 agent 1" in words(visitor.look("review"))
+    shown = visitor.look("review", source=str(shop)).text
+    assert re.findall(r"Tick: Ana visited (\w+)", shown) == ["Oslo", "Rome", "Bern"]
+
+
+def test_ledger_says_who_decided_on_what(visitor, ana):
+    id = ana.facts.add("Ana", "visited", "Lima", source=PAGE).id
+    ana.review.approve(id, by="Tom")
+    assert ana.log()[-1].text == f"approved by Tom: {id}"
+    assert "approved by Tom: “Ana visited Lima”" in words(visitor.look("overview"))
+    ana.forget(id)
+    assert ana.log()[-1].text == "erased 1 record"
+    assert "Lima" not in visitor.look("overview").text
+
+
+def test_token_for_one_scope_learns_nothing_of_another_in_review(memory, visitor, ana):
+    ana.facts.add("Ana", "visited", "Lima", source=PAGE)
+    visitor.sign_in("review", scopes=["ana"])
+    alone, other = words(visitor.look("review/everywhere")), memory.scope("abe")
+    for city in ("Oslo", "Rome"):
+        id = other.facts.add("Abe", "visited", city, source=PAGE).id
+    assert words(visitor.look("review/everywhere")) == alone
+    among_theirs = memory.held_writes(["abe"], limit=1).next
+    assert "Abe" not in visitor.look("review/everywhere", cursor=among_theirs).text
+    assert visitor.submit("review/approve", id=id).status_code == 404
+    assert visitor.submit("review/approve", scope="abe", id=id).status_code == 403
+    assert len(other.review.pending()) == 2
+
+
 def test_review_across_scopes_holds_the_tokens_own_and_no_other(memory, visitor):
     for name in ("team/ana", "team/ben", "other"):
         memory.scope(name).facts.add(name, "visited", "Lima", source=PAGE)
-    visitor.sign_in("review", scopes=["team/*"])
+    assert "Review in all scopes" in words(visitor.sign_in("review", scopes=["team/*"]))
     page = visitor.look("review/everywhere", scope="team/ben")
     assert re.findall(r"(\S+) visited Lima", words(page)) == ["team/ana", "team/ben"]
     after = visitor.press(page, "Approve")
@@ -232,6 +260,7 @@ def test_what_the_model_forgot_is_brought_back_or_erased(visitor, ana):
     assert ana.get(secret).status == "current"
     chat, page = asked()
     assert "My interview is on Friday." in words(page)
+    assert "1 request to forget waits" in words(visitor.look("overview"))
     chat.add("I have forgotten it.", role="assistant")
     later = visitor.press(page, "Erase for good")
     assert "more has been forgotten" in notice(later)

@@ -3,31 +3,11 @@
 import re
 from html import unescape
 
-import pytest
-
 from evoca import Memory, Source
 from evoca.core.gate.register import retraction_write
-from tests.server.console.office import RITA, furnish
+from tests.server.console.office import RITA, furnish, values
 from tests.server.console.visitor import Visitor, field, words
 from tests.support import PAGE, everything_stored
-
-
-@pytest.fixture
-def memory(clock):
-    with Memory(":memory:", clock=clock) as memory:
-        yield memory
-
-
-@pytest.fixture
-def visitor(memory):
-    visitor = Visitor(memory)
-    visitor.sign_in("admin")
-    return visitor
-
-
-@pytest.fixture
-def ana(memory):
-    return memory.scope("ana")
 
 
 def send(visitor, page, path, nth=0, **typed):
@@ -49,10 +29,6 @@ def state(page):
 
 def texts(statements):
     return [each.text for each in statements]
-
-
-def values(scope, predicate):
-    return [fact.object for fact in scope.facts.get("Ana", predicate)]
 
 
 def test_each_kind_of_change_is_made_and_undone(target, clock):
@@ -82,9 +58,9 @@ def test_each_kind_of_change_is_made_and_undone(target, clock):
         ]:
             done = send(visitor, visitor.look("record", id=id), f"record/{action}", text=text)
             assert (before - now(), now() - before) == ({gone}, {come} - {None}), action
-            assert "Undone." in words(send(visitor, done, "record/undo"))
+            assert "Undone: “" in words(send(visitor, done, "changes/undo"))
             assert now() == before, action
-            assert "Nothing was done" in words(send(visitor, done, "record/undo"))
+            assert "Nothing was done" in words(send(visitor, done, "changes/undo"))
         assert memory.verify().ok
 
 
@@ -163,7 +139,7 @@ def test_change_beyond_the_tokens_trust_waits_and_offers_no_undo(visitor, ana):
     ana.profile.add("Quote in euros.", category="rule", source=RITA)
     visitor.sign_in("read", "write")
     page = send(visitor, visitor.look("profile"), "record/end")
-    assert "waits for review" in words(page) and "record/undo" not in page.text
+    assert "waits for review" in words(page) and "changes/undo" not in page.text
     assert texts(ana.profile.list()) == ["Quote in euros."]
 
 
@@ -204,6 +180,16 @@ def test_record_says_whether_it_holds_and_links_to_what_changed_it(visitor, ana)
             assert id not in words(visitor.look("record", id=cause))
     said = words(visitor.look("overview"))
     assert "cancel intent “Call Ben" in said and not any(id in said for id, _, _ in expected)
+
+
+def test_withheld_or_ended_record_is_not_called_stored(visitor, ana, clock):
+    assert state(visitor.look("record", id=ana.remember("Buy now", source=PAGE).id)) == "withheld"
+    ana.session().add("I live in Lima.", speaker="Ana")
+    dream = ana.dream(apply=True)
+    assert "fact holds" in words(visitor.look("dream", id=dream.id))
+    clock.advance(hours=1)
+    ana.facts.add("Ana", "lives_in", "Oslo")
+    assert "fact ended" in words(visitor.look("dream", id=dream.id))
 
 
 def test_fact_shows_each_time_that_it_was_said_even_once_retracted(visitor, ana, clock):

@@ -15,19 +15,6 @@ from tests.server.console.visitor import Visitor, field, words
 from tests.support import PAGE, Clock
 
 
-@pytest.fixture
-def memory(clock):
-    with Memory(":memory:", clock=clock) as memory:
-        yield memory
-
-
-@pytest.fixture
-def visitor(memory):
-    visitor = Visitor(memory)
-    visitor.sign_in("admin")
-    return visitor
-
-
 @pytest.mark.slow
 def test_every_link_leads_somewhere_and_looking_writes_nothing(target, clock):
     with Memory(target, clock=clock) as memory:
@@ -164,7 +151,9 @@ def test_no_address_or_form_makes_a_page_fail():
     with Memory(":memory:", clock=Clock()) as memory:
         ana, visitor = furnish(memory), Visitor(memory)
         visitor.sign_in("admin")
-        fair["id"] = [event.id for event in ana.log(limit=100)]
+        fair["id"] = fair["ids"] = fair["seen"] = fair["dream"] = [
+            event.id for event in ana.log(limit=100)
+        ]
         pick, statuses = random.Random(1), set()
         for page in PAGES * 4:
             query = {

@@ -12,19 +12,6 @@ from tests.server.console.visitor import Visitor, words
 from tests.support import PAGE
 
 
-@pytest.fixture
-def memory(clock):
-    with Memory(":memory:", clock=clock) as memory:
-        yield memory
-
-
-@pytest.fixture
-def visitor(memory):
-    visitor = Visitor(memory)
-    visitor.sign_in("admin")
-    return visitor
-
-
 def parts(page):
     found = dict(re.findall(r'<pre id="(standing|recalled)">(.*?)</pre>', page.text, re.S))
     return unescape(found.get("standing", "")), unescape(found.get("recalled", ""))
@@ -150,5 +137,8 @@ def test_session_is_approved_as_it_was_shown_and_then_loses_its_banner(memory, v
     ana.session("research").facts.add("Ana", "likes", "spam")
     again = visitor.press(opened, "Approve the agent's writes")
     assert "Nothing was done" in words(again) and ana.facts.get("Ana", "likes") == []
-    assert "Tainted." not in words(visitor.press(again, "Approve the agent's writes"))
-    assert "tainted" not in words(visitor.look("sessions"))
+    approved = visitor.press(again, "Approve the agent's writes")
+    assert "Tainted." not in words(approved) and "tainted" not in words(visitor.look("sessions"))
+    assert "still waits" in words(visitor.press(again, "Approve the agent's writes"))
+    assert "4 writes wait" in words(visitor.press(approved, "Undo"))
+    assert ana.facts.get("Ana", "likes") == []

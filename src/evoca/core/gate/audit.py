@@ -1,21 +1,21 @@
 """What a person reads to check memory: a scope's events, and each record's lineage."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
 
-from evoca.base.errors import NotFound
+from evoca.base.errors import Conflict, NotFound
 from evoca.base.limits import brief, check_count, check_text
-from evoca.base.text import one_line
+from evoca.base.text import one_line, plural
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
 from evoca.core.gate.lineage import children
 from evoca.core.gate.records import Record
 from evoca.core.gate.register import APPROVED, REJECTED, REVOKED, Register
-from evoca.core.ledger.events import Event, Lineage, Ref
+from evoca.core.ledger.events import PAYLOADS_ERASED, Event, Lineage, Ref
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import Row, from_column
 
@@ -24,6 +24,7 @@ Relation: TypeAlias = Literal["derived from", "saw"]
 MOST_NODES = 100
 """The nearest are shown. `origins` covers the whole lineage."""
 
+_MOST_NAMED = 3
 _DECISIONS = {APPROVED: "approved", REJECTED: "rejected", REVOKED: "revoked"}
 
 
@@ -135,8 +136,7 @@ def entry_of(register: Register, event: Event, record: Record | None) -> LogEntr
         status, text = record.standing, register.describe(record)
     else:
         status = None if event.payload else "erased"
-        fields = (event.payload or {}).items()
-        text = ", ".join(f"{k}: {v}" for k, v in fields if k not in ("salt", "secret"))
+        text = _event_in_words(event)
     return LogEntry(
         event.seq,
         event.id,
@@ -150,6 +150,36 @@ def entry_of(register: Register, event: Event, record: Record | None) -> LogEntr
         event.lineage.derived_from,
         event.lineage.saw,
     )
+
+
+def require_seen(chosen: Iterable[Record], seen: Iterable[str] | None, verb: str) -> None:
+    """Raise `Conflict` unless each record is among the ids that a preview listed, if one did."""
+    if seen is None:
+        return
+    listed = {check_text(id, "an id in seen") for id in ([seen] if isinstance(seen, str) else seen)}
+    if unseen := sum(record.id not in listed for record in chosen):
+        raise Conflict(
+            f"{plural(unseen, 'record')} that the preview did not list would be {verb} too; "
+            "look again"
+        )
+
+
+def _event_in_words(event: Event) -> str:
+    """The text of an event that wrote no record."""
+    payload = event.payload or {}
+    if event.type in _DECISIONS and payload:
+        ids = [ref.id for ref in event.lineage.saw]
+        more = f" and {len(ids) - _MOST_NAMED:,} more" if ids[_MOST_NAMED:] else ""
+        return f"{_decision_in_words(event)}: {', '.join(ids[:_MOST_NAMED])}{more}"
+    if event.type == PAYLOADS_ERASED and payload:
+        return f"erased {plural(len(payload['seqs']), 'record')}"
+    return ", ".join(f"{k}: {v}" for k, v in payload.items() if k not in ("salt", "secret"))
+
+
+def _decision_in_words(event: Event) -> str:
+    payload = event.payload or {}
+    what = "approval taken back" if "back" in payload else _DECISIONS[event.type]
+    return f"{what} by {by}" if (by := payload.get("by")) else what
 
 
 class _Step(NamedTuple):
@@ -219,8 +249,7 @@ def _node(
     entry = entry_of(register, event, record)
     later = snapshot.events_by_id(children(snapshot, event.id)).values()
     decisions = tuple(
-        f"{'approval taken back' if 'back' in e.payload else _DECISIONS[e.type]}"
-        f"{f' by {by}' if (by := e.payload.get('by')) else ''} on {e.recorded_at.date()}"
+        f"{_decision_in_words(e)} on {e.recorded_at.date()}"
         for e in sorted(later, key=lambda e: e.seq)
         if e.type in _DECISIONS and e.payload
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from evoca.base.errors import StorageError
 from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
-from evoca.core.gate.audit import LogEntry, entry_of
+from evoca.core.gate.audit import LogEntry, entry_of, require_seen
 from evoca.core.gate.kind import kind_of_type
 from evoca.core.gate.lineage import descendants
 from evoca.core.gate.records import Record
@@ -60,8 +60,10 @@ class Erasure:
         return replace(self, remains=remains or None, leftovers=leftovers)
 
 
-def forget(access: Access, ids: Sequence[str], *, dry_run: bool = False) -> Erasure:
-    """Erase these records and their descendants, or none if one raises `NotFound`."""
+def forget(
+    access: Access, ids: Sequence[str], *, dry_run: bool = False, seen: Iterable[str] | None = None
+) -> Erasure:
+    """Erase these records and their descendants, or none on `NotFound` or `Conflict`."""
     register = access.store.gate.register
     with access.transaction() as tx:
         erased = {id for id, event in tx.events_by_id(ids).items() if event.payload is None}
@@ -69,6 +71,7 @@ def forget(access: Access, ids: Sequence[str], *, dry_run: bool = False) -> Eras
         same = same_as(tx, register, named)
         reached = descendants(tx, map(tx.ref, [*ids, *same]))
         worded, going = records.find(tx, same), records.find_oldest_first(tx, reached)
+        require_seen(going, None if dry_run else seen, "erased")
         wording, gone = Wording(worded, going), list(map(tx.ref, reached))
         sources = tuple(r.id for r in sources_of(tx, worded) if r.id not in reached)
         events = tx.events_by_seq([record.seq for record in going if dry_run])

@@ -1,6 +1,6 @@
 """A reviewer's decisions: approve or reject a held write, or withdraw all that a source wrote."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from evoca.base.limits import MAX_NAME, brief, check_content, check_name
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
-from evoca.core.gate.audit import LogEntry, entry_of
+from evoca.core.gate.audit import LogEntry, entry_of, require_seen
 from evoca.core.gate.kind import kind_of_type, select_records
 from evoca.core.gate.lineage import carried_in, check_origin, children, descendants, written_by
 from evoca.core.gate.listing import Listing
@@ -106,13 +106,19 @@ class Review:
         return undo_approval(self._access, self._register, id, _reviewer(by))
 
     def approve_source(
-        self, source: Source | str, *, by: str, dry_run: bool = False
+        self,
+        source: Source | str,
+        *,
+        by: str,
+        dry_run: bool = False,
+        seen: Iterable[str] | None = None,
     ) -> list[Receipt]:
         """Approve what `pending(source)` lists. A name that ends in `*` is a prefix.
 
         A dry run changes nothing: each receipt is `pending`, and its reason gives the write's text.
+        Give its ids as `seen`, and any other write raises `Conflict`, with nothing approved.
         """
-        return self._approve_all(lambda snapshot: _waiting(snapshot, source), by, dry_run)
+        return self._approve_all(lambda snapshot: _waiting(snapshot, source), by, dry_run, seen)
 
     def reject_source(self, source: Source | str, *, by: str) -> list[str]:
         """Reject what `pending(source)` lists, and return its ids."""
@@ -121,19 +127,26 @@ class Review:
             _decide(tx, REJECTED, _with_quotations(tx, waiting), by)
         return [record.id for record in waiting]
 
-    def approve_session(self, id: str, *, by: str, dry_run: bool = False) -> list[Receipt]:
+    def approve_session(
+        self, id: str, *, by: str, dry_run: bool = False, seen: Iterable[str] | None = None
+    ) -> list[Receipt]:
         """Approve all that the agent wrote in a tainted session, but not what it read there.
 
-        `dry_run` is as for `approve_source`. Raises `NotFound` if the scope has no such session.
+        `dry_run` and `seen` are as for `approve_source`. Raises `NotFound` for an unknown session.
         """
-        return self._approve_all(lambda snapshot: undecided_in(snapshot, id), by, dry_run)
+        return self._approve_all(lambda snapshot: undecided_in(snapshot, id), by, dry_run, seen)
 
     def _approve_all(
-        self, choose: Callable[[Snapshot], list[Record]], by: str, dry_run: bool
+        self,
+        choose: Callable[[Snapshot], list[Record]],
+        by: str,
+        dry_run: bool,
+        seen: Iterable[str] | None,
     ) -> list[Receipt]:
         if not dry_run:
             with self._access.transaction() as tx:
-                receipts = self._approve(tx, choose(tx), by)
+                require_seen(chosen := choose(tx), seen, "approved")
+                receipts = self._approve(tx, chosen, by)
             self._finish([receipt.id for receipt in receipts])
             return receipts
         with self._access.read() as snapshot:
@@ -186,15 +199,21 @@ def held_listing(
     return Listing(snapshot, "records", waits, values, {"seq": int}, load)
 
 
-def held_origins(snapshot: Snapshot) -> list[tuple[int, str, Source]]:
-    """The `seq`, kind and source of each held write, oldest first."""
+def held_origins(snapshot: Snapshot) -> list[tuple[int, str, tuple[Source, ...]]]:
+    """The `seq`, kind and sources of each held write, oldest first.
+
+    For the agent's write in a tainted session, the sources are those of the taint.
+    """
     rows = snapshot.sql.rows(
         f"""SELECT seq, (SELECT type FROM events e WHERE e.scope = r.scope AND e.seq = r.seq),
         origin, origin_name FROM records r WHERE scope = ? AND {IS_WAITING} ORDER BY seq""",
         snapshot.scope,
     )
+    by_agent = records.load(snapshot, [seq for seq, _, origin, _ in rows if origin == "agent"])
+    read = {record.seq: tainted_by(snapshot, record) for record in by_agent}
     return [
-        (seq, _kind(type), Source(origin, from_column(name))) for seq, type, origin, name in rows
+        (seq, _kind(type), read.get(seq) or (Source(origin, from_column(name)),))
+        for seq, type, origin, name in rows
     ]
 
 

@@ -18,6 +18,7 @@ from evoca.base.limits import brief
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Store
+from evoca.core.gate.erasure import Erasure
 from evoca.core.gate.gate import Gate
 from evoca.core.gate.kind import guard_of
 from evoca.core.gate.records import Receipt, Record, Write
@@ -231,6 +232,17 @@ class TokenHolder:
         if detail is None or "admin" in self.rights:
             return detail
         return f"{outline}; a token with the right 'admin' is told more"
+
+    def disclosed_erasure(self, erased: Erasure) -> Erasure:
+        """An erasure that names no place on the server, and no record that it cannot read."""
+        outline = "the database's own files, or a synced folder, may still hold the text"
+        # Otherwise a token could test a guess at any text, by writing it and forgetting it.
+        reads = "read" in self.rights
+        holders = tuple(each for each in erased.holders if reads and self.token.covers(each.scope))
+        leftovers = self.disclosed("; ".join(erased.leftovers) or None, outline)
+        sources = erased.sources if reads else ()
+        shown = replace(erased, holders=holders, leftovers=(), sources=sources)
+        return shown.with_remains([leftovers])
 
     def __repr__(self) -> str:
         return f"TokenHolder({self.name!r})"

@@ -7,6 +7,7 @@ not learn what a notice quotes.
 import base64
 import hmac
 import json
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal, Self
 
@@ -28,11 +29,12 @@ class Notice:
     """The address of the action that takes it back, if there is one."""
 
     @classmethod
-    def of(cls, receipt: Receipt, done: str, undo: str | None = None) -> Self:
-        """`done` if the write took effect, and otherwise what became of it."""
-        if receipt.status == "quarantined":
-            return cls(f"Nothing has changed yet. That waits for review: {receipt.reason}.", "warn")
-        return cls(done, "good", undo)
+    def of(cls, receipts: Sequence[Receipt], done: str, undo: str | None = None) -> Self:
+        """`done` if the writes took effect, and otherwise what became of them."""
+        if not (held := [each for each in receipts if each.status == "quarantined"]):
+            return cls(done, "good", undo)
+        what = "Part of that" if len(held) < len(receipts) else "Nothing has changed yet. That"
+        return cls(f"{what} waits for review: {held[0].reason}.", "warn")
 
     def encrypt(self, cookie: str) -> str:
         """The notice as a parameter of an address."""
@@ -45,9 +47,6 @@ class Notice:
             return cls(*json.loads(_cipher(cookie).decrypt(sealed.encode())))
         except InvalidToken:
             return None
-
-    def __str__(self) -> str:
-        return self.words
 
 
 def quoted(text: str) -> str:

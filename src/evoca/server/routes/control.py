@@ -29,6 +29,16 @@ class RecordChoice(Body):
     ids: list[str] = Field(min_length=1)
 
 
+class Seen(Body):
+    seen: list[str] | None = Field(
+        default=None, description="The ids that a preview listed. Any other record is a conflict."
+    )
+
+
+class RecordErasure(RecordChoice, Seen):
+    pass
+
+
 class SourceChoice(Body):
     source: Origin
 
@@ -45,7 +55,11 @@ class SourceRevocation(SourceChoice, Trial):
     pass
 
 
-class SourceApproval(SourceChoice, Trial):
+class SourceApproval(SourceChoice, Trial, Seen):
+    pass
+
+
+class SessionApproval(Trial, Seen):
     pass
 
 
@@ -116,31 +130,31 @@ def explain_record(within: InScope, id: Name) -> Explanation:
 @route("DELETE", "/records/{id}", "write")
 def forget_record(within: InScope, caller: Who, id: Name) -> Erasure:
     """Erase a record, with all that derives from it. None may have more trust than the token."""
-    return _for_token(caller, within.forget(id))
+    return caller.disclosed_erasure(within.forget(id))
 
 
 @route("POST", "/forget", "write")
-def forget_records(within: InScope, caller: Who, body: RecordChoice) -> Erasure:
+def forget_records(within: InScope, caller: Who, body: RecordErasure) -> Erasure:
     """Erase several records at once, or none if one is unknown or has more trust than the token."""
-    return _for_token(caller, within.forget(*body.ids))
+    return caller.disclosed_erasure(within.forget(*body.ids, seen=body.seen))
 
 
 @route("POST", "/forget/preview", "read")
 def preview_forget(within: InScope, caller: Who, body: RecordChoice) -> Erasure:
     """What erasing these records would take with it, and what else holds their words."""
-    return _for_token(caller, within.forget(*body.ids, dry_run=True))
+    return caller.disclosed_erasure(within.forget(*body.ids, dry_run=True))
 
 
 @route("POST", "/forget/matching", "read", "write")
 def forget_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
     """Erase each record that holds every word of `text`, or none if one is beyond the token."""
-    return _for_token(caller, within.forget_matching(body.text))
+    return caller.disclosed_erasure(within.forget_matching(body.text))
 
 
 @route("POST", "/forget/matching/preview", "read")
 def preview_matching(within: InScope, caller: Who, body: WordChoice) -> Erasure:
     """The records that hold every word of `text`, with what erasing them would take too."""
-    return _for_token(caller, within.forget_matching(body.text, dry_run=True))
+    return caller.disclosed_erasure(within.forget_matching(body.text, dry_run=True))
 
 
 @route("GET", "/forgotten", "read")
@@ -152,13 +166,13 @@ def list_forgotten(within: InScope, page: Paged) -> Page[Forgetting]:
 @route("POST", "/forgotten/{id}/preview", "read")
 def preview_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
     """What erasing a forgetting would take, and what else holds its words."""
-    return _for_token(caller, within.forgotten.erase(id, dry_run=True))
+    return caller.disclosed_erasure(within.forgotten.erase(id, dry_run=True))
 
 
 @route("POST", "/forgotten/{id}/erase", "write")
-def erase_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
+def erase_forgotten(within: InScope, caller: Who, id: Name, body: Seen = Seen()) -> Erasure:
     """Erase, for good, all that a forgetting took."""
-    return _for_token(caller, within.forgotten.erase(id))
+    return caller.disclosed_erasure(within.forgotten.erase(id, seen=body.seen))
 
 
 @route("POST", "/forgotten/{id}/undo", "review")
@@ -219,18 +233,7 @@ def undo_approval(within: InScope, by: Reviewer, id: Name) -> Page[str]:
 
 @route("POST", "/sessions/{session}/approve", "review")
 def approve_session(
-    within: InScope, by: Reviewer, session: Name, body: Trial = Trial()
+    within: InScope, by: Reviewer, session: Name, body: SessionApproval = SessionApproval()
 ) -> Page[Receipt]:
     """Approve all that the agent wrote in a tainted session."""
-    return Page(within.review.approve_session(session, by=by, dry_run=body.dry_run))
-
-
-def _for_token(caller: Who, erased: Erasure) -> Erasure:
-    """An erasure that names no place on the server, and no record that the token cannot read."""
-    outline = "the database's own files, or a synced folder, may still hold the text"
-    # Otherwise a token could test a guess at any text, by writing it and forgetting it.
-    reads = "read" in caller.rights
-    holders = tuple(each for each in erased.holders if reads and caller.token.covers(each.scope))
-    leftovers = caller.disclosed("; ".join(erased.leftovers) or None, outline)
-    shown = replace(erased, holders=holders, leftovers=(), sources=erased.sources if reads else ())
-    return shown.with_remains([leftovers])
+    return Page(within.review.approve_session(session, by=by, **body.keywords()))

@@ -10,7 +10,7 @@ from evoca.runs.registry import RUNS_PROJECTION
 from evoca.runs.values import as_json
 from evoca.runs.views import active_runs, run_events
 from evoca.server.bodies import Written
-from evoca.server.routing import InScope, Name, Paged, Routes, Who
+from evoca.server.routing import InScope, Name, Paged, Reviewer, Routes
 
 route = Routes("runs")
 
@@ -78,21 +78,21 @@ def get_run_timeline(within: InScope, id: Name, page: Paged) -> Page[RunEvent]:
 
 
 @route("POST", "/runs/{id}/act", "write")
-def act_on_run(within: InScope, caller: Who, id: Name, body: RunAction) -> Receipt:
+def act_on_run(within: InScope, by: Reviewer, id: Name, body: RunAction) -> Receipt:
     """End a run's wait with an action, in the token's name."""
-    return within.runs.act(id, by=caller.name, **body.keywords())
+    return within.runs.act(id, by=by, **body.keywords())
 
 
 @route("POST", "/runs/{id}/retry", "write")
-def retry_run(within: InScope, caller: Who, id: Name, body: Written = Written()) -> Receipt:
+def retry_run(within: InScope, by: Reviewer, id: Name, body: Written = Written()) -> Receipt:
     """Queue a failed run again. It keeps its finished steps."""
-    return within.runs.retry(id, by=caller.name, **body.keywords())
+    return within.runs.retry(id, by=by, **body.keywords())
 
 
 @route("POST", "/runs/{id}/cancel", "write")
-def cancel_run(within: InScope, caller: Who, id: Name, body: Written = Written()) -> Receipt:
+def cancel_run(within: InScope, by: Reviewer, id: Name, body: Written = Written()) -> Receipt:
     """End a run for good."""
-    return within.runs.cancel(id, by=caller.name, **body.keywords())
+    return within.runs.cancel(id, by=by, **body.keywords())
 
 
 @route("GET", "/schedules", "read")

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from starlette.responses import Response
 
-from evoca import Dream, InvalidInput, Scope
+from evoca import Dream, InvalidInput, NotFound, Scope
 from evoca.api.inspector import paged
+from evoca.api.mending import Mender
 from evoca.api.reviewing import Reviewing
 from evoca.base.text import plural
 from evoca.dreaming.proposals import Status
@@ -36,8 +37,13 @@ def dreams(visit: Visit, scope: Scope) -> Response:
 def past_dream(visit: Visit, scope: Scope) -> Response:
     """What an applied dream wrote, and how each of those records stands now."""
     dream = _in_words(scope, scope.get_dream(visit.name("id")), _PROPOSALS * visit.page)
+    proposals, mender = paged(dream.proposals, visit.page, _PROPOSALS), Mender(scope)
+    states = {each.id: mender.state(each.id) for each in proposals.items if each.status == "stored"}
     return visit.show(
-        "dream", dream=dream, proposals=paged(dream.proposals, visit.page, _PROPOSALS)
+        "dream",
+        dream=dream,
+        proposals=proposals,
+        standings={id: state.word for id, state in states.items() if state},
     )
 
 
@@ -69,6 +75,8 @@ def apply_dream(visit: Visit, scope: Scope) -> Response:
     if not set(ticked) <= set(offered) or (
         extent != "ticked" and visit.field("seen") != _digest(dream)
     ):
+        if _was_applied(scope, visit.field("dream"), ticked if extent == "ticked" else []):
+            return visit.go("dream", Notice("That was applied already."), id=visit.field("dream"))
         changed = "Memory has changed since this preview. Nothing more was applied; look again."
         return _show_preview(visit, dream, 409, changed)
     if extent == "ticked":
@@ -97,6 +105,16 @@ def undo_dream(visit: Visit, scope: Scope) -> Response:
     dream = scope.get_dream(visit.name("id")).undo()
     words = f"Undone. Retracted {plural(len(dream.proposals), 'record')} that this dream wrote."
     return visit.go("dream", Notice(words), id=dream.id)
+
+
+def _was_applied(scope: Scope, id: str, ticked: list[str]) -> bool:
+    """Whether these proposals, or with none the whole dream, were: as if a form is sent twice."""
+    try:
+        past = scope.get_dream(id)
+    except (InvalidInput, NotFound):
+        return False
+    standing = {each.id for each in past.proposals if each.status != "undone"}
+    return standing.issuperset(ticked) if ticked else past.applied and bool(standing)
 
 
 def _in_words(scope: Scope, dream: Dream, count: int) -> Dream:

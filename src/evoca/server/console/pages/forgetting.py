@@ -1,10 +1,8 @@
 """Forgetting: a page that shows what would go and what would stay, and the act itself."""
 
-import hashlib
-
 from starlette.responses import Response
 
-from evoca import Erasure, Scope
+from evoca import Conflict, Erasure, Scope
 from evoca.api.mending import Mender
 from evoca.base.text import plural
 from evoca.server.console.notices import Notice
@@ -19,13 +17,15 @@ def preview(visit: Visit, scope: Scope) -> Response:
 
 
 def forget(visit: Visit, scope: Scope) -> Response:
-    """Erase the records, if just what the preview showed would go."""
+    """Erase the records, unless more would go than the preview showed."""
     ids = _chosen(visit)
-    planned = scope.forget(*ids, dry_run=True)
-    if not planned.records or visit.field("seen") != _digest(planned):
+    try:
+        erased = scope.forget(*ids, seen=visit.field("seen").split())
+    except Conflict:
         changed = "memory has changed since that preview, so nothing was forgotten. Look again"
-        return _show(visit, scope, planned, changed)
-    erased = scope.forget(*ids)
+        return _show(visit, scope, scope.forget(*ids, dry_run=True), changed)
+    if not erased.records:
+        return _show(visit, scope, erased)
     return visit.go("record", erasure_notice(visit, scope, erased), id=ids[0])
 
 
@@ -34,9 +34,7 @@ def erasure_notice(visit: Visit, scope: Scope, erased: Erasure) -> Notice:
     said = [f"Forgot {plural(erased.records, 'record')}."]
     if staying := _staying(visit, scope, erased):
         said.append(f"Some of the words remain in {plural(len(staying), 'other record')}.")
-    outline = "the database's own files, or a synced folder, may still hold the text"
-    if leftovers := visit.caller.disclosed("; ".join(erased.leftovers) or None, outline):
-        said.append(f"Note that {leftovers}.")
+    said += [f"Note that {each}." for each in visit.caller.disclosed_erasure(erased).leftovers]
     return Notice(" ".join(said), "warn" if said[1:] else "good")
 
 
@@ -48,13 +46,8 @@ def _chosen(visit: Visit) -> list[str]:
 
 def _staying(visit: Visit, scope: Scope, erasure: Erasure) -> dict[str, str]:
     """By id, the scope of each record that keeps some of the words, if the token covers it."""
-    holders = {h.id: h.scope for h in erasure.holders if visit.caller.token.covers(h.scope)}
+    holders = {h.id: h.scope for h in visit.caller.disclosed_erasure(erasure).holders}
     return dict.fromkeys(erasure.sources, scope.name) | holders
-
-
-def _digest(erasure: Erasure) -> str:
-    going = " ".join(entry.id for entry in erasure.preview)
-    return hashlib.sha256(f"{erasure.records} {going}".encode()).hexdigest()
 
 
 def _show(visit: Visit, scope: Scope, planned: Erasure, problem: str | None = None) -> Response:
@@ -71,7 +64,7 @@ def _show(visit: Visit, scope: Scope, planned: Erasure, problem: str | None = No
         staying=mender.mentions(here[:_MOST_SHOWN]),
         unlisted=len(here[_MOST_SHOWN:]),
         elsewhere={id: name for id, name in staying.items() if name != scope.name},
-        seen=_digest(planned),
+        seen=" ".join(going),
         problem=problem,
     )
 

@@ -5,6 +5,8 @@ from starlette.responses import Response
 from evoca import Scope
 from evoca.api.inspector import Inspector, paged
 from evoca.api.mending import Mender
+from evoca.api.reviewing import Reviewing
+from evoca.core.gate.register import DECISIONS
 from evoca.language.terms import fold
 from evoca.server.console.visit import Handler, Visit
 
@@ -28,16 +30,19 @@ def overview(visit: Visit, scope: Scope) -> Response:
     """What waits for a person, the core blocks, and the ledger from its newest event back."""
     held, due = Inspector(scope).waiting()
     events = scope.log(limit=_EVENTS, before=visit.number("before", 0) or None)[::-1]
+    texts = {each.id: each.text for each in Mender(scope).mentions(e.id for e in events)}
+    texts |= {e.id: Reviewing(scope).in_words(e.text) for e in events if e.type in DECISIONS}
     return visit.show(
         "overview",
         scope=scope,
         held=held,
         due=due,
+        forgotten=len(scope.forgotten.list()),
         deciding=sum(bool(run.valid_actions) for run in scope.runs.active()),
         conflicts=paged(scope.facts.conflicts(), visit.page, 10),
         blocks=scope.blocks.list(),
         events=events,
-        texts={each.id: each.text for each in Mender(scope).mentions(e.id for e in events)},
+        texts=texts,
     )
 
 

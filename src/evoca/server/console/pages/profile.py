@@ -9,8 +9,8 @@ from evoca.api.inspector import paged
 from evoca.api.mending import Mender
 from evoca.kinds.profile import CATEGORIES
 from evoca.language.terms import fold
-from evoca.server.console.notices import Notice, quoted
-from evoca.server.console.pages.records import undoing
+from evoca.server.console.notices import quoted
+from evoca.server.console.pages.changes import reversible
 from evoca.server.console.visit import Handler, Visit
 
 _STATEMENTS = 30
@@ -29,7 +29,7 @@ def add(visit: Visit, scope: Scope) -> Response:
     except (InvalidInput, PolicyError) as error:
         return _show(visit, scope, str(error), 403 if isinstance(error, PolicyError) else 400)
     done = f"Added the {category} {quoted(text)}."
-    return visit.go("profile", Notice.of(receipt, done, undoing(visit, receipt.id, [receipt])))
+    return visit.go("profile", reversible(visit, [receipt], done))
 
 
 def _show(visit: Visit, scope: Scope, problem: str | None = None, status: int = 200) -> Response:

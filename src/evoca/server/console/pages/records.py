@@ -12,7 +12,8 @@ from evoca.api.mending import Mender, RecordState
 from evoca.api.reviewing import Card, Reviewing
 from evoca.kinds.facts.values import in_words, retyped
 from evoca.server.console.highlighting import Highlighter
-from evoca.server.console.notices import Notice, quoted
+from evoca.server.console.notices import quoted
+from evoca.server.console.pages.changes import onward, reversible, undo
 from evoca.server.console.visit import Handler, Visit
 from evoca.server.problems import status_of
 
@@ -103,17 +104,6 @@ def settle(visit: Visit, scope: Scope) -> Response:
     return _changed(visit, id, receipts, f"Kept {quoted(scope.get(id).text)}.")
 
 
-def undo(visit: Visit, scope: Scope) -> Response:
-    """Take back a change that was made on one of these pages."""
-    receipts = Mender(scope).take_back(visit.name("changes").split(), visit.source)
-    return _onward(visit, _notice(receipts, "Undone."), visit.name("id"))
-
-
-def undoing(visit: Visit, id: str, receipts: Sequence[Receipt]) -> str:
-    """The address of the action that takes these changes to the record `id` back."""
-    return visit.url("record/undo", id=id, changes=" ".join(each.id for each in receipts))
-
-
 def _keeping_text(
     visit: Visit,
     scope: Scope,
@@ -142,22 +132,8 @@ def _keeping_text(
 def _changed(
     visit: Visit, id: str, receipts: Sequence[Receipt], done: str, opens: str | None = None
 ) -> Response:
-    notice = _notice(receipts, done, undoing(visit, id, receipts))
-    return _onward(visit, notice, opens if opens and notice.undo else id)
-
-
-def _notice(receipts: Sequence[Receipt], done: str, undo: str | None = None) -> Notice:
-    held = [each for each in receipts if each.status == "quarantined"]
-    if 0 < len(held) < len(receipts):
-        return Notice(f"Part of that waits for review: {held[0].reason}.", "warn")
-    return Notice.of(receipts[0], done, undo)
-
-
-def _onward(visit: Visit, notice: Notice, id: str) -> Response:
-    """Back to the list that the form was on or, from a record's page, to the version in effect."""
-    if visit.place.startswith("record?"):
-        return visit.go("record", notice, id=id)
-    return visit.back(notice, "record", id=id)
+    notice = reversible(visit, receipts, done, id)
+    return onward(visit, notice, opens if opens and notice.undo else id)
 
 
 def _show(
@@ -196,5 +172,5 @@ PAGES = [
     Handler("POST", "record/end", "write", end),
     Handler("POST", "record/retract", "write", retract),
     Handler("POST", "record/settle", "write", settle),
-    Handler("POST", "record/undo", "write", undo),
+    Handler("POST", "changes/undo", "write", undo),
 ]

@@ -9,10 +9,13 @@ from evoca import Conflict, Forgetting, InvalidInput, NotFound, Receipt, Scope
 from evoca.api.reviewing import Reviewing
 from evoca.base.text import plural
 from evoca.server.console.notices import Notice, quoted
+from evoca.server.console.pages.changes import onward
 from evoca.server.console.pages.forgetting import erasure_notice
 from evoca.server.console.visit import Handler, Visit
 
 _CARDS = 25
+_MOST_UNDONE = 100
+"""Their ids travel in an address."""
 
 
 def review_queue(visit: Visit, scope: Scope) -> Response:
@@ -55,10 +58,8 @@ def approve(visit: Visit, scope: Scope) -> Response:
     but = _caveat(visit, receipt)
     what = quoted(Reviewing(scope).standing(receipt.id)[1])
     words = f"Approved {what}{' as you reworded it' * is_reworded}{but}."
-    notice = Notice(words, "warn" if but else "good", _undoing(visit, scope, [receipt]))
-    if is_reworded and visit.place.startswith("record?"):
-        return visit.go("record", notice, id=receipt.id)
-    return visit.back(notice, "record", id=receipt.id)
+    notice = Notice(words, "warn" if but else "good", undoing(visit, scope, [receipt]))
+    return onward(visit, notice, receipt.id)
 
 
 def reject(visit: Visit, scope: Scope) -> Response:
@@ -91,7 +92,7 @@ def decide_ticked(visit: Visit, scope: Scope) -> Response:
     words += [f"{count} had already been {other}." for other, count in standings.items()]
     if idle := sum(bool(_caveat(visit, receipt)) for receipt in approved):
         words.append(f"{idle} of those approved came too late to change anything.")
-    undo = _undoing(visit, scope, approved)
+    undo = undoing(visit, scope, approved)
     return visit.back(Notice(" ".join(words), "warn" if words[1:] else "good", undo), "review")
 
 
@@ -112,10 +113,12 @@ def undo(visit: Visit, scope: Scope) -> Response:
 
 def erase_forgotten(visit: Visit, scope: Scope) -> Response:
     """Erase what a model forgot at its user's request, if that is still what the page showed."""
+    # The page lists only the memories. The plan has all that goes with them, and is made first.
+    planned = scope.forgotten.erase(_waiting(visit, scope).id, dry_run=True)
     forgetting = _waiting(visit, scope)
-    if [record.id for record in forgetting.records] != visit.field("shown").split():
+    if [record.id for record in forgetting.records] != visit.field("seen").split():
         raise Conflict("more has been forgotten with it since you opened the page")
-    erased = scope.forgotten.erase(forgetting.id)
+    erased = scope.forgotten.erase(forgetting.id, seen=[entry.id for entry in planned.preview])
     return visit.back(erasure_notice(visit, scope, erased), "review")
 
 
@@ -141,11 +144,11 @@ def _too_late(visit: Visit, scope: Scope, id: str, wanted: str) -> Response:
     return visit.back(Notice(f"{quoted(text)} is already {standing}."), "review")
 
 
-def _undoing(visit: Visit, scope: Scope, approved: list[Receipt]) -> str | None:
+def undoing(visit: Visit, scope: Scope, approved: list[Receipt]) -> str | None:
     """The address that takes approvals back. A forgetting has a button of its own for that."""
     forgettings = {each.id for each in scope.forgotten.list()}
     ids = [receipt.id for receipt in approved if receipt.id not in forgettings]
-    return visit.url("review/undo", ids=" ".join(ids)) if ids else None
+    return visit.url("review/undo", ids=" ".join(ids)) if 0 < len(ids) <= _MOST_UNDONE else None
 
 
 def _standing(scope: Scope, id: str) -> str:

@@ -2,13 +2,16 @@
 
 from starlette.responses import Response
 
-from evoca import Conflict, Scope
+from evoca import Scope
 from evoca.api.inspector import Inspector
 from evoca.api.mending import Mender
 from evoca.base.text import plural
 from evoca.server.console.highlighting import Highlighter
 from evoca.server.console.notices import Notice
+from evoca.server.console.pages.review import undoing
 from evoca.server.console.visit import Handler, Visit
+
+_NONE_LEFT = Notice("Nothing that the agent wrote here still waits for approval.")
 
 
 def sessions(visit: Visit, scope: Scope) -> Response:
@@ -36,12 +39,11 @@ def session(visit: Visit, scope: Scope) -> Response:
 
 def approve_session(visit: Visit, scope: Scope) -> Response:
     """Approve all that the agent wrote in a tainted session, unless it has written more since."""
-    id, by = visit.name("session"), visit.caller.name
-    waiting = scope.review.approve_session(id, by=by, dry_run=True)
-    if not waiting or waiting[-1].id != visit.text("last"):
-        raise Conflict("what waits for approval in this session has changed, so look again")
-    approved = plural(len(scope.review.approve_session(id, by=by)), "write")
-    return visit.back(Notice(f"Approved {approved} of the agent's."), "session", session=id)
+    id, seen = visit.name("session"), visit.field("seen").split()
+    approved = scope.review.approve_session(id, by=visit.caller.name, seen=seen)
+    words = f"Approved {plural(len(approved), 'write')} of the agent's."
+    notice = Notice(words, undo=undoing(visit, scope, approved))
+    return visit.back(notice if approved else _NONE_LEFT, "session", session=id)
 
 
 PAGES = [

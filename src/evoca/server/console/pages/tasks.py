@@ -5,17 +5,15 @@ from functools import partial
 
 from starlette.responses import Response
 
-from evoca import Conflict, InvalidInput, NotFound, Receipt, RunView, Scope, Skill
+from evoca import Conflict, InvalidInput, NotFound, RunView, Scope, Skill
 from evoca.api.inspector import INTENT_ORDER, Inspector, paged
-from evoca.api.mending import Mender
-from evoca.api.reviewing import Reviewing
 from evoca.base.limits import brief
 from evoca.base.zones import to_the_minute
 from evoca.kinds.skills.versions import numbered
 from evoca.runs.journal import OPEN, STATUSES
 from evoca.server.console import forms
 from evoca.server.console.notices import Notice, quoted
-from evoca.server.console.pages import dreams, review
+from evoca.server.console.pages.changes import reversible
 from evoca.server.console.rendering import of_unified
 from evoca.server.console.visit import Handler, Visit
 
@@ -49,7 +47,7 @@ def add_intent(visit: Visit, scope: Scope) -> Response:
     done = ""
     if receipt.status != "quarantined":
         done = f"Added {quoted(then)}. It falls due {scope.intents.get(receipt.id).when}."
-    return visit.go("intents", _reversible(visit, receipt, done))
+    return visit.go("intents", reversible(visit, [receipt], done))
 
 
 def change_intent(visit: Visit, scope: Scope) -> Response:
@@ -69,14 +67,7 @@ def change_intent(visit: Visit, scope: Scope) -> Response:
     now = intent.status if choice != "done" or intent.status == "done" else "done for this time"
     until = f" until {to_the_minute(intent.snoozed_until)}" if intent.snoozed_until else ""
     done = f"{quoted(intent.then)} is {now}{until}."
-    return visit.back(_reversible(visit, receipt, done), "intents")
-
-
-def take_back(visit: Visit, scope: Scope) -> Response:
-    """Undo a change to an intent or a skill."""
-    reviewing, id = Reviewing(scope), visit.name("id")
-    [receipt] = Mender(scope).take_back([id], visit.source)
-    return visit.back(Notice.of(receipt, f"Undone: {quoted(reviewing.standing(id)[1])}."))
+    return visit.back(reversible(visit, [receipt], done), "intents")
 
 
 def skills(visit: Visit, scope: Scope) -> Response:
@@ -127,7 +118,7 @@ def change_skill(visit: Visit, scope: Scope, change: str) -> Response:
     now = _in_use(scope.skills.history(name))
     restored = f", with the text of version {to}" if change == "restore" else ""
     done = f"Version {now} of {name} is in use{restored}." if now else f"{name} is out of use."
-    return visit.go("skill", _reversible(visit, receipt, done), skill=name)
+    return visit.go("skill", reversible(visit, [receipt], done), skill=name)
 
 
 def runs(visit: Visit, scope: Scope) -> Response:
@@ -170,25 +161,21 @@ def act_on_run(visit: Visit, scope: Scope) -> Response:
         key=visit.key,
     )
     done = f"Recorded {quoted(action)} at {quoted(shown['step'])}."
-    return visit.go("run", Notice.of(receipt, done), run=view.id)
+    return visit.go("run", Notice.of([receipt], done), run=view.id)
 
 
 def retry_run(visit: Visit, scope: Scope) -> Response:
     """Queue a failed run again."""
     id = visit.name("run")
     receipt = scope.runs.retry(id, by=visit.caller.name, source=visit.source, key=visit.key)
-    return visit.go("run", Notice.of(receipt, "Queued again, from the step that failed."), run=id)
+    return visit.go("run", Notice.of([receipt], "Queued again, from the step that failed."), run=id)
 
 
 def cancel_run(visit: Visit, scope: Scope) -> Response:
     """End a run for good."""
     id = visit.name("run")
     receipt = scope.runs.cancel(id, by=visit.caller.name, source=visit.source, key=visit.key)
-    return visit.go("run", Notice.of(receipt, f"Cancelled the run {quoted(id)}."), run=id)
-
-
-def _reversible(visit: Visit, receipt: Receipt, done: str) -> Notice:
-    return Notice.of(receipt, done, visit.url("changes/undo", id=receipt.id))
+    return visit.go("run", Notice.of([receipt], f"Cancelled the run {quoted(id)}."), run=id)
 
 
 def _in_use(history: Sequence[Skill]) -> int:
@@ -222,11 +209,8 @@ def _show_run(
 
 
 PAGES = [
-    *review.PAGES,
-    *dreams.PAGES,
     Handler("GET", "intents", "read", intents),
     Handler("POST", "intents/add", "write", add_intent),
-    Handler("POST", "changes/undo", "write", take_back),
     Handler("POST", "intents/change", "write", change_intent),
     Handler("GET", "skills", "read", skills),
     Handler("GET", "skill", "read", skill),
