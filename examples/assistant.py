@@ -1,6 +1,6 @@
 """A terminal assistant that remembers you, with any model that Pydantic AI knows.
 
-pip install 'evoca[llm]'                         # and set the provider's key
+pip install '.[llm]'                             # in the clone; and set the provider's key
 python examples/assistant.py anthropic:claude-opus-5-6 --name Ana
 
 Try "I moved to Lyon in May" and "when I mention Acme, remind me to send the invoice". Leave with

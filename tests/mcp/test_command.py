@@ -108,4 +108,4 @@ def test_options_that_contradict_each_other_are_wrong_usage(evoca):
 @pytest.mark.slow
 def test_missing_extra_is_named(evoca_process, tmp_path):
     (tmp_path / "mcp_types.py").write_text("raise ImportError")
-    assert "evoca[mcp]" in evoca_process("mcp", status=1).stderr
+    assert "the 'mcp' extra" in evoca_process("mcp", status=1).stderr

@@ -83,5 +83,5 @@ def test_port_that_is_taken_is_named():
 
 def test_missing_extra_is_named(evoca_process, tmp_path):
     (tmp_path / "fastapi.py").write_text("raise ModuleNotFoundError('fastapi')")
-    assert "evoca[server]" in evoca_process("serve", status=1).stderr
+    assert "the 'server' extra" in evoca_process("serve", status=1).stderr
     assert not (tmp_path / "evoca.db").exists()

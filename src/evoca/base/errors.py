@@ -1,5 +1,8 @@
 """The errors of Evoca. Each message names the cause and, where there is one, the remedy."""
 
+import re
+import shlex
+
 
 class EvocaError(Exception):
     """The base of every error that Evoca raises on purpose."""
@@ -63,5 +66,22 @@ class MissingExtra(EvocaError, ImportError):
 
     @classmethod
     def named(cls, extra: str, feature: str) -> "MissingExtra":
-        """The error for a `feature` that needs `extra`."""
-        return cls(f"{feature} needs the '{extra}' extra: pip install 'evoca[{extra}]'")
+        """The error for a `feature` that needs `extra`.
+
+        Evoca is in no package index, so its name would fetch nothing or a stranger's package. The
+        extra's own packages can be installed wherever Evoca came from.
+        """
+        remedy = f"run pip install '.[{extra}]' in a clone of Evoca"
+        if packages := _packages_of(extra):
+            remedy += f", or from anywhere: pip install {shlex.join(packages)}"
+        return cls(f"{feature} needs the '{extra}' extra: {remedy}")
+
+
+def _packages_of(extra: str) -> list[str]:
+    """The requirements that `extra` adds. There are none to read if Evoca was never installed."""
+    from importlib.metadata import distributions
+
+    condition = re.compile(rf'(;| and) extra == "{extra}"$')
+    listed = next((each.requires for each in distributions(name="evoca")), None) or []
+    quoted = (line.replace("'", '"') for line in listed)
+    return [condition.sub("", line) for line in quoted if condition.search(line)]

@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import click
 
 from evoca import InvalidInput, Memory, PolicyError, Scope
+from evoca.base.errors import MissingExtra
 from evoca.base.text import plural
 from evoca.cli import options
 from evoca.cli.hook import budget_option, dream_option
@@ -234,7 +235,8 @@ def _report(settings: AgentSettings, changed: Sequence[Path]) -> None:
     say(f"{settings.title}:")
     files = {"hook": settings.hooks.path}
     if (server := settings.server()) is None:
-        note("  No MCP server, which needs `pip install '.[mcp]'`. Then run this again.")
+        note(f"  No MCP server. {MissingExtra.named('mcp', 'It')}")
+        note("  Then run this again.")
     elif runs_evoca(server, "mcp"):
         files["MCP server"] = settings.servers.path
     else:

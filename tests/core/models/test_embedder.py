@@ -39,7 +39,7 @@ def test_what_names_no_embedder_is_refused(value):
 
 def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("evoca.core.models.embedder.find_spec", lambda name: None)
-    with pytest.raises(MissingExtra, match=r"evoca\[semantic\]"):
+    with pytest.raises(MissingExtra, match="the 'semantic' extra"):
         load_embedder("default")
 
 

@@ -167,7 +167,7 @@ def test_value_that_names_no_model_is_refused(value):
 
 def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_ai", None)
-    with pytest.raises(MissingExtra, match=r"evoca\[llm\]"):
+    with pytest.raises(MissingExtra, match="the 'llm' extra"):
         load_model("openai:local")
 
 

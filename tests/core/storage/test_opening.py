@@ -123,7 +123,7 @@ def test_malformed_url_does_not_leak_its_password(url):
 def test_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "evoca.core.storage.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(MissingExtra, match=r"evoca\[postgres\]"):
+    with pytest.raises(MissingExtra, match="the 'postgres' extra"):
         Memory("postgresql://127.0.0.1:1/memory")
 
 
