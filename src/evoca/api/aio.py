@@ -28,6 +28,9 @@ class AsyncMemory(MemoryCalls):
     """A `Memory` for asyncio, with the same arguments; or, given an open `Memory`, that one.
 
     The store opens in a thread, on `async with` or else on the first call.
+
+    Closing this closes a `Memory` that it was given, and the other way round. A worker holds one of
+    the threads that calls share. Only asyncio is supported.
     """
 
     def __init__(

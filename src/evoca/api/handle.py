@@ -94,6 +94,9 @@ class Handle:
         """The memories in effect, newest first. For the next page, give the last id as `before`.
 
         `where` keeps those whose metadata has these values, or any of a list of them.
+
+        Types must agree, and a field that holds a list or a mapping matches nothing. A page may
+        repeat some records if `before` was backdated and has since been forgotten.
         """
         return everyday.list_records(self._access, kinds, where, since, until, limit, before)
 
@@ -114,6 +117,14 @@ class Handle:
 
         `metadata` is added to what it has. What was drawn from the old text stops holding. Raises
         `NotFound`, `Conflict` if `id` is not in effect, and `InvalidInput` if it takes no edit.
+
+        `id` may be the short one that a context shows. The next dream reads the new text. By kind:
+
+        - A turn leaves its session's window and becomes a remembered text. A tool's or a system
+          turn is refused, and so is a closing note, for which there is `Session.close`.
+        - A fact takes its own sentence with another value, as a correction.
+        - An intent takes its action, until it has fired or been snoozed.
+        - A skill takes its body, and is held unless `source` is an operator.
         """
         return everyday.update_record(self._access, id, text, metadata, source, key)
 

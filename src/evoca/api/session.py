@@ -161,7 +161,26 @@ class Session(Handle):
         self.transcript().clear()
 
     def window(self, format: Format = "openai") -> list[Message]:
-        """The summary and the recent turns, as messages that this provider accepts."""
+        """The summary and the recent turns, as messages that this provider accepts.
+
+        `format` is `"openai"`, `"responses"` or `"anthropic"`. To be accepted:
+
+        - A late tool result moves up to its call. A call that never got one gets a placeholder,
+          unless it is in the last reply. More results after one with `status: "running"` stay where
+          they came for Anthropic, and are joined for OpenAI.
+        - User text stands for a result with no call, in `<tool_result>`; for an untrusted user or
+          system turn, in `<untrusted>`; and for a system turn that lacks operator trust or goes to
+          Anthropic, in `<instructions>`. A Responses output item gets a stand-in for its call.
+        - For Anthropic, speakers are named in the text once there are two, and only the last four
+          `cache_control` markers stay. Those on your `system` and `tools` count towards its limit
+          too.
+        - Thinking is left out if it was imported or redacted, or an earlier turn has gone. OpenAI
+          gets none of Anthropic's thinking or server-tool blocks, and nobody gets half of a server
+          tool's pair.
+        - A Responses item whose reasoning may be gone loses its `id`, and a hosted tool's becomes
+          text. Reasoning whose item is gone is left out.
+        - A line of text stands for media that the provider cannot take.
+        """
         if format not in get_args(Format):
             raise InvalidInput(
                 f"format is 'openai', 'responses' or 'anthropic', not {brief(format)}"

@@ -46,6 +46,10 @@ class EvocaCapability(AbstractCapability[Any]):
 
     `memory` is a session, or a scope in which each `conversation_id` is a session, or a function of
     the `RunContext` that gives either. Each prompt gets up to `budget` tokens of context.
+
+    Turns that the session has, or has forgotten, are not added again. Once it has turns, only a
+    run's own prompt counts as the user's. Other new text in that role, such as a summary or an
+    enqueued message, counts as the agent's.
     """
 
     memory: ScopeOrSession | Callable[[RunContext[Any]], ScopeOrSession | Awaitable[ScopeOrSession]]

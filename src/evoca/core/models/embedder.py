@@ -110,7 +110,11 @@ def name_of(embedder: Embedder) -> str:
 
 
 class LocalEmbedder:
-    """A sentence encoder from a folder or from Hugging Face, loaded at the first call."""
+    """A sentence encoder from a folder or from Hugging Face, loaded at the first call.
+
+    It is pooled by mean, CLS, maximum or last token, and any other mode is refused. Layers after
+    the pooling are not applied.
+    """
 
     def __init__(self, place: str | Path, pooling: str | None = None) -> None:
         self._model = place.name if isinstance(place, Path) else place

@@ -35,6 +35,9 @@ class EvocaStore(lg.BaseStore):
     Over a `Memory`, the label at `scope_label` names a namespace's scope: 0 for `(user, "notes")`,
     1 for `("notes", user)`. Writes come from `source`, by default the agent. In a run that has an
     `EvocaCallback`, they are that session's, and carry its taint.
+
+    Namespaces that are too short to name a scope go to the scope `langgraph`. `index=` on a `put`
+    chooses the fields that are searched, and a filter's key may be a dotted path.
     """
 
     def __init__(

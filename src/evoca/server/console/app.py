@@ -1,4 +1,9 @@
-"""The console as an ASGI application: its routes, signing in, its guards and its error pages."""
+"""The console as an ASGI application: its routes, signing in, its guards and its error pages.
+
+It has no build step. Pages follow the system's light or dark setting, and fit a screen 320 pixels
+wide. Only the date slider, the shortcuts, the questions before a change and the sign-in link need
+JavaScript.
+"""
 
 import logging
 import mimetypes
