@@ -116,3 +116,9 @@ def test_facts_that_only_the_word_my_reaches_are_left_out(memory):
         scope.facts.add("Ana", predicate, value)
     [item] = scope.context("where do I live?").items
     assert "Lyon" in item.text
+
+
+def test_turn_whose_rule_is_shown_does_not_bring_back_the_few_words_that_changed(store):
+    said = ("Never book me a flight before 9am. I live in Lyon.", "I moved to Porto.")
+    text = tell(store.scope("ana", owner="Ana"), *said).context("Book a flight").text
+    assert "before 9am" in text and "I live in Lyon" not in text

@@ -10,8 +10,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from evoca.base.trust import Source
+from evoca.core.gate.wording import content_words
 from evoca.language.prose import sentences
-from evoca.language.questions import content_stems
 
 if TYPE_CHECKING:
     from evoca.retrieval.context.packing import Candidate, Item
@@ -57,7 +57,7 @@ class Shown:
         if item.kind != "episode" or not any(text in item.text for text in same):
             return candidate
         rest = _without(item.text, same)
-        is_worth_it = len(content_stems(rest[:400])) >= _FEWEST_WORDS or rest == item.text
+        is_worth_it = len(set(content_words(rest[:400]))) >= _FEWEST_WORDS or rest == item.text
         return _saying(candidate, rest) if is_worth_it else None
 
     def _quotes(self, line: str) -> bool:
