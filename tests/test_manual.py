@@ -46,6 +46,21 @@ def test_links_lead_to_files_and_every_page_is_listed():
     ] == []
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.+)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    assert [
+        f"{page.name}: {target}#{anchor}"
+        for page in PAGES
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text("utf-8"))
+        if anchor not in anchors(page.parent / target if target else page)
+    ] == []
+
+
 @pytest.mark.parametrize("name", ["architecture.md", "contributing.md"])
 def test_files_that_a_page_names_exist(name):
     paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs" / name).read_text("utf-8"))
