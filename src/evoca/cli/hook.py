@@ -82,7 +82,10 @@ def hook(
     missed = Missed(Path(click.get_app_dir("evoca")) / "missed", event.session)
 
     def give_up() -> None:
-        reason = f"the store did not answer within {timeout:g} s, so {event.name} was skipped"
+        reason = (
+            f"the store did not answer within {timeout:g} s, so {event.name} was skipped. If Evoca "
+            "has just been upgraded, run `evoca status`, which waits for it to rebuild its tables"
+        )
         answer = None
         try:
             answer = failed(event, missed, reason)
