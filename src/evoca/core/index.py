@@ -229,7 +229,7 @@ class Search:
         wanted, stems, rare = wanted or self._wanted, list(self.weights), self._rare_stems()
         rough = self._best_of(rare, limit + _SPARE, wanted) if len(rare) < len(stems) else []
         if rough and len(rough) >= limit:
-            sql, scores = self._snapshot.sql, Counter(dict(rough))
+            sql, scores = self._snapshot.sql, Counter[int](dict(rough))
             common = [stem for stem in stems if stem not in rare]
             among = f"{self._in_partitions} AND p.seq {sql.among}", sql.packed(scores)
             scores.update(dict(self._top(common, len(scores), *among)))
