@@ -5,6 +5,7 @@ share of real tokens that are not an item's own text, and what idle prompts brin
 after a dream. Needs the `bench` extra, and downloads the tokenizers.
 """
 
+import re
 from collections import defaultdict
 from statistics import mean
 
@@ -13,6 +14,9 @@ from tokenizers import Tokenizer
 from benchmarks.labelled import conversations, open_memory, parse_arguments
 from benchmarks.tokens import TOKENIZERS
 from evoca import estimate_tokens
+
+FRAME = re.compile(r"(?m)^(?:</?memory>|Recalled from memory.*|## [^(\n]*|\(\d+ more .*)")
+"""The parts of a context that are neither an item's text nor its id, date or source."""
 
 ACKNOWLEDGEMENTS = [
     "thanks, that works", "yes", "continue", "vale, gracias", "ok", "Great, thank you!",
@@ -81,9 +85,11 @@ def report(title: str, scopes: list, tokenizers: dict[str, Tokenizer]) -> None:
     for name, tokenizer in tokenizers.items():
         whole = [real(tokenizer, each.text) for each in sample]
         own = sum(real(tokenizer, item.text) for each in sample for item in each.items)
+        frame = sum(real(tokenizer, "\n".join(FRAME.findall(each.text))) for each in sample)
         lowest = min(each.tokens / n for each, n in zip(sample, whole, strict=True))
         print(
             f"  {name:<24}overhead {1 - own / sum(whole):.1%}, "
+            f"or {1 - (own + frame) / sum(whole):.1%} less fences and titles, "
             f"estimate at least {lowest:.2f} of the real count"
         )
 

@@ -19,13 +19,13 @@ from evoca.dreaming.statements import StatementFinder
 from evoca.kinds.bookkeeping import Reading, recorded_readings
 from evoca.kinds.episodes import NOTE_WRITTEN, is_speech, notes_of, turn_seqs
 from evoca.language import mentions
+from evoca.retrieval.context.layout import NOTE_WRITER
 from evoca.sessions import extracts
 from evoca.sessions.extracts import Extract
 
 MAX_LINES = 8
 MAX_TOPICS = 6
 
-_WRITER = Source.agent("evoca")
 _RECENT_TURNS = 50
 _LATEST_PROMPTS = 3
 
@@ -156,7 +156,7 @@ def _note_write(
     return Write(
         NOTE_WRITTEN,
         {"text": "\n".join(lines)},
-        _WRITER,
+        NOTE_WRITER,
         at=turns[-1].at,
         session=session,
         derived_from=tuple(by_seq[seq].id for seq in cited),

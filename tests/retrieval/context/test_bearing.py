@@ -116,3 +116,9 @@ def test_nothing_is_omitted_while_there_is_room(scope):
     context = scope.context("What does Ana like?")
     assert (len(context.items), context.omitted) == (31, 0)
     assert "did not fit" not in context.text
+
+
+def test_note_is_left_out_when_the_profile_shows_all_but_its_topics(ana):
+    with ana.session() as session:
+        session.add("Never book me a flight before 9am.")
+    assert [item.kind for item in ana.session().context("Plan my trip").items] == ["statement"]

@@ -11,6 +11,7 @@ from evoca.language import prompts
 from evoca.language.prose import without_recalled
 from evoca.language.questions import stems_of
 from evoca.language.terms import text_terms, words
+from evoca.retrieval.context.once import lists_only_topics
 from evoca.retrieval.recall.facts import ANSWERS, FoundFact
 from evoca.retrieval.recall.search import Ranking
 from evoca.retrieval.recall.signals import RELEVANT
@@ -143,5 +144,4 @@ def _shares_a_subject(query: str, texts: list[str]) -> bool:
 
 
 def _holds_only_topics(note: Record) -> bool:
-    text = note.data["text"]
-    return bool(note.lineage.derived_from) and text.startswith("Topics: ") and "\n" not in text
+    return bool(note.lineage.derived_from) and lists_only_topics(note.data["text"])

@@ -53,7 +53,8 @@ class Shown:
             return None if candidate.gist and candidate.gist.casefold() in said else candidate
         if item.kind == "note":
             rest = "\n".join(line for line in item.text.split("\n") if not self._quotes(line))
-            return _saying(candidate, rest) if rest else None
+            is_bare = not rest or (rest != item.text and lists_only_topics(rest))
+            return None if is_bare else _saying(candidate, rest)
         if item.kind != "episode" or not any(text in item.text for text in same):
             return candidate
         rest = _without(item.text, same)
@@ -62,6 +63,11 @@ class Shown:
 
     def _quotes(self, line: str) -> bool:
         return any(f": {text} [" in line for said in self._sentences.values() for text in said)
+
+
+def lists_only_topics(note: str) -> bool:
+    """Whether the text of a closing note tells nothing but its session's topics."""
+    return note.startswith("Topics: ") and "\n" not in note
 
 
 def with_mark(text: str, mark: str) -> str:
