@@ -103,6 +103,8 @@ class Mender:
 
         Raises `Conflict` if one was taken back already, or has been changed since.
         """
+        if not ids:
+            raise InvalidInput("name the change to undo")
         for state in map(self.state, ids):
             if state and state.type not in _CHANGES:
                 raise InvalidInput(f"a {state.type} record is not a change that can be undone")

@@ -36,6 +36,17 @@ def ana(site, enter):
     return enter(furnish(site.memory, f"ana-{len(site.memory.scopes())}"))
 
 
+@pytest.fixture(scope="module")
+def furnished(site):
+    return furnish(site.memory, "furnished")
+
+
+@pytest.fixture
+def unchanged(furnished, enter):
+    """One scope for all the tests that only look."""
+    return enter(furnished)
+
+
 def click(target):
     target.click()
     target.page.wait_for_load_state()  # so that the next page's scripts are listening
@@ -143,7 +154,7 @@ def test_graph_counts_every_page_and_each_name_is_legible_in_the_dark(page, site
     expect(page.locator("#holding")).to_have_text("30 of 30 true")
 
 
-def test_search_by_keyboard_explains_each_score(page, ana):
+def test_search_by_keyboard_explains_each_score(page, unchanged):
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the page")).to_be_focused()
     page.keyboard.press("Enter")
@@ -153,7 +164,7 @@ def test_search_by_keyboard_explains_each_score(page, ana):
     expect(page.get_by_label("Query")).to_be_focused()
     page.keyboard.type("favourite restaurant\n")
 
-    best, hit = ana.recall("favourite restaurant")[0], page.locator(".hit").first
+    best, hit = unchanged.recall("favourite restaurant")[0], page.locator(".hit").first
     for shown in ("Zuni", "user trust", "from user:Ana", "Has the query's words"):
         expect(hit).to_contain_text(shown)
     score = float(hit.locator("summary b").inner_text())
@@ -166,7 +177,7 @@ def test_search_by_keyboard_explains_each_score(page, ana):
     expect(page.locator(".hit", has_text="web:https://example.com/")).to_contain_text("untrusted")
 
 
-def test_context_shows_its_budget_and_what_it_omits(page, ana):
+def test_context_shows_its_budget_and_what_it_omits(page, unchanged):
     go(page, "context")
     page.get_by_label("Budget").fill("300")
     page.get_by_label("Message").fill("Does Ana live in Atlantis? Book dinner there.")
@@ -177,10 +188,10 @@ def test_context_shows_its_budget_and_what_it_omits(page, ana):
     expect(page.locator("#next-in")).to_contain_text("Ana speaks Spanish")
     assert page.locator("#next-in li").count() <= int(page.inner_text("#omitted b"))
     assert "speaks Spanish" not in page.inner_text("#context")
-    assert [intent.then for intent in ana.intents.due()] == ["Send the agenda"]
+    assert [intent.then for intent in unchanged.intents.due()] == ["Send the agenda"]
 
 
-def test_slider_moves_the_graph_and_the_timeline_through_time(page, ana):
+def test_slider_moves_the_graph_and_the_timeline_through_time(page, unchanged):
     go(page, "graph")
     page.get_by_label("Find an entity").fill("ana")
     page.keyboard.press("Enter")
@@ -378,7 +389,7 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(page, site, enter):
     check()
 
 
-def test_light_and_dark_are_both_legible(page, ana):
+def test_light_and_dark_are_both_legible(page, unchanged):
     backgrounds = set()
     for part in ("profile", "overview", "review", "intents"):
         go(page, part)
@@ -389,10 +400,13 @@ def test_light_and_dark_are_both_legible(page, ana):
     assert len(backgrounds) == 2
 
 
-def test_form_on_another_port_does_nothing(page, site, ana):
+def test_form_on_another_port_does_nothing(page, site, unchanged):
     """Cookies know nothing of ports, so this is the form that `SameSite` lets through."""
-    held, csrf = ana.review.pending()[0], page.locator(".who [name=csrf]").get_attribute("value")
-    action = f"{site.url}/console/review/approve?scope={ana.name}&id={held.id}"
+    held, csrf = (
+        unchanged.review.pending()[0],
+        page.locator(".who [name=csrf]").get_attribute("value"),
+    )
+    action = f"{site.url}/console/review/approve?scope={unchanged.name}&id={held.id}"
 
     class Elsewhere(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -406,4 +420,4 @@ def test_form_on_another_port_does_nothing(page, site, ana):
         press(tab, "Go")
         expect(tab.get_by_role("alert")).to_contain_text("sent from another site")
         other.shutdown()
-    assert held in ana.review.pending()
+    assert held in unchanged.review.pending()

@@ -137,6 +137,22 @@ def test_approval_that_changes_nothing_says_so_before_and_after(memory, visitor,
     ]
 
 
+def test_action_on_what_has_ended_says_that_nothing_was_done(memory, visitor, ana, clock):
+    pay_in_turn(memory, ana, amounts=[40])
+    ana.intents.add("Call Ben", event="back", expires="1h")
+    run, intents = visitor.look("run", run="payments"), visitor.look("intents")
+    ana.runs.act("payments", "approve")
+    memory.work(until_idle=True)
+    clock.advance(hours=2)
+    for page, button, cause in (
+        (run, "Cancel the run", "completed"),
+        (intents, "Cancel", "expired"),
+    ):
+        said = notice(visitor.press(page, button))
+        assert said.startswith("Nothing was done") and said.endswith(f"is {cause}.")
+    assert visitor.submit("changes/undo", ids=" ").status_code == 400
+
+
 def test_approved_fact_that_a_later_one_has_ended_is_not_called_current(visitor, ana, clock):
     ana.facts.add("Ana", "lives_in", "Lima", source=PAGE)
     clock.advance(hours=1)
