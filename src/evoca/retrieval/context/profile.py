@@ -7,7 +7,7 @@ most important stand too, and the rest of that half goes to those that bear on t
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain, zip_longest
 
 from evoca.base.text import plural
@@ -19,7 +19,7 @@ from evoca.core.storage.database import Row
 from evoca.kinds import profile
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
-from evoca.language.times import find_period
+from evoca.language.times import period_in_record
 from evoca.retrieval.context.packing import Candidate, Item, Section
 from evoca.retrieval.context.sections import Request
 from evoca.retrieval.recall.vectors import nearness
@@ -131,7 +131,6 @@ def _candidates(found: Sequence[Record]) -> list[Candidate]:
     return candidates
 
 
-@lru_cache(maxsize=2_000)  # the standing statements are read again for every prompt
 def _when_said(at: datetime, shown: str) -> str:
     """A list has no days, and a model would count "since January" from today."""
-    return f"said {at.date()}" if find_period(shown, at) else ""
+    return f"said {at.date()}" if period_in_record(shown, at) else ""
