@@ -61,6 +61,7 @@ from evoca.retrieval.recall.vectors import VectorStatus
 from evoca.runs.replay import StepFailed
 from evoca.runs.run import Action
 from evoca.runs.views import RunEvent, RunState, RunView, Schedule
+from evoca.sessions.briefing import Prompt
 from evoca.sessions.compaction import Compaction
 
 if TYPE_CHECKING:
@@ -125,6 +126,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Predicate",
+    "Prompt",
     "Proposal",
     "Push",
     "Receipt",

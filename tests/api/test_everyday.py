@@ -245,3 +245,12 @@ def test_short_id_from_a_context_names_its_memory(scope):
         scope.update(f"{short}-17", "Invoices go to Rome")
     second = scope.update(f"§{short}", "Invoices go to Lyon")
     assert [each.id for each in scope.history(short)] == [first.id, second.id]
+
+
+@pytest.mark.parametrize("path", [None, 5, b"x", "", "a\0", "\ud800"], ids=ascii)
+def test_what_is_no_path_is_refused(scope, path):
+    with Memory(":memory:") as memory:
+        calls = (memory.export, memory.restore, scope.export, scope.import_file)
+        for call in (*calls, scope.documents.sync, scope.files.sync_folder):
+            with pytest.raises(InvalidInput, match="path must name"):
+                call(path)

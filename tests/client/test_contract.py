@@ -368,6 +368,19 @@ def test_thinking_is_kept_only_if_its_window_has_not_changed(scope, changed):
     assert ("Careful." in json.dumps(session.window("anthropic"))) != changed
 
 
+def test_a_prompt_holds_the_context_and_keeps_the_thinking_that_answers_it(scope):
+    scope.remember("The boiler was serviced by Zorblat")
+    session = scope.session(budget=5000)
+    session.add("Who serviced the boiler?")
+    first = session.prompt("anthropic", budget=500)
+    assert "Zorblat" in first.context.recalled and "Zorblat" in json.dumps(first.messages)
+    thought = {"type": "thinking", "thinking": "Careful.", "signature": "c2ln"}
+    session.add_message({"role": "assistant", "content": [thought, {"type": "text", "text": "Z"}]})
+    session.add("Thanks")
+    asked, answered, _ = session.prompt("anthropic").messages
+    assert [asked] == first.messages and answered["content"][0] == thought
+
+
 def test_settings_are_kept(memory, name):
     memory.scope(f"{name}-kb", shared=True)
     memory.scope(name, owner="Ana", reads=(f"{name}-kb",))
@@ -407,6 +420,7 @@ WRONG = {
         "scope.intents.list(status='late')", "scope.review.approve_source(PAGE, by='')",
         "session.add('x', role='boss')", "session.add_message('x')", "session.add_messages({})",
         "session.add_messages([{'role': 'user', 'content': 'x'}, 3])", "session.window('gemini')",
+        "session.prompt('gemini')", "session.prompt(budget=0)",
         "session.window(None)", "session.compact(budget=0)", "session.close('')",
     ],
     NotFound: [

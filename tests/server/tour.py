@@ -49,6 +49,7 @@ def sessions(api, clock):
     api.add_turn(**chat, text=f"A slip about {SECRET}")
     api.pop_turn(**chat)
     assert [m["role"] for m in api.get_window(**chat)["messages"]] == ["user", "assistant"]
+    assert "euros" in str(api.build_prompt(**chat, format="anthropic")["messages"])
     assert api.list_sessions()["items"] == [chat["session"]]
     assert "recall" in [t["name"] for t in api.list_tools(**chat, format="anthropic")["tools"]]
     assert "adopted" in api.call_tool(**chat, tool="recall", arguments={"query": SECRET})["text"]

@@ -231,6 +231,7 @@ class AsyncSession(AsyncHandle[Session]):
     pop = _method(Session.pop)
     clear = _method(Session.clear)
     window = _method(Session.window)
+    prompt = _method(Session.prompt)
     tools = _Returning[AsyncTools].method(Session.tools)
     compact = _method(Session.compact)
     close = _method(Session.close)

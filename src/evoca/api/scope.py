@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from evoca.api import history
@@ -13,7 +12,7 @@ from evoca.api.handle import Handle
 from evoca.api.history import Changes, Past
 from evoca.api.session import Session
 from evoca.base.clock import DateOrder, Time
-from evoca.base.limits import check_name, check_text
+from evoca.base.limits import check_name, check_path, check_text
 from evoca.base.trust import Source, check_source
 from evoca.core.gate import erasure, records, sharing
 from evoca.core.gate.access import Access
@@ -105,7 +104,7 @@ class Scope(Handle):
 
         return import_file(
             self._access,
-            Path(path),
+            check_path(path),
             format=format,
             dry_run=dry_run,
             source=check_source(source),
@@ -196,7 +195,7 @@ class Scope(Handle):
 
         Raises `NotFound` if it was never written to.
         """
-        return archive.export(self._access.store.ledger, Path(path), standings, self.name)
+        return archive.export(self._access.store.ledger, check_path(path), standings, self.name)
 
     def erase(self) -> Erasure:
         """Erase the whole scope, and its name. Writing to the name again starts a new scope."""

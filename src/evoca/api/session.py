@@ -20,9 +20,10 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.bookkeeping import answer_write
 from evoca.kinds.episodes import Note, Turn, check_role, notes_of
 from evoca.kinds.reflections import record_outcome
-from evoca.sessions.briefing import Briefing
+from evoca.sessions.briefing import Briefing, Prompt
 from evoca.sessions.closing import close
 from evoca.sessions.compaction import SETTLE_AT, WARN_AT, Compaction, compact
+from evoca.sessions.copies import with_copies
 from evoca.sessions.messages import anthropic, openai, responses
 from evoca.sessions.messages.exchanges import Format, Message
 from evoca.sessions.messages.parse import read_calls, read_message
@@ -181,20 +182,18 @@ class Session(Handle):
           text. Reasoning whose item is gone is left out.
         - A line of text stands for media that the provider cannot take.
         """
-        if format not in get_args(Format):
-            raise InvalidInput(
-                f"format is 'openai', 'responses' or 'anthropic', not {brief(format)}"
-            )
-        with self._access.read() as snapshot:
-            window = Window.load(snapshot, self.id)
-            if format == "responses":
-                gaps = items_after_gaps(snapshot, self.id, window.turns)
-                return responses.messages(window.exchanges(gaps))
-        exchanges = window.exchanges()
-        if format == "openai":
-            return openai.messages(exchanges)
-        self._sent = anthropic.end_mark(exchanges)
-        return anthropic.messages(exchanges)
+        return self._messages(_check_format(format))
+
+    def prompt(self, format: Format = "openai", *, budget: int = 2000) -> Prompt:
+        """What to send to the model now: the window, with the context for the latest prompt in it.
+
+        Each call adds up to `budget` tokens that earlier messages lack, and changes none of those,
+        so a provider can cache them until a compaction. Raises `InvalidInput`.
+        """
+        _check_format(format)
+        briefing = self.briefing(check_count(budget, "budget"), sees_window=True)
+        context = briefing.recall(next(iter(self.transcript().last_prompts(1)), None))
+        return Prompt(self._messages(format, briefing), context)
 
     def tools(self) -> Tools:
         """The tools with which the model reads and writes this memory, as this session's agent."""
@@ -291,6 +290,17 @@ class Session(Handle):
         with self._access.read() as snapshot:
             return Window.load(snapshot, self.id)
 
+    def _messages(self, format: Format, briefing: Briefing | None = None) -> list[Message]:
+        with self._access.read() as snapshot:
+            window = Window.load(snapshot, self.id)
+            is_items = format == "responses"
+            gaps = items_after_gaps(snapshot, self.id, window.turns) if is_items else ()
+        exchanges = briefing.among(window.exchanges(gaps)) if briefing else window.exchanges(gaps)
+        if format == "anthropic":
+            self._sent = anthropic.end_mark(exchanges)
+            return anthropic.messages(exchanges)
+        return responses.messages(exchanges) if is_items else openai.messages(exchanges)
+
     def _writes_of(
         self,
         message: object,
@@ -319,7 +329,11 @@ class Session(Handle):
     def _bind_thinking(
         self, reply: Turn, sent: tuple[int, str] | None, snapshot: Snapshot
     ) -> dict[str, Any]:
-        bound = anthropic.bound(reply, Window.load(snapshot, self.id).exchanges(), sent)
+        window = Window.load(snapshot, self.id)
+        # It answered `window` or `prompt`. With no mark to tell, a session with copies uses those.
+        plain, briefed = window.exchanges(), with_copies(window.exchanges(), window.copies)
+        bound = anthropic.bound(reply, plain, sent) if sent else reply
+        bound = bound if bound.signed_after else anthropic.bound(reply, briefed, sent)
         return {"signed_after": list(bound.signed_after)} if bound.signed_after else {}
 
     def _append(self, writes: list[Write]) -> Receipt:
@@ -367,6 +381,12 @@ class IsolatedSession(Session):
         if tool_call_id is not None:
             parent.add(text, role="tool", tool_call_id=tool_call_id)
         return checked.value
+
+
+def _check_format(format: Format) -> Format:
+    if format not in get_args(Format):
+        raise InvalidInput(f"format is 'openai', 'responses' or 'anthropic', not {brief(format)}")
+    return format
 
 
 def _in_json(value: object) -> object:

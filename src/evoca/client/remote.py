@@ -9,7 +9,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any
 
 from evoca.api.aio import AsyncMemory
@@ -23,7 +22,7 @@ from evoca.api.tools.toolbox import Tools
 from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.clock import system_clock
 from evoca.base.errors import Forbidden, NotFound
-from evoca.base.limits import check_count, check_name, check_text
+from evoca.base.limits import check_count, check_name, check_path, check_text
 from evoca.base.zones import check_zone
 from evoca.client.connection import Connection
 from evoca.client.documents import RemoteDocuments
@@ -49,7 +48,7 @@ from evoca.core.gate.records import Receipt
 from evoca.core.ledger import archive
 from evoca.core.ledger.archive import Transfer
 from evoca.dreaming.dream import Dream
-from evoca.sessions.briefing import Briefing
+from evoca.sessions.briefing import Briefing, Prompt
 from evoca.sessions.messages.exchanges import Format, Message
 from evoca.sessions.transcript import Transcript
 
@@ -124,6 +123,11 @@ class _Window:
     mark: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _Prompt(Prompt):
+    mark: str | None = None
+
+
 class RemoteSession(RemoteHandle, Session):
     def __init__(self, place: Place, id: str, budget: int | None) -> None:
         super().__init__(replace(place, session=id))
@@ -148,6 +152,13 @@ class RemoteSession(RemoteHandle, Session):
         window: _Window = self._place.ask("GET /sessions/{session}/window", given, _Window)
         self._mark = window.mark if format == "anthropic" else self._mark
         return window.messages
+
+    def prompt(self, format: Format = "openai", *, budget: int = 2000) -> Prompt:
+        given = {"format": check_text(format, "format"), "budget": check_count(budget, "budget")}
+        query = "" if self.budget is None else f"?budget={self.budget}"
+        sent: _Prompt = self._place.ask("POST /sessions/{session}/prompt" + query, given, _Prompt)
+        self._mark = sent.mark if format == "anthropic" else self._mark
+        return Prompt(sent.messages, sent.context)
 
     def pop(self) -> Receipt | None:
         try:
@@ -245,7 +256,7 @@ class RemoteScope(RemoteHandle, Scope):
 
     def export(self, path: str | os.PathLike[str]) -> Transfer:
         connection = self._place.connection
-        with archive.export_file(Path(path)) as file:
+        with archive.export_file(check_path(path)) as file:
             response = connection.send(*self._place.request("GET /export", {}))
             events = archive.parse_header(connection.url, response.text.partition("\n")[0])
             if events is None:

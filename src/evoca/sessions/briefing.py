@@ -27,8 +27,8 @@ from evoca.kinds.intents.intents import Intents
 from evoca.retrieval.context import layout
 from evoca.retrieval.context.builder import Context, build_context
 from evoca.retrieval.context.packing import Item, Section
-from evoca.sessions.copies import STANDING, Copy, copies_of, standing_of
-from evoca.sessions.messages.exchanges import Message
+from evoca.sessions.copies import STANDING, Copy, copies_of, standing_of, with_copies
+from evoca.sessions.messages.exchanges import Exchange, Message
 from evoca.sessions.offers import Decision, decide
 from evoca.sessions.window import shown_whole
 
@@ -50,7 +50,7 @@ class Prompt:
 
 
 class Briefing:
-    """The context of one request. Call `recall`, and then `copies` or `addition`.
+    """The context of one request. Call `recall`, and then `copies`, `among` or `addition`.
 
     The window's turns are left out only if the model `sees_window`, and so has them already.
     """
@@ -120,6 +120,15 @@ class Briefing:
         for copy in rest:
             texts[copy.place].append(copy.text)
         return standing.text, [texts[place] for place in places]
+
+    def among(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
+        """A window's `exchanges` with their copies. One is added only if the model speaks next."""
+        may_add = any(
+            not last.unanswered() if last.turn.calls else last.turn.role != "assistant"
+            for last in exchanges[-1:]
+        )
+        places = [str(exchange.seq) for exchange in exchanges]
+        return with_copies(exchanges, self.copies(places, may_add=may_add))
 
     def addition(
         self, wanted: Callable[[Item], bool], fits: Callable[[str], bool], *, repeat_due: bool

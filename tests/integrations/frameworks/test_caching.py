@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from benchmarks.caching import OpenAIAgents, PydanticAI
+from benchmarks.caching import OpenAIAgents, PlainLoop, PydanticAI
 from evoca import Memory, Policy, Source
 from tests.sessions.test_findings import CAUSE, PROMPT, closed
 from tests.support import PAGE, everything_stored, texts
@@ -12,7 +12,7 @@ from tests.support import PAGE, everything_stored, texts
 pytestmark = pytest.mark.slow
 
 ADAPTERS = [OpenAIAgents, PydanticAI]
-every_way = pytest.mark.parametrize("way", ADAPTERS)
+every_way = pytest.mark.parametrize("way", [*ADAPTERS, PlainLoop])
 
 
 def only_grows(requests):

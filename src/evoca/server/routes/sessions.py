@@ -1,18 +1,18 @@
 """A conversation's turns, its window and its tools."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
-from evoca import Compaction, InvalidInput, Note, NotFound, Receipt, Session
+from evoca import Compaction, Context, InvalidInput, Note, NotFound, Receipt, Session
 from evoca.api.listings import Page
 from evoca.base.limits import brief
 from evoca.core.gate.taint import is_isolated
 from evoca.kinds.episodes import session_listing
 from evoca.server.bodies import Body, When, Written
 from evoca.server.idempotency import only_once
-from evoca.server.routing import Budgeted, InScope, InSession, Name, Paged, Routes
+from evoca.server.routing import Budgeted, InScope, InSession, Name, Paged, Routes, Who
 from evoca.sessions.messages.exchanges import Format
 
 route = Routes("sessions")
@@ -45,6 +45,11 @@ class NewMessages(Written):
 
 class WindowBudget(Body):
     budget: int
+
+
+class PromptQuery(Body):
+    format: Format = "openai"
+    budget: int = 2000
 
 
 class ClosingNote(Body):
@@ -90,6 +95,13 @@ class Window:
 
     messages: list[dict[str, Any]]
     mark: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class MarkedPrompt(Window):
+    """A window that holds its `context`, whose held findings need the right to review."""
+
+    context: Context
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,8 +192,19 @@ def clear_session(opened: InSession) -> None:
 @route("GET", f"{ONE}/window", "read")
 def get_window(opened: InSession, format: Format = "openai") -> Window:
     """The summary and the recent turns."""
-    messages, mark = opened.window(format), opened.window_mark
-    return Window(messages, "{}.{}".format(*mark) if mark else None)
+    return Window(opened.window(format), _mark_of(opened))
+
+
+@route("POST", f"{ONE}/prompt", "read", "write")
+def build_prompt(opened: Budgeted, caller: Who, body: PromptQuery = PromptQuery()) -> MarkedPrompt:
+    """The window with the context in it, so that each request begins with the one before."""
+    prompt = opened.prompt(body.format, budget=body.budget)
+    context = prompt.context if "review" in caller.rights else replace(prompt.context, held=[])
+    return MarkedPrompt(prompt.messages, _mark_of(opened), context)
+
+
+def _mark_of(opened: Session) -> str | None:
+    return "{}.{}".format(*mark) if (mark := opened.window_mark) else None
 
 
 @route("POST", f"{ONE}/compact", "write")
