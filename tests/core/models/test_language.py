@@ -59,6 +59,7 @@ def test_reply_is_typed_and_counted_and_the_model_has_no_tools(server, name):
     assert request.body["model"] == name.partition(":")[2]
     assert "Find the city." in str(request.body)
     assert not request.body.get("tools")
+    assert request.body.get("temperature") == (0 if name.startswith("ollama") else None)
 
 
 @providers

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from pydantic import BaseModel
     from pydantic_ai.models import Model
+    from pydantic_ai.settings import ModelSettings
     from pydantic_ai.usage import RunUsage
 
 T = TypeVar("T")
@@ -141,9 +142,7 @@ class Client:
                 agent = Agent(model, output_type=shape, instructions=instructions, retries=1)
                 agent.instrument = False  # A host's tracing would copy memories elsewhere.
                 async with asyncio.timeout(self._timeout):
-                    result = await agent.run(
-                        prompt, usage=usage, model_settings={"max_retries": self._retries}
-                    )
+                    result = await agent.run(prompt, usage=usage, model_settings=self._settings())
         except ImportError as error:
             if self.name.startswith(("openai", "anthropic:", "ollama:")):
                 raise MissingExtra.named("llm", f"the model {self.name}") from None
@@ -152,6 +151,14 @@ class Client:
             # The original is not chained, since a server may echo the key in it.
             raise self._failure(error, model, usage) from None
         return Reply(result.output, usage.input_tokens, usage.output_tokens)
+
+    def _settings(self) -> "ModelSettings":
+        settings: ModelSettings = {"max_retries": self._retries}
+        # Ollama samples at 1 unless told, whatever a model's own file says, and a small model then
+        # invents its quotes. Others are not told, since some hosted models refuse a temperature.
+        if isinstance(self._model, str) and self._model.startswith("ollama:"):
+            settings["temperature"] = 0
+        return settings
 
     def _failure(self, error: Exception, model: "Model | None", usage: "RunUsage") -> ModelError:
         cause = _cause(error)
