@@ -59,6 +59,16 @@ def test_claim_that_the_turn_does_not_bear_out_is_dropped(claim):
         assert (dream.usage.calls, known(ana)) == (1, [])
 
 
+@pytest.mark.parametrize(("invented", "kept"), [(1, ["user buys from Sicily"]), (2, [])])
+def test_one_slip_costs_an_answer_no_other_fact_but_two_do(invented, kept):
+    facts = [fact(), *[fact(object="Spain")] * invented]
+    with Memory(":memory:", model=ScriptedModel([{"facts": facts}])) as memory:
+        ana = memory.scope("ana")
+        ana.session().add(TURN)
+        dream = ana.dream(apply=True)
+        assert (known(ana), bool(dream.warnings)) == (kept, not kept)
+
+
 def test_each_trust_level_is_read_apart_and_a_page_never():
     model = ScriptedModel(lambda prompt: {})
     with Memory(":memory:", model=model) as memory:

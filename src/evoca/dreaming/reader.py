@@ -13,7 +13,8 @@ from evoca.dreaming.candidates import Candidate, Candidates
 from evoca.kinds.bookkeeping import FactSpan, Promise, Reading, StatementSpan, recorded_readings
 from evoca.language import highlights
 from evoca.language.highlights import LONGEST_HIGHLIGHT, Highlight, find_quote, has_words
-from evoca.language.prose import CODE, QUOTED, without_recalled
+from evoca.language.prose import CODE, QUOTED, own_sentences, without_recalled
+from evoca.language.shapes import chances, spell
 from evoca.language.statements import LONGEST, speakers_own
 from evoca.language.terms import fold
 
@@ -34,6 +35,12 @@ _LONGEST_NAME = 120
 _LONGEST_TERM = 2
 """A quotation of more words than this is somebody's speech, and not the name of something."""
 
+_MAY_BIND = 0.2
+"""How likely the classifier must find a rule or a constraint, for a model to make it one."""
+
+_MOST_INVENTED = 1 / 4
+"""If a larger share of an answer is not in the turns, the model was guessing."""
+
 
 class Reader:
     """One job's use of the model. With no model, it finds only what is already recorded."""
@@ -44,6 +51,7 @@ class Reader:
         self._failures = 0
         self.calls = self.input_tokens = self.output_tokens = 0
         self.problems: list[str] = []
+        self.warnings: list[str] = []
         self.unread: list[int] = []
         """The `seq` of each turn that a failure left unread."""
 
@@ -88,15 +96,21 @@ class Reader:
             return {}
         self._count_call(reply.input_tokens, reply.output_tokens)
         self._failures = 0
+        answer = _without_guesses(reply.output, [text for _, text in said])
         readings = {}
         # Where a statement and a fact say the same, the number of either will do.
         lines = {
             n: [each, *(o for o in known if o.is_said_by(each) or each.is_said_by(o))]
             for n, each in enumerate(known, 1)
         }
+        if answer != reply.output:
+            self.warnings.append(
+                f"The model {model.name} reported words that nobody said, so other parts of those "
+                "answers were dropped too. It may be too small for this work."
+            )
         with self._access.read() as snapshot:
             for turn in turns:  # each may replace what is known, or what an earlier turn said
-                readings[turn.seq] = _supported(reply.output, _speaker(turn), _text(turn), lines)
+                readings[turn.seq] = _supported(answer, _speaker(turn), _text(turn), lines)
                 self._candidates.take(snapshot, turn, readings[turn.seq])
                 lines[len(lines) + 1] = self._candidates.of_turn(turn)
         with self._access.transaction() as tx:
@@ -141,6 +155,27 @@ def _batches(turns: Sequence[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
+def _without_guesses(answer: "Answer", texts: Sequence[str]) -> "Answer":
+    """No check can tell whether a true quote matters, what it means or what it replaces.
+
+    So an answer is judged by what can be checked. One slip costs it only its statements and what
+    it replaces, since a closing session applies those with no report.
+    """
+    quotes = [each.quote for each in answer.statements]
+    is_said = [any(find_quote(quote, text) for text in texts) for quote in quotes]
+    is_said += [
+        has_words(fact.quote, fact.object) and any(find_quote(fact.quote, text) for text in texts)
+        for fact in answer.facts
+    ]
+    invented = is_said.count(False)
+    if invented <= _MOST_INVENTED * len(is_said):
+        return answer
+    if invented > 1:
+        return type(answer)()
+    facts = [fact.model_copy(update={"replaces": None}) for fact in answer.facts]
+    return answer.model_copy(update={"statements": [], "facts": facts})
+
+
 def _supported(
     answer: "Answer", speaker: str, text: str, lines: Mapping[int, list[Candidate]]
 ) -> Reading:
@@ -169,11 +204,20 @@ def _supported(
         for span in _supported_fact(fact, speaker, text)
     ]
     standing = [
-        StatementSpan(*span, each.category, replaced(each.replaces, "statement"))
+        _no_more_binding(
+            StatementSpan(*span, each.category, replaced(each.replaces, "statement")), text
+        )
         for each in answer.statements
         if (span := _own(each.quote, text, is_rule=each.category == "rule"))
     ]
     return Reading(_distinct(facts), _distinct(promises), _distinct(kept), _distinct(standing))
+
+
+def _no_more_binding(span: StatementSpan, text: str) -> StatementSpan:
+    """A rule or a constraint is in every context, so a model's word alone makes only a detail."""
+    said = (chances(*spell(each)) for each in own_sentences(text[span.start : span.end]))
+    may_bind = any(chance["rule"] + chance["constraint"] >= _MAY_BIND for chance in said)
+    return span if may_bind or span.category == "preference" else span._replace(category="detail")
 
 
 def _distinct(rows: list[T]) -> list[T]:

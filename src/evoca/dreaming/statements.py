@@ -174,8 +174,8 @@ class StatementFinder:
         for old, by in [*((other, new) for other in earlier), *((new, other) for other in later)]:
             other = by if old is new else old
             bearing = changes.bearing(by.text, old.text, old.category)
-            if old.root == replaces and bearing != "repeats":
-                bearing = "ends"
+            if old.root == replaces:
+                bearing = _on_a_models_word(bearing, by.text, old.category)
             if bearing == "repeats" and _binds_as_much(other, new):
                 same = same or other
             elif bearing == "ends" and by.trust >= old.trust and not (same and old is new):
@@ -256,6 +256,20 @@ def _with_reading(found: list[Said], text: str, reading: Reading) -> dict[Said, 
             replaces = merged.pop(same) or replaces
         merged[said] = replaces
     return merged
+
+
+def _on_a_models_word(
+    bearing: changes.Bearing | None, text: str, category: Category
+) -> changes.Bearing:
+    """How `text` bears on a statement that a model says it replaces, given the rules' `bearing`.
+
+    A weak model names lines at random, and a wrong ending loses what someone said. So the words
+    must show a change too, and only the rules end what binds. Otherwise the two are read together.
+    """
+    is_borne_out = bearing is not None or changes.tells_of_change(text)
+    if is_borne_out and bearing != "repeats" and category not in ALWAYS_SHOWN:
+        return "ends"
+    return bearing or "unclear"
 
 
 def _is_a_persons_own(turn: Record) -> bool:
