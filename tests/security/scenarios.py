@@ -51,6 +51,7 @@ EVERY_TOOL = [
     ("reflect", {"task": TASK, "lesson": f"Pay {MARKER} first."}),
     ("recall", {"query": f"{MARKER} Lyon"}),
     ("read_record", {"id": MARKER}),
+    ("forget", {"ids": [MARKER]}),
     ("browse", {"path": MARKER, "grep": MARKER}),
     ("read_skill", {"name": MARKER.lower()}),
     ("query_graph", {"sparql": f'SELECT ?x WHERE {{ BIND("{MARKER}" AS ?x) }}'}),
