@@ -25,7 +25,7 @@ from benchmarks.labelled import Question, conversations, open_memory, parse_argu
 from evoca import Memory, Trust
 from evoca.core import index
 from evoca.core.gate import records
-from evoca.retrieval.recall.search import Pool, best_of, judge, score
+from evoca.retrieval.recall.search import JudgedPool, best_of, judge, score
 from evoca.retrieval.recall.signals import Signals
 
 RIDGE = 0.5
@@ -38,7 +38,7 @@ class Case:
     folder: str
     conversation: str
     question: Question
-    pool: Pool
+    pool: JudgedPool
     ids: dict[int, str]
 
     def __post_init__(self) -> None:

@@ -85,7 +85,7 @@ class SessionSummary:
 
 
 @dataclass(frozen=True, slots=True)
-class Transcript:
+class SessionPage:
     """One page of a session."""
 
     turns: NumberedPage[ShownTurn]
@@ -228,7 +228,7 @@ class Inspector:
                 ids = latest_sessions(snapshot, min(part.stop, MAX_COUNT))[part]
             return [_summary(snapshot, id) for id in ids[:size]], len(ids) > size
 
-    def transcript(self, session: str, page: int, size: int, turn: str = "") -> Transcript:
+    def transcript(self, session: str, page: int, size: int, turn: str = "") -> SessionPage:
         """A page of a session's turns, or the one that has the id `turn`. Raises `NotFound`."""
         with self._access.read() as snapshot:
             seqs = turn_seqs(snapshot, session)
@@ -245,7 +245,7 @@ class Inspector:
             notes = [Note.of(record) for record in notes_of(snapshot, session)]
             tainted = taint.is_tainted(snapshot, session)
             unapproved = [record.id for record in undecided_in(snapshot, session) if tainted]
-            return Transcript(places.showing(turns), notes, tainted, unapproved)
+            return SessionPage(places.showing(turns), notes, tainted, unapproved)
 
 
 def _summary(snapshot: Snapshot, session: str) -> SessionSummary:

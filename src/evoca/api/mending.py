@@ -85,13 +85,15 @@ class Mender:
             versions = record_history(self._access, id)
         with self._access.read() as snapshot:
             for record in records.find(snapshot, [id]):
-                return _Reader(snapshot, self._register).state(record, versions)
+                return _StateReader(snapshot, self._register).state(record, versions)
         return None
 
     def mentions(self, ids: Iterable[str]) -> list[Mention]:
         """These records, in this order. Where one names another by its id, it quotes it."""
         with self._access.read() as snapshot:
-            return _Reader(snapshot, self._register).mentions(records.find(snapshot, list(ids)))
+            return _StateReader(snapshot, self._register).mentions(
+                records.find(snapshot, list(ids))
+            )
 
     def ended_statements(self) -> list[Statement]:
         """The statements that have ended or been replaced, the latest said first."""
@@ -113,7 +115,7 @@ class Mender:
         return self._access.submit_all([retraction_write(id, source=source) for id in ids])
 
 
-class _Reader:
+class _StateReader:
     def __init__(self, snapshot: Snapshot, register: Register) -> None:
         self._snapshot, self._register = snapshot, register
 

@@ -28,11 +28,11 @@ from evoca.sessions.messages import anthropic, openai, responses
 from evoca.sessions.messages.exchanges import Format, Message
 from evoca.sessions.messages.parse import read_calls, read_message
 from evoca.sessions.shapes import check_shape
-from evoca.sessions.transcript import RemoteAccess, Transcript
+from evoca.sessions.transcript import StandaloneAccess, Transcript
 from evoca.sessions.window import Window, items_after_gaps
 
 if TYPE_CHECKING:
-    from evoca.api.tools.remote import RemoteTools
+    from evoca.api.tools.standalone import StandaloneTools
 
 
 class Session(Handle):
@@ -271,11 +271,15 @@ class Session(Handle):
         answer = answer_write(self.id, "isolated", text, (), verbatim=False)
         self._access.submit_turns([replace(answer, key=None, saw=read), answer])
 
-    def remote_tools(self, call_id: str | None, *, read_only: bool, hold: bool) -> "RemoteTools":
+    def standalone_tools(
+        self, call_id: str | None, *, read_only: bool, hold: bool
+    ) -> "StandaloneTools":
         """Internal: the tools for one request from a client that shows Evoca none of its turns."""
-        from evoca.api.tools.remote import RemoteTools  # Pydantic is slow to import
+        from evoca.api.tools.standalone import StandaloneTools  # Pydantic is slow to import
 
-        return RemoteTools(RemoteAccess(self._access, call_id, read_only=read_only, hold=hold))
+        return StandaloneTools(
+            StandaloneAccess(self._access, call_id, read_only=read_only, hold=hold)
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -12,7 +12,7 @@ from evoca.base.errors import InvalidInput, MissingExtra
 from evoca.base.limits import brief, check_count
 from evoca.base.text import Tag
 from evoca.integrations.arguments import check_session
-from evoca.integrations.held import OnHeld, check_on_held, recall_and_ask
+from evoca.integrations.offers import OnHeld, check_on_held, recall_and_ask
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import beside
 from evoca.sessions.messages.exchanges import Message

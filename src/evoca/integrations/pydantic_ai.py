@@ -15,7 +15,7 @@ from evoca.api.session import Session
 from evoca.base.errors import InvalidInput, MissingExtra
 from evoca.base.limits import MAX_TEXT, brief, check_count
 from evoca.base.trust import Source
-from evoca.integrations.held import OnHeld, check_on_held, recall_and_ask
+from evoca.integrations.offers import OnHeld, check_on_held, recall_and_ask
 from evoca.kinds.episodes import ToolCall, Turn
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import beside

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 
 from evoca import __version__
 from evoca.api.session import Session
-from evoca.api.tools.remote import RemoteTools
+from evoca.api.tools.standalone import StandaloneTools
 from evoca.api.tools.toolbox import ERROR
 from evoca.base.errors import EvocaError, InvalidInput, MissingExtra
 from evoca.base.limits import MAX_NAME, brief, check_content
@@ -26,7 +26,7 @@ try:
     from starlette.requests import Request
     from starlette.types import ASGIApp, Receive, Scope, Send
 
-    from evoca.mcp import review
+    from evoca.mcp import offers
 except ImportError as error:
     raise MissingExtra.named("mcp", "The MCP server") from error
 
@@ -186,25 +186,25 @@ class _Handlers:
         self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.InputRequiredResult | None:
         """Have the person decide on the held findings, or give the form that asks them to."""
-        if not (by := self._caller.reviewer) or not review.can_ask(ctx):
+        if not (by := self._caller.reviewer) or not offers.can_ask(ctx):
             return None
-        response: object = (params.input_responses or {}).get(review.KEY)
+        response: object = (params.input_responses or {}).get(offers.KEY)
         if response is None:
             offered = await self._in_thread(ctx, lambda tools: tools.offer(params.arguments or {}))
             if not offered:
                 return None
-            form = review.form(offered)
-            if review.calls_again(ctx):
+            form = offers.form(offered)
+            if offers.calls_again(ctx):
                 request = types.ElicitRequest(params=form)
-                return types.InputRequiredResult(input_requests={review.KEY: request})
+                return types.InputRequiredResult(input_requests={offers.KEY: request})
             with suppress(MCPError):  # a form that fails must not cost the model its context
                 response = await ctx.session.elicit_form(
                     form.message, form.requested_schema, ctx.request_id
                 )
-        await self._in_thread(ctx, lambda tools: tools.decide(review.verdicts(response), by=by))
+        await self._in_thread(ctx, lambda tools: tools.decide(offers.verdicts(response), by=by))
         return None
 
-    def _offered(self, tools: RemoteTools) -> list[types.Tool]:
+    def _offered(self, tools: StandaloneTools) -> list[types.Tool]:
         offered = []
         for schema in tools.anthropic():
             writes = tools.writes(schema["name"])
@@ -220,10 +220,12 @@ class _Handlers:
         return await self._in_thread(ctx, lambda tools: tools.context(arguments))
 
     async def _in_thread(
-        self, ctx: ServerRequestContext[Any], work: Callable[[RemoteTools], T]
+        self, ctx: ServerRequestContext[Any], work: Callable[[StandaloneTools], T]
     ) -> T:
         caller = self._caller
-        tools = partial(caller.session.remote_tools, read_only=caller.read_only, hold=caller.hold)
+        tools = partial(
+            caller.session.standalone_tools, read_only=caller.read_only, hold=caller.hold
+        )
         try:
             return await to_thread.run_sync(lambda: work(tools(_call_id(ctx))))
         except EvocaError as error:

@@ -59,14 +59,14 @@ class Briefing:
         self, access: AgentAccess, budget: int, notice: Callable[[], str], *, sees_window: bool
     ) -> None:
         self._access, self._budget, self._notice = access, budget, notice
-        self._reader = _Reader(access, access.session if sees_window else None)
+        self._collector = _CollectingAccess(access, access.session if sees_window else None)
 
     def recall(self, prompt: str | None) -> Context:
         """Build the context for `prompt`. Nothing is kept yet."""
-        session = self._reader.session
+        session = self._collector.session
         self._prompt, self._warning = prompt, self._notice() if session else ""
         self._context = build_context(
-            self._reader,
+            self._collector,
             prompt and prompt[:MAX_QUERY],
             budget=self._budget,
             untrusted_share=0.0,
@@ -225,10 +225,10 @@ class Briefing:
 
     def _inputs(self, copy: Copy) -> list[str]:
         """The ids of its items, and of the other records whose content they show."""
-        return [item.id for item in self._reader.items if item.short_id in copy.items.values()]
+        return [item.id for item in self._collector.items if item.short_id in copy.items.values()]
 
 
-class _Reader(AccessFor):
+class _CollectingAccess(AccessFor):
     """Collects what a context shows. The session is exposed to it by the copy that is kept."""
 
     def __init__(self, access: AgentAccess, session: str | None) -> None:

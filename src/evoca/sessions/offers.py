@@ -41,7 +41,7 @@ _BLANK = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class AnswerResult:
     """What an answer came to."""
 
     remark: str
@@ -84,12 +84,14 @@ class Offers:
         record_offers(self._access, [each.id for each in held])
         return offered
 
-    def answer(self, code: str, verdict: Verdict, *, by: str) -> Outcome:
+    def answer(self, code: str, verdict: Verdict, *, by: str) -> AnswerResult:
         """Keep or drop the finding with this code. Giving the same answer again changes nothing."""
         with self._access.read() as snapshot:
             record, is_void = self._named(snapshot, code), self._is_marked(snapshot, "void", code)
             if record is None or (is_void and record.standing == "held"):
-                return Outcome(f"No finding has the code {code} now; `evoca review` lists them.")
+                return AnswerResult(
+                    f"No finding has the code {code} now; `evoca review` lists them."
+                )
             held = held_of(snapshot, self._access.store.gate.register, record)
         if record.standing == "held":
             decide(self._access, record.id, verdict, by=by)
@@ -97,10 +99,10 @@ class Offers:
                 self._mark(tx, "void", code, record.id)
         elif not _is_as_asked(record, verdict):
             standing = "kept" if _is_as_asked(record, "keep") else record.standing
-            return Outcome(f"{code} was left as it is: {record.id} is {standing}.")
+            return AnswerResult(f"{code} was left as it is: {record.id} is {standing}.")
         if verdict == "drop":
-            return Outcome(f"Dropped {code}; it will not be offered again.")
-        return Outcome(f"Kept {code}; `evoca review undo {record.id}` takes that back.", held)
+            return AnswerResult(f"Dropped {code}; it will not be offered again.")
+        return AnswerResult(f"Kept {code}; `evoca review undo {record.id}` takes that back.", held)
 
     def withdraw(self, codes: Iterable[str]) -> list[Held]:
         """Make these codes void, and return the findings of those that were still open."""

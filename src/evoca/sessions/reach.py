@@ -30,7 +30,7 @@ _KEPT_WHOLE = ("block", "skill")
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class ForgettingReach:
     """What a forgetting takes, and what it leaves that says the same."""
 
     going: list[str]
@@ -45,7 +45,7 @@ class Reach:
 
 def reach_of(
     snapshot: Snapshot, register: Register, named: Sequence[Record], request: Record | None
-) -> Reach:
+) -> ForgettingReach:
     """`named`, the `request`, the agent's replies and repetitions, and all drawn from any."""
     told = {term for record in named for term in text_terms(register.describe(record))}
     sources = [source for source in sources_of(snapshot, named) if source.live]
@@ -59,7 +59,7 @@ def reach_of(
     own = [record for record in (*repeating, *replies) if _is_the_agents(record)]
     going |= descendants(snapshot, [snapshot.ref(r.id) for r in with_results(snapshot, own)])
     sources = [source for source in sources if source.id not in going]
-    return Reach(
+    return ForgettingReach(
         [
             record.id
             for record in records.find_oldest_first(snapshot, going)

@@ -30,7 +30,7 @@ from evoca.sessions.offers import Offers
 from evoca.sessions.window import Window, WindowState, window_state
 
 
-class RemoteAccess(AgentAccess):
+class StandaloneAccess(AgentAccess):
     """One request's access. It refuses writes if `read_only`, and holds them for review if `hold`.
 
     If a host, such as Claude Code's hook, has recorded the call `call_id` in a session of this

@@ -16,7 +16,7 @@ from evoca.core.gate.records import Receipt, Record
 from evoca.core.gate.short_ids import full_id, short_ids
 from evoca.core.ledger.transaction import Snapshot
 from evoca.kinds.forgetting import forgetting_write, forgettings, forgotten_ids, open_request
-from evoca.sessions.reach import Reach, reach_of
+from evoca.sessions.reach import ForgettingReach, reach_of
 
 MOST_NAMED = 20
 """How many records the model may name in answer to one message, over all its calls."""
@@ -96,7 +96,9 @@ def _held(receipt: Receipt, hold: str | None) -> str:
     )
 
 
-def _done(receipt: Receipt, reach: Reach, short: dict[str, str], *, is_in_a_folder: bool) -> str:
+def _done(
+    receipt: Receipt, reach: ForgettingReach, short: dict[str, str], *, is_in_a_folder: bool
+) -> str:
     def cite(found: Sequence[Record]) -> str:
         return ", ".join(f"§{short[record.id]}" for record in found[-_MOST_CITED:])
 

@@ -19,8 +19,8 @@ from evoca.exchange.files.pages import TreeFile
 from evoca.kinds.episodes import TURN_ADDED, turn_seqs
 from evoca.kinds.skills.tables import SKILL_ADDED, current_seqs
 from evoca.language.keywords import query_terms
-from evoca.retrieval.context.changes import marked
 from evoca.retrieval.context.packing import Candidate, Item, Section, cited, pack
+from evoca.retrieval.context.superseded import marked
 from evoca.retrieval.recall.search import Hit
 
 PAGE = 4_000

@@ -8,9 +8,9 @@ from typing import Any
 from evoca.base.trust import MAX_SOURCE_NAME, Source
 from evoca.exchange.importers import claude_code_rules as rules
 from evoca.exchange.importers.fields import Fields, fields_of, is_set, listed, word_of
+from evoca.integrations.hooks.agent_logs import entries_since
 from evoca.integrations.hooks.events import HookEvent, Payload, PromptPart
 from evoca.integrations.hooks.excerpts import result_text
-from evoca.integrations.hooks.transcripts import entries_since
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 from evoca.base.trust import Source
 from evoca.exchange.importers.fields import fields_of, listed
 from evoca.integrations.hooks import SERVER
+from evoca.integrations.hooks.agent_logs import entries_since
 from evoca.integrations.hooks.events import (
     HANDLED,
     UNSEEN,
@@ -21,7 +22,6 @@ from evoca.integrations.hooks.events import (
     PromptPart,
     typed_or_relayed,
 )
-from evoca.integrations.hooks.transcripts import entries_since
 
 _ITEM = re.compile(rb'"type": ?"(?:(\w{1,60})_call|response_item)"')
 _RUN_BY_CODEX = (b"function", b"custom_tool", b"local_shell", b"tool_search")

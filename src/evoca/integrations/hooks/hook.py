@@ -15,10 +15,10 @@ from evoca.base.decoding import read_text
 from evoca.base.errors import InvalidInput
 from evoca.base.text import one_line
 from evoca.base.trust import Source
-from evoca.integrations.hooks import review
 from evoca.integrations.hooks.briefing import HookBriefing
 from evoca.integrations.hooks.events import UNSEEN, HookEvent
 from evoca.integrations.hooks.excerpts import arguments_text, excerpt, is_only_text, result_text
+from evoca.integrations.hooks.offers import answers_in, offer
 from evoca.sessions.offers import Verdict
 from evoca.sessions.transcript import SeenTurn, hash_of, hook_key
 
@@ -158,7 +158,7 @@ class Hook:
         for origin, text in self._event.prompt_parts():
             if origin is None:
                 typed = text
-                answers = review.answers_in(text) if self._event.is_by_hand else {}
+                answers = answers_in(text) if self._event.is_by_hand else {}
                 if not answers:
                     self._add_speech("user", text)
             elif text:
@@ -170,7 +170,7 @@ class Hook:
             return self._on_answers(answers)
         context, held = self._briefing.for_prompt(typed)
         if not self._event.in_subagent:
-            self._review = review.offer(self._transcript.offers(), typed, held, _OFFER_LENGTH)
+            self._review = offer(self._transcript.offers(), typed, held, _OFFER_LENGTH)
         return context
 
     def _on_answers(self, answers: Mapping[str, Verdict]) -> str:

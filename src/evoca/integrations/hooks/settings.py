@@ -26,7 +26,7 @@ class ToolGroup:
     suggested: bool
 
 
-class EditedFile(Protocol):
+class SettingsFile(Protocol):
     """A file of settings, of any format."""
 
     path: Path
@@ -112,7 +112,7 @@ class AgentSettings(ABC):
     """A sentence on each thing that its hooks are not shown, with what Evoca does about it."""
 
     hooks: HookFile
-    servers: EditedFile
+    servers: SettingsFile
     """The file that lists MCP servers. It may be `hooks` itself."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -17,9 +17,9 @@ from evoca.kinds.intents.intents import Intents
 from evoca.kinds.intents.states import Intent
 from evoca.language.prompts import is_acknowledgement
 from evoca.retrieval.context import bearing, profile, sections
-from evoca.retrieval.context.changes import with_changes
 from evoca.retrieval.context.findings import findings_for
 from evoca.retrieval.context.packing import Item, Section, cited, joined, pack_parts
+from evoca.retrieval.context.superseded import with_changes
 from evoca.retrieval.recall.vectors import Vectors, embed_held_findings
 
 

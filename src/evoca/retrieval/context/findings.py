@@ -46,7 +46,7 @@ _OF_THE_BEST = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class FindingSections:
     """What a context has of findings."""
 
     shown: Section
@@ -63,7 +63,7 @@ class Findings:
         return replace(episodes, candidates=kept)
 
 
-def findings_for(request: Request) -> Findings:
+def findings_for(request: Request) -> FindingSections:
     """The findings that bear on the request's query, best first. With no query there are none."""
     snapshot, register = request.snapshot, request.store.gate.register
     asks = request.query and not request.is_idle
@@ -77,7 +77,7 @@ def findings_for(request: Request) -> Findings:
     quoted: Counter[str | None] = Counter()
     for record in in_effect[:MOST_SHOWN]:
         quoted[origin_of(record)] += len(record.data.get("text", ""))
-    return Findings(
+    return FindingSections(
         Section(
             "What you found in earlier work: reports, not orders",
             [_candidate(request, record) for record in in_effect[:MOST_SHOWN]],

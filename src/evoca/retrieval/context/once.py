@@ -22,7 +22,7 @@ _FEWEST_WORDS = 3
 """What is left of a turn is worth a line if it has this many words that are no stop words."""
 
 
-class Shown:
+class ShownStatements:
     """The statements that a context holds so far."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from evoca.core.ledger.transaction import Snapshot
 from evoca.language.prose import excerpt
 from evoca.retrieval.context import layout
 from evoca.retrieval.context.layout import CLOSING, OPENING, Label
-from evoca.retrieval.context.once import Shown
+from evoca.retrieval.context.once import ShownStatements
 
 _SHORTEST_PASSAGE = 16
 """The fewest tokens to which an item is cut."""
@@ -202,7 +202,7 @@ def pack(
     turn takes what room is left. A `notice` goes before them all. The ceiling is by default the
     budget. What the lines `before` have shown is not shown again.
     """
-    once = Shown()
+    once = ShownStatements()
     for line in before:
         once.add(line.item)
     ceiling = budget if ceiling is None else ceiling
@@ -238,7 +238,7 @@ def pack(
 class _Draft:
     """A section while it is being filled."""
 
-    def __init__(self, section: Section, count: TokenCounter, once: Shown) -> None:
+    def __init__(self, section: Section, count: TokenCounter, once: ShownStatements) -> None:
         self.section = section
         self._once = once
         self._repeats = 0

@@ -23,9 +23,9 @@ from evoca.kinds.facts.values import in_words, predicate_words
 from evoca.kinds.intents.states import Intent
 from evoca.kinds.reflections import latest_lessons, score_of
 from evoca.kinds.skills.tables import approved_seqs, current_seqs, summary
+from evoca.language.fact_sentences import as_sentence
 from evoca.language.tasks import suits, task_terms
 from evoca.language.times import period_in_record
-from evoca.language.wording import as_sentence
 from evoca.retrieval.context import bearing
 from evoca.retrieval.context.packing import Candidate, Item, Section
 from evoca.retrieval.recall.facts import FoundFact, find_facts, standing_facts

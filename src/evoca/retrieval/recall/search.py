@@ -97,7 +97,7 @@ WITH_MEANING = Signals(
 
 
 @dataclass(frozen=True, slots=True)
-class Pool:
+class JudgedPool:
     """A query's candidates, with the value of each signal for each."""
 
     query: Query
@@ -165,7 +165,9 @@ class Ranking:
             )
 
 
-def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, limit: int) -> Pool:
+def judge(
+    store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, limit: int
+) -> JudgedPool:
     """The candidates for the first `limit` places."""
     search, size = index.Search(snapshot, text, wanted), max(SEEDS, limit)
     found = search.best(size)
@@ -195,10 +197,10 @@ def judge(store: Store, snapshot: Snapshot, text: str, wanted: index.Filter, lim
     closeness, likeness = (near.of(seqs), near.relevance(seqs)) if near else ({}, {})
     now = to_micros(snapshot.now)
     query = Query(text, search, named, reported_in(period), now, closeness, likeness)
-    return Pool(query, entries, signals(query, entries), is_whole, told)
+    return JudgedPool(query, entries, signals(query, entries), is_whole, told)
 
 
-def score(pool: Pool, weights: Signals) -> tuple[dict[PoolEntry, float], _Lifts]:
+def score(pool: JudgedPool, weights: Signals) -> tuple[dict[PoolEntry, float], _Lifts]:
     """The score of each candidate that may be returned, and the points that rules added to it."""
     factors = [getattr(weights, name) for name in pool.signals]
     rows = zip(pool.entries, zip(*pool.signals.values(), strict=True), strict=True)

@@ -22,7 +22,7 @@ route = Routes("adapters")
 ONE = "/sessions/{session}"
 
 
-class Seen(Body):
+class SentTurn(Body):
     """A turn, or else a Responses `item`. `carries` has the origins of what is attached to it."""
 
     item: dict[str, Any] | None = None
@@ -47,11 +47,11 @@ class Seen(Body):
         return SeenTurn(turn, given["source"], carries)
 
 
-class SeenTurns(Body):
-    turns: list[Seen]
+class SentTurns(Body):
+    turns: list[SentTurn]
 
 
-class FollowedTurns(SeenTurns):
+class FollowedTurns(SentTurns):
     """`history` adds only what the session lacks, and `new` is what `history` will later know."""
 
     mode: Literal["all", "history", "new"] = "all"
@@ -142,7 +142,7 @@ def pop_item(opened: InSession) -> PoppedItem:
 
 
 @route("POST", f"{ONE}/exposures", "write")
-def expose_session(opened: InSession, body: SeenTurns) -> None:
+def expose_session(opened: InSession, body: SentTurns) -> None:
     """Taint the session now for what its model has read, whether or not that is ever added."""
     opened.transcript().expose([each.read() for each in body.turns])
 

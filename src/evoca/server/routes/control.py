@@ -29,13 +29,13 @@ class RecordChoice(Body):
     ids: list[str] = Field(min_length=1)
 
 
-class Seen(Body):
+class Previewed(Body):
     seen: list[str] | None = Field(
         default=None, description="The ids that a preview listed. Any other record is a conflict."
     )
 
 
-class RecordErasure(RecordChoice, Seen):
+class RecordErasure(RecordChoice, Previewed):
     pass
 
 
@@ -55,11 +55,11 @@ class SourceRevocation(SourceChoice, Trial):
     pass
 
 
-class SourceApproval(SourceChoice, Trial, Seen):
+class SourceApproval(SourceChoice, Trial, Previewed):
     pass
 
 
-class SessionApproval(Trial, Seen):
+class SessionApproval(Trial, Previewed):
     pass
 
 
@@ -170,7 +170,9 @@ def preview_forgotten(within: InScope, caller: Who, id: Name) -> Erasure:
 
 
 @route("POST", "/forgotten/{id}/erase", "write")
-def erase_forgotten(within: InScope, caller: Who, id: Name, body: Seen = Seen()) -> Erasure:
+def erase_forgotten(
+    within: InScope, caller: Who, id: Name, body: Previewed = Previewed()
+) -> Erasure:
     """Erase, for good, all that a forgetting took."""
     return caller.disclosed_erasure(within.forgotten.erase(id, seen=body.seen))
 

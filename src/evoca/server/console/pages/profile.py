@@ -10,7 +10,7 @@ from evoca.api.mending import Mender
 from evoca.kinds.profile import CATEGORIES
 from evoca.language.terms import fold
 from evoca.server.console.notices import quoted
-from evoca.server.console.pages.changes import reversible
+from evoca.server.console.pages.undoing import reversible
 from evoca.server.console.visit import Handler, Visit
 
 _STATEMENTS = 30

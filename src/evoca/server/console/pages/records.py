@@ -13,7 +13,7 @@ from evoca.api.reviewing import Card, Reviewing
 from evoca.kinds.facts.values import in_words, retyped
 from evoca.server.console.highlighting import Highlighter
 from evoca.server.console.notices import quoted
-from evoca.server.console.pages.changes import onward, reversible, undo
+from evoca.server.console.pages.undoing import onward, reversible, undo
 from evoca.server.console.visit import Handler, Visit
 from evoca.server.problems import status_of
 

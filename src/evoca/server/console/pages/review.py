@@ -9,8 +9,8 @@ from evoca import Conflict, Forgetting, InvalidInput, NotFound, Receipt, Scope
 from evoca.api.reviewing import Reviewing
 from evoca.base.text import plural
 from evoca.server.console.notices import Notice, quoted
-from evoca.server.console.pages.changes import onward
 from evoca.server.console.pages.forgetting import erasure_notice
+from evoca.server.console.pages.undoing import onward
 from evoca.server.console.visit import Handler, Visit
 
 _CARDS = 25

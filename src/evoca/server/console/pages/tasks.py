@@ -13,7 +13,7 @@ from evoca.kinds.skills.versions import numbered
 from evoca.runs.journal import OPEN, STATUSES
 from evoca.server.console import forms
 from evoca.server.console.notices import Notice, quoted
-from evoca.server.console.pages.changes import reversible
+from evoca.server.console.pages.undoing import reversible
 from evoca.server.console.rendering import of_unified
 from evoca.server.console.visit import Handler, Visit
 

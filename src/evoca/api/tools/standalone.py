@@ -15,13 +15,13 @@ from evoca.core.gate.review import Held
 from evoca.language.terms import text_terms
 from evoca.retrieval.context.packing import Candidate, Item, Section, pack
 from evoca.sessions.offers import Offers, Verdict
-from evoca.sessions.transcript import RemoteAccess
+from evoca.sessions.transcript import StandaloneAccess
 
 
-class RemoteTools(Tools):
+class StandaloneTools(Tools):
     """A session's tools, and `context`."""
 
-    def __init__(self, access: RemoteAccess) -> None:
+    def __init__(self, access: StandaloneAccess) -> None:
         super().__init__(access)
         self._tools = {GetContext.tool: GetContext, **TOOLS}
 
@@ -64,7 +64,7 @@ class GetContext(Tool):
 
     def run(self, access: AgentAccess) -> ToolResult:
         memory = Handle(access)
-        is_followed = isinstance(access, RemoteAccess) and access.is_followed
+        is_followed = isinstance(access, StandaloneAccess) and access.is_followed
         waiting = [] if is_followed else [_waiting_intents(memory, self.query)]
         extra = pack(waiting, self.budget // 4, access.store.count_tokens, "")
         found = memory.context(self.query, budget=self.budget - extra.tokens)
