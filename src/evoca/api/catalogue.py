@@ -11,7 +11,7 @@ from evoca.kinds.facts.kinds import Claims, Definitions, Merges
 from evoca.kinds.forgetting import Forgettings
 from evoca.kinds.intents.firing import Comparisons
 from evoca.kinds.intents.intents import IntentMarks, IntentNotices, IntentStates
-from evoca.kinds.profile import Statements
+from evoca.kinds.profile_tables import Statements
 from evoca.kinds.reflections import Outcomes, Reflections
 from evoca.kinds.skills.tables import Versions, Withdrawals
 from evoca.runs.journal import Journals

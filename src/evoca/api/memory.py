@@ -13,14 +13,14 @@ from evoca.api.scope import Scope
 from evoca.api.waiting import HeldInScope, RunInScope
 from evoca.base.clock import Clock, Zone, system_clock
 from evoca.base.errors import Conflict, InvalidInput, MissingExtra
-from evoca.base.limits import brief, check_name, check_path
+from evoca.base.limits import brief, check_function, check_name, check_path
 from evoca.base.text import TokenCounter, estimate_tokens
 from evoca.base.trust import Source
 from evoca.base.zones import check_zone
 from evoca.core.gate import sharing
 from evoca.core.gate.access import Access, Store
 from evoca.core.gate.gate import Gate
-from evoca.core.gate.policy import Policy, check_names, set_policy, stored_policy
+from evoca.core.gate.policy import Policy, check_names, current_policy, set_policy, stored_policy
 from evoca.core.gate.salvage import salvage_export, standings
 from evoca.core.gate.zones import timezone_write
 from evoca.core.ledger import archive
@@ -66,9 +66,8 @@ class Memory:
         embedder: EmbedderChoice | None = None,
         model: object = None,
     ) -> None:
-        for name, function in (("clock", clock), ("count_tokens", count_tokens)):
-            if function is not None and not callable(function):
-                raise InvalidInput(f"{name} must be a function, not {brief(function)}")
+        check_function(clock, "clock")
+        check_function(count_tokens, "count_tokens")
         if policy is not None:
             _check_policy(policy)
         encoder = None if embedder is None else load_embedder(embedder)
@@ -150,7 +149,7 @@ class Memory:
     def policy(self) -> Policy:
         """The policy in force."""
         with self._ledger.database.read() as sql:
-            return stored_policy(sql) or Policy()
+            return current_policy(sql)
 
     def set_policy(self, policy: Policy) -> None:
         """Put `policy` in force for every process, from the next write on."""

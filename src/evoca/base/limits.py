@@ -52,6 +52,12 @@ def check_count(value: object, what: str, *, least: int = 1) -> int:
     return value
 
 
+def check_function(value: object, what: str) -> None:
+    """Refuse anything but a function or `None`."""
+    if value is not None and not callable(value):
+        raise InvalidInput(f"{what} must be a function, not {brief(value)}")
+
+
 def check_path(value: str | os.PathLike[str], what: str = "a file") -> Path:
     """Return `value` as a path, if a file could have it."""
     with suppress(TypeError, UnicodeEncodeError):

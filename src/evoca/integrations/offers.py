@@ -7,19 +7,11 @@ from functools import partial
 from typing import TypeAlias
 
 from evoca.api.aio_wrapper import in_thread
-from evoca.base.errors import InvalidInput
-from evoca.base.limits import brief
 from evoca.core.gate.review import Held
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.offers import Decision
 
 OnHeld: TypeAlias = Callable[[Held], Decision | Awaitable[Decision | None] | None]
-
-
-def check_on_held(on_held: OnHeld | None) -> None:
-    """Raises `InvalidInput` for anything but a function or `None`."""
-    if on_held is not None and not callable(on_held):
-        raise InvalidInput(f"on_held must be a function of a held finding, not {brief(on_held)}")
 
 
 async def recall_and_ask(briefing: Briefing, prompt: str | None, on_held: OnHeld | None) -> None:

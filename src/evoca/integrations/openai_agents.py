@@ -9,10 +9,10 @@ from evoca.api.aio import AsyncSession
 from evoca.api.aio_wrapper import in_thread
 from evoca.api.session import Session
 from evoca.base.errors import InvalidInput, MissingExtra
-from evoca.base.limits import brief, check_count
+from evoca.base.limits import brief, check_count, check_function
 from evoca.base.text import Tag
 from evoca.integrations.arguments import check_session
-from evoca.integrations.offers import OnHeld, check_on_held, recall_and_ask
+from evoca.integrations.offers import OnHeld, recall_and_ask
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import beside
 from evoca.sessions.messages.exchanges import Message
@@ -61,7 +61,7 @@ class EvocaSession:
         Raises `InvalidInput` if one of its own tools has the name of one of Evoca's.
         """
         check_count(budget, "budget")
-        check_on_held(on_held)
+        check_function(on_held, "on_held")
 
         def briefing() -> Briefing:
             return self._session.briefing(budget, sees_window=not self._history_is_cut)

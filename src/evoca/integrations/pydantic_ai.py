@@ -13,9 +13,9 @@ from evoca.api.aio_wrapper import in_thread, unwrapped
 from evoca.api.scope import Scope
 from evoca.api.session import Session
 from evoca.base.errors import InvalidInput, MissingExtra
-from evoca.base.limits import MAX_TEXT, brief, check_count
+from evoca.base.limits import MAX_TEXT, brief, check_count, check_function
 from evoca.base.trust import Source
-from evoca.integrations.offers import OnHeld, check_on_held, recall_and_ask
+from evoca.integrations.offers import OnHeld, recall_and_ask
 from evoca.kinds.episodes import ToolCall, Turn
 from evoca.sessions.briefing import Briefing
 from evoca.sessions.copies import beside
@@ -65,7 +65,7 @@ class EvocaCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         check_count(self.budget, "budget")
-        check_on_held(self.on_held)
+        check_function(self.on_held, "on_held")
         if not callable(self.memory):
             _check_memory(self.memory)
 

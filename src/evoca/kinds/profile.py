@@ -10,23 +10,19 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from types import MappingProxyType
 from typing import Any, NamedTuple, get_args
 
-from evoca.base.clock import to_micros
-from evoca.base.errors import Conflict, InvalidInput, NotFound
+from evoca.base.errors import InvalidInput, NotFound
 from evoca.base.limits import brief, check_content, check_metadata, check_name, check_text
-from evoca.base.text import changed_lines, estimate_tokens
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
-from evoca.core.gate.kind import Kind, guard_of, select_records
+from evoca.core.gate.kind import select_records
 from evoca.core.gate.listing import Listing
 from evoca.core.gate.records import Receipt, Record, Write
-from evoca.core.ledger.transaction import Snapshot, Transaction
+from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.core.storage.database import Row, batches, from_column, marks, to_column
-from evoca.language.domains import with_domains
 from evoca.language.statements import Category
 from evoca.language.terms import search_words
 
@@ -142,14 +138,14 @@ class Profile:
     def get(self, id: str) -> Statement:
         """A statement, whether or not it still holds."""
         with self._access.read() as snapshot:
-            [found] = statements_of(snapshot, [_require(snapshot, id)])
+            [found] = statements_of(snapshot, [require_leader(snapshot, id)])
         self._access.record_exposure([found])
         return found
 
     def history(self, id: str) -> Sequence[Statement]:
         """A statement with those that it replaced and those that replaced it, oldest first."""
         with self._access.read() as snapshot:
-            found = statements_of(snapshot, versions_of(snapshot, _require(snapshot, id)))
+            found = statements_of(snapshot, versions_of(snapshot, require_leader(snapshot, id)))
         self._access.record_exposure(found)
         return found
 
@@ -159,122 +155,6 @@ class Profile:
             found = statement_listing(snapshot, category).all()
         self._access.record_exposure(found)
         return found
-
-
-class Statements(Kind):
-    """A statement steers every later session, so an untrusted one is quarantined."""
-
-    name = "statements"
-    types = (ADDED, ENDED)
-    policy_class = "statement"
-    editable = MappingProxyType({ADDED: "text"})
-    schema = (
-        # `leads` marks the saying that stands for its statement, as `holds` does until that ends.
-        # No key begins with the scope, or SQLite would scan the scope in place of using an index.
-        """CREATE TABLE statements (
-            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, turn TEXT,
-            wording TEXT NOT NULL, category TEXT NOT NULL, importance SMALLINT NOT NULL,
-            at BIGINT NOT NULL, weight SMALLINT NOT NULL, leads SMALLINT NOT NULL,
-            holds SMALLINT NOT NULL, tokens INTEGER NOT NULL,
-            PRIMARY KEY (seq, scope)) WITHOUT ROWID""",
-        "CREATE INDEX statements_by_root ON statements (root, scope)",
-        "CREATE INDEX statements_by_turn ON statements (turn, scope)",
-        "CREATE INDEX statements_by_wording ON statements (wording, scope)",
-        "CREATE INDEX statements_by_rank ON statements (scope, category, holds, importance, at)",
-        """CREATE TABLE statement_ends (
-            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, successor TEXT,
-            at BIGINT NOT NULL, PRIMARY KEY (seq, scope)) WITHOUT ROWID""",
-        "CREATE INDEX statement_ends_by_root ON statement_ends (root, scope)",
-        "CREATE INDEX statement_ends_by_successor ON statement_ends (scope, successor)",
-        # Two statements of which the later may have changed the earlier, once each way round.
-        """CREATE TABLE statement_links (
-            scope INTEGER NOT NULL, seq BIGINT NOT NULL, root TEXT NOT NULL, other TEXT NOT NULL,
-            PRIMARY KEY (seq, scope, root, other)) WITHOUT ROWID""",
-        "CREATE INDEX statement_links_by_root ON statement_links (scope, root)",
-        """CREATE TABLE statement_withdrawals (
-            scope INTEGER NOT NULL, seq BIGINT NOT NULL, words TEXT NOT NULL, at BIGINT NOT NULL,
-            PRIMARY KEY (seq, scope, words)) WITHOUT ROWID""",
-        "CREATE INDEX statement_withdrawals_by_time ON statement_withdrawals (scope, at)",
-    )
-
-    def prepare(self, tx: Transaction, write: Write) -> Write:
-        """Name the statement that the write ends, replaces or repeats, by its root."""
-        data = dict(write.data)
-        if write.type == ENDED:
-            if write.extracted and not leaders(tx, [data["id"]]):
-                return write  # its statement is held, or in a proposal that is not applied yet
-            old = _require(tx, data["id"]) if write.extracted else _holding(tx, data["id"])
-            return replace(write, data=data | {"id": root_of(old)}, changes=(old.id,))
-        if "replaces" in data:
-            return _new_version(write, _holding(tx, data["replaces"]))
-        if write.extracted and "repeats" in data:
-            return write
-        data.pop("repeats", None)
-        if same := same_wording(tx, data["text"], data.get("speaker"), write.metadata):
-            if same.data["category"] != data["category"] and not write.extracted:
-                return _new_version(write, same)
-            data["repeats"] = root_of(same)
-        return replace(write, data=data)
-
-    def objection(self, tx: Transaction, write: Write, trust: Trust) -> str | None:
-        if write.data.get("category") == "rule" and trust < Trust.USER:
-            return "only a user's or an operator's own words make a rule"
-        return None
-
-    def add(self, tx: Transaction, record: Record) -> None:
-        data, at = record.data, to_micros(record.at)
-        if record.type == ENDED:
-            tx.sql.insert("statement_ends", (tx.scope, record.seq, data["id"], data.get("by"), at))
-        else:
-            cited = record.lineage.derived_from
-            names = (root_of(record), cited[-1].id if cited else None, _wording(record))
-            # An operator's own saying leads an approved one, and so keeps the statement theirs.
-            rank = (data["category"], data["importance"], at, record.trust + guard_of(record))
-            tokens = estimate_tokens(data["text"])
-            tx.sql.insert("statements", (tx.scope, record.seq, *names, *rank, 1, 1, tokens))
-            root = root_of(record)
-            for other in set(data.get("unclear", ())) - {root}:
-                both = [(tx.scope, record.seq, *pair) for pair in ((root, other), (other, root))]
-                tx.sql.insert("statement_links", *both)
-            for words in data.get("withdraws", ()):
-                tx.sql.insert("statement_withdrawals", (tx.scope, record.seq, to_column(words), at))
-            if "replaces" in data:
-                row = (tx.scope, record.seq, data["replaces"], root_of(record), at)
-                tx.sql.insert("statement_ends", row)
-        _settle(tx, record)
-
-    def remove(self, tx: Transaction, record: Record) -> None:
-        super().remove(tx, record)
-        _settle(tx, record)
-
-    def erased_with(self, tx: Transaction, record: Record) -> list[str]:
-        """Its other sayings, and the wordings that it was edited from or into."""
-        ids: list[str] = []
-        root = root_of(record) if record.type == ADDED else None
-        while root and (sayings := _sayings(tx, [root])):
-            ids += [saying.id for saying in sayings]
-            root = next((s.data["replaces"] for s in sayings if "replaces" in s.data), None)
-        later = _sayings(tx, _linked(tx, root_of(record))) if ids else []
-        for saying in sorted(later, key=lambda saying: saying.seq):
-            if saying.data.get("replaces") in ids or root_of(saying) in ids:
-                ids.append(saying.id)
-        return ids
-
-    def describe(self, record: Record) -> str:
-        if record.type == ENDED:
-            return f"end the statement {record.data['id']}"
-        text, request = record.data["text"], record.data.get("request")
-        return f"{text} (Request: {request})" if request else str(text)
-
-    def effect(self, snapshot: Snapshot, record: Record) -> str:
-        category = record.data.get("category")
-        lines = [f"As a {category}, it is in every context."] if category in ALWAYS_SHOWN else []
-        for old in leaders(snapshot, [record.data.get("replaces", "")]):
-            lines += changed_lines(old.data["text"], record.data["text"])
-        return "\n".join(lines)
-
-    def indexed_as(self, record: Record) -> tuple[str, str] | None:
-        return ("statement", with_domains(self.describe(record))) if record.type == ADDED else None
 
 
 def check_category(value: object) -> Category:
@@ -312,22 +192,22 @@ def root_of(saying: Record) -> str:
 
 def leaders(snapshot: Snapshot, roots: Collection[str]) -> list[Record]:
     """The saying that stands for each of these statements, oldest first."""
-    return _sayings(snapshot, roots, "AND leads = 1")
+    return sayings_of(snapshot, roots, "AND leads = 1")
 
 
 def versions_of(snapshot: Snapshot, saying: Record) -> list[Record]:
     """The leading saying of a statement, and of those before and after it, oldest first."""
-    return leaders(snapshot, _linked(snapshot, root_of(saying)))
+    return leaders(snapshot, linked_roots(snapshot, root_of(saying)))
 
 
 def statements_of(snapshot: Snapshot, leading: Sequence[Record]) -> list[Statement]:
     """The statement that each of these sayings stands for."""
     roots = [root_of(record) for record in leading]
     sayings: dict[str, list[Record]] = {}
-    for saying in _sayings(snapshot, roots):
+    for saying in sayings_of(snapshot, roots):
         sayings.setdefault(root_of(saying), []).append(saying)
     # Of several endings the first counts, so it is put in last.
-    ends = {root: end for root, *end in sorted(_ends(snapshot, roots), key=lambda row: -row[1])}
+    ends = {root: end for root, *end in sorted(ends_of(snapshot, roots), key=lambda row: -row[1])}
     successors = leaders(snapshot, [successor for _, successor in ends.values() if successor])
     ids = {root_of(record): record.id for record in successors}
     found = []
@@ -358,7 +238,7 @@ def periods(
     statement = (
         "SELECT root, max(at) FROM statements WHERE root IN ({}) AND scope = ? GROUP BY root"
     )
-    ends = {root: at for root, at, _ in sorted(_ends(snapshot, roots), key=lambda row: -row[1])}
+    ends = {root: at for root, at, _ in sorted(ends_of(snapshot, roots), key=lambda row: -row[1])}
     return {
         root: (snapshot.time(said), snapshot.time(ends[root]) if root in ends else None)
         for root, said in _rows(snapshot, statement, roots)
@@ -463,7 +343,7 @@ def same_wording(
     """The statement that holds with these words from this speaker, whatever their punctuation."""
     statement = """SELECT seq FROM statements WHERE scope = ? AND holds = 1 AND root IN (
         SELECT root FROM statements WHERE wording = ? AND scope = ?) ORDER BY seq"""
-    found = select_records(snapshot, statement, _digest(text, speaker), snapshot.scope)
+    found = select_records(snapshot, statement, wording_hash(text, speaker), snapshot.scope)
     return next((record for record in found if same_owner(record.metadata, metadata)), None)
 
 
@@ -477,8 +357,8 @@ def _passes(where: Where | None) -> str:
     return where.condition("statements") if where else "1 = 1"
 
 
-def _require(snapshot: Snapshot, id: str) -> Record:
-    """The saying that stands for the statement to which `id` belongs."""
+def require_leader(snapshot: Snapshot, id: str) -> Record:
+    """The saying that stands for the statement to which `id` belongs. Raises `NotFound`."""
     named = [r for r in records.find(snapshot, [check_text(id, "id")]) if r.type == ADDED]
     for record in leaders(snapshot, [root_of(named[0]) if named else to_column(id)]):
         return record
@@ -486,50 +366,19 @@ def _require(snapshot: Snapshot, id: str) -> Record:
     raise NotFound(f"this scope has no statement with the id {brief(id)}{state}")
 
 
-def _holding(snapshot: Snapshot, id: str) -> Record:
-    record = _require(snapshot, id)
-    [statement] = statements_of(snapshot, [record])
-    if statement.until is not None:
-        fate = f"been replaced by {statement.replaced_by}" if statement.replaced_by else "ended"
-        raise Conflict(f"the statement {id} has {fate}")
-    return record
-
-
-def _new_version(write: Write, old: Record) -> Write:
-    kept = {name: value for name, value in old.data.items() if name not in ("repeats", "withdraws")}
-    data = {**kept, **write.data, "importance": DELIBERATE, "replaces": root_of(old)}
-    # A finding in other words still rests on what the agent read, and is revoked with that.
-    saw = (*write.saw, old.id) if old.data["category"] == "finding" else write.saw
-    metadata = write.metadata or old.metadata
-    return replace(write, data=data, metadata=metadata, changes=(old.id,), saw=saw)
-
-
-def _settle(tx: Transaction, record: Record) -> None:
-    """Set `leads` and `holds` for each statement that `record` touches."""
-    data = record.data
-    touched = [data["id"]] if record.type == ENDED else [root_of(record), data.get("replaces")]
-    for root in filter(None, touched):
-        where, key = "root = ? AND scope = ?", (root, tx.scope)
-        first = f"SELECT seq FROM statements WHERE {where} ORDER BY weight DESC, at, seq LIMIT 1"
-        leader, holds = tx.sql.value(first, *key), int(not _ends(tx, [root]))
-        tx.sql.run(
-            f"""UPDATE statements SET leads = CASE seq WHEN ? THEN 1 ELSE 0 END,
-            holds = CASE seq WHEN ? THEN ? ELSE 0 END WHERE {where} AND (leads = 1 OR seq = ?)""",
-            *(leader or 0, leader or 0, holds, *key, leader or 0),
-        )
-
-
-def _sayings(snapshot: Snapshot, roots: Collection[str], condition: str = "") -> list[Record]:
+def sayings_of(snapshot: Snapshot, roots: Collection[str], condition: str = "") -> list[Record]:
+    """The sayings of these statements that meet an SQL `condition`, oldest first."""
     statement = "SELECT at, seq FROM statements WHERE root IN ({}) AND scope = ? " + condition
     return records.load(snapshot, [seq for _, seq in sorted(_rows(snapshot, statement, roots))])
 
 
-def _ends(snapshot: Snapshot, roots: Collection[str]) -> list[Row]:
+def ends_of(snapshot: Snapshot, roots: Collection[str]) -> list[Row]:
+    """The root, the time and the successor of each ending of these statements."""
     statement = "SELECT root, at, successor FROM statement_ends WHERE root IN ({}) AND scope = ?"
     return _rows(snapshot, statement, roots)
 
 
-def _linked(snapshot: Snapshot, root: str) -> set[str]:
+def linked_roots(snapshot: Snapshot, root: str) -> set[str]:
     """A root, and the roots that came before and after it."""
     found = {root}
     for wanted, known in (("successor", "root"), ("root", "successor")):
@@ -553,11 +402,8 @@ def _cited(saying: Record) -> list[str]:
     return [ref.id for ref in saying.lineage.derived_from] or [saying.id]
 
 
-def _wording(record: Record) -> str:
-    return _digest(record.data["text"], record.data.get("speaker"))
-
-
-def _digest(text: str, speaker: str | None) -> str:
+def wording_hash(text: str, speaker: str | None) -> str:
+    """What two sayings share if one speaker said the same words, whatever their punctuation."""
     return hashlib.sha256(ascii((speaker, search_words(text) or text)).encode()).hexdigest()[:16]
 
 

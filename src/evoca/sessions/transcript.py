@@ -14,7 +14,7 @@ from evoca.core.gate import records, taint
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.kind import kind_of_type
 from evoca.core.gate.lineage import descendants
-from evoca.core.gate.policy import Policy, stored_policy
+from evoca.core.gate.policy import current_policy
 from evoca.core.gate.records import Receipt, Record, Write
 from evoca.core.gate.register import RETRACTED, retraction_write
 from evoca.core.ledger.transaction import Snapshot, Transaction
@@ -251,7 +251,7 @@ class Transcript:
     def trusts(self, source: Source) -> bool:
         """Whether the policy lets text from `source` into the session without tainting it."""
         with self._access.read() as snapshot:
-            return (stored_policy(snapshot.sql) or Policy()).trust_of(source) > Trust.UNTRUSTED
+            return current_policy(snapshot.sql).trust_of(source) > Trust.UNTRUSTED
 
     def taint(self) -> None:
         """Taint the session for text that Evoca never saw."""
@@ -264,7 +264,7 @@ class Transcript:
         with self._access.read() as snapshot:
             if taint.is_tainted(snapshot, self._id):
                 return
-            policy = stored_policy(snapshot.sql) or Policy()
+            policy = current_policy(snapshot.sql)
             sources = list(self._origins(snapshot, read))
         id = self._id
         writes = [

@@ -233,10 +233,15 @@ def stored_policy(sql: Sql) -> Policy | None:
     return None if settings is None else _parse_policy(settings)
 
 
+def current_policy(sql: Sql) -> Policy:
+    """The policy that was last set, or else the default one."""
+    return stored_policy(sql) or Policy()
+
+
 def policy_in(tx: Transaction) -> Policy:
     """The policy that this transaction's writes must pass."""
     if Policy not in tx.memo:
-        tx.memo[Policy] = stored_policy(tx.sql) or Policy()
+        tx.memo[Policy] = current_policy(tx.sql)
     policy: Policy = tx.memo[Policy]
     return policy
 

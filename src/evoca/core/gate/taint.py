@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records
-from evoca.core.gate.policy import Policy, stored_policy
+from evoca.core.gate.policy import current_policy
 from evoca.core.gate.records import Record
 from evoca.core.ledger.events import Event, Lineage
 from evoca.core.ledger.transaction import Snapshot, Transaction, View
@@ -68,7 +68,7 @@ def tainted_by(snapshot: Snapshot, record: Record) -> tuple[Source, ...]:
         AND trust = 0 AND origin <> 'agent' GROUP BY origin, origin_name ORDER BY 1""",
         *where,
     )
-    policy = stored_policy(snapshot.sql) or Policy()
+    policy = current_policy(snapshot.sql)
     sources = []
     for cause in records.find_oldest_first(snapshot, causes):
         carried = snapshot.events_by_seq([cause.seq])[cause.seq].payload or {}

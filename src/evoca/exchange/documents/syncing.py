@@ -16,7 +16,7 @@ from evoca.base.text import plural
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
-from evoca.core.gate.policy import Policy, stored_policy
+from evoca.core.gate.policy import current_policy
 from evoca.core.gate.records import Record, Write
 from evoca.core.gate.register import RETRACTED, retraction_write
 from evoca.core.gate.versions import new_version
@@ -47,7 +47,7 @@ class DocumentSync:
         self._access, self._found, self._source = access, found, source
         self._ceiling = Trust.OPERATOR if sender is None else sender
         with access.read() as snapshot:
-            self._policy = stored_policy(snapshot.sql) or Policy()
+            self._policy = current_policy(snapshot.sql)
             self._is_shared = sharing.is_shared(snapshot)
             # Two first syncs at once choose one id, and so write the same records.
             id = digest(f"{found.path} {len(collections_of(snapshot))}", 12)

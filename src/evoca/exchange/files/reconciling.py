@@ -9,7 +9,7 @@ from evoca.base.clock import DateOrder
 from evoca.base.errors import Conflict, InvalidInput
 from evoca.base.trust import Source, Trust
 from evoca.core.gate.access import Access
-from evoca.core.gate.policy import Policy, stored_policy
+from evoca.core.gate.policy import current_policy
 from evoca.core.ledger.transaction import Snapshot
 from evoca.exchange.files import tree
 from evoca.exchange.files.document_edits import defer_if_clipped, take_block, take_note, take_skill
@@ -339,7 +339,7 @@ def is_readable(path: str) -> bool:
 
 def is_untrusted(snapshot: Snapshot, source: Source) -> bool:
     """Whether the store's policy withholds what `source` writes."""
-    return (stored_policy(snapshot.sql) or Policy()).trust_of(source) == Trust.UNTRUSTED
+    return current_policy(snapshot.sql).trust_of(source) == Trust.UNTRUSTED
 
 
 def was_erased(access: Access, uid: str) -> bool:

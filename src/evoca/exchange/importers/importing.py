@@ -15,11 +15,11 @@ from pathlib import Path
 
 from evoca.base.clock import DateOrder
 from evoca.base.errors import InvalidInput, PolicyError
-from evoca.base.limits import brief, check_name
+from evoca.base.limits import brief, check_function, check_name
 from evoca.base.trust import Source, Trust
 from evoca.core.gate import taint
 from evoca.core.gate.access import Access
-from evoca.core.gate.policy import Policy, policy_in, stored_policy
+from evoca.core.gate.policy import current_policy, policy_in
 from evoca.core.gate.records import Receipt, Write
 from evoca.core.ledger.transaction import Transaction
 from evoca.exchange.importers import checking
@@ -57,10 +57,11 @@ def import_file(
         raise InvalidInput("date_order is 'dmy' or 'mdy'")
     if format not in (None, *FORMATS):
         raise InvalidInput(f"format is one of {', '.join(FORMATS)}, not {brief(format)}")
+    check_function(progress, "progress")
     user = None if user is None else check_name(user, "user")
     writer = DryRunAccess(access) if dry_run else ImportAccess(access.store, access.scope)
     with access.read() as snapshot:
-        policy = stored_policy(snapshot.sql) or Policy()
+        policy = current_policy(snapshot.sql)
     importer = _Importer(writer, Options(access.store.ledger.now(), source, date_order, policy))
     with open_input(path) as found:
         files = importer.check(found, format)

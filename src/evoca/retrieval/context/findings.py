@@ -14,7 +14,7 @@ from itertools import islice
 from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate import records
-from evoca.core.gate.policy import Policy, stored_policy
+from evoca.core.gate.policy import current_policy
 from evoca.core.gate.records import Record
 from evoca.core.gate.review import Held, held_of
 from evoca.kinds.episodes import REMEMBERED, TURN_ADDED
@@ -68,7 +68,7 @@ def findings_for(request: Request) -> FindingSections:
     snapshot, register = request.snapshot, request.store.gate.register
     asks = request.query and not request.is_idle
     in_effect, waiting = (_in_effect(request), _waiting(request)) if asks else ([], [])
-    is_labelled = waiting and (stored_policy(snapshot.sql) or Policy()).unverified == "label"
+    is_labelled = waiting and current_policy(snapshot.sql).unverified == "label"
     fenced = [
         Candidate(replace(Item.of(r, "statement", register.describe(r)), trust=Trust.UNTRUSTED))
         for r in (waiting[:MOST_HELD] if is_labelled else ())

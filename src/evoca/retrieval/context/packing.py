@@ -76,6 +76,12 @@ class Candidate:
         return cls(Item.of(record, kind, text), session=record.session, seq=record.seq)
 
 
+def with_speaker(record: Record) -> str:
+    """A record's text, after its speaker's name if its source does not give that already."""
+    text, speaker = record.data["text"], record.data.get("speaker")
+    return f"{speaker}: {text}" if speaker and speaker != record.source.name else str(text)
+
+
 @dataclass(frozen=True, slots=True)
 class Section:
     """One heading's candidates, best first."""

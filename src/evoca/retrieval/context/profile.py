@@ -20,7 +20,7 @@ from evoca.kinds import profile
 from evoca.language.domains import with_domains
 from evoca.language.statements import Category
 from evoca.language.times import period_in_record
-from evoca.retrieval.context.packing import Candidate, Item, Section
+from evoca.retrieval.context.packing import Candidate, Item, Section, with_speaker
 from evoca.retrieval.context.sections import Request
 from evoca.retrieval.recall.vectors import nearness
 
@@ -124,10 +124,8 @@ def _ranked(request: Request, query: str, limit: int) -> list[Row]:
 def _candidates(found: Sequence[Record]) -> list[Candidate]:
     candidates = []
     for record in found:
-        text, speaker = record.data["text"], record.data.get("speaker")
-        text = f"{speaker}: {text}" if speaker and speaker != record.source.name else text
-        item, remark = Item.of(record, "statement", text), partial(_when_said, record.at)
-        candidates.append(Candidate(item, remark, seq=record.seq))
+        item = Item.of(record, "statement", with_speaker(record))
+        candidates.append(Candidate(item, partial(_when_said, record.at), seq=record.seq))
     return candidates
 
 

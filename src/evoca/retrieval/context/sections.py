@@ -27,7 +27,7 @@ from evoca.language.fact_sentences import as_sentence
 from evoca.language.tasks import suits, task_terms
 from evoca.language.times import period_in_record
 from evoca.retrieval.context import bearing
-from evoca.retrieval.context.packing import Candidate, Item, Section
+from evoca.retrieval.context.packing import Candidate, Item, Section, with_speaker
 from evoca.retrieval.recall.facts import FoundFact, find_facts, standing_facts
 from evoca.retrieval.recall.search import Ranking
 
@@ -277,9 +277,7 @@ def _with_repeats(found: list[Record]) -> list[list[Record]]:
 
 
 def _episode(record: Record, *repeats: Record) -> Candidate:
-    text, speaker = record.data["text"], record.data.get("speaker")
-    if speaker and speaker != record.source.name:
-        text = f"{speaker}: {text}"
+    text = with_speaker(record)
     days = sorted({str(each.at.date()) for each in repeats} - {str(record.at.date())})
     return replace(
         Candidate.of(record, "episode", text), remark=partial(_remark_on_dates, record, days)

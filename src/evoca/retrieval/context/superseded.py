@@ -18,7 +18,7 @@ from evoca.kinds.facts.queries import self_name
 from evoca.language.changes import is_for
 from evoca.language.terms import fold, words
 from evoca.retrieval.context.once import split_mark, with_mark
-from evoca.retrieval.context.packing import Candidate, Section
+from evoca.retrieval.context.packing import Candidate, Section, with_speaker
 from evoca.retrieval.context.sections import Request
 from evoca.retrieval.recall.superseded import (
     Supersession,
@@ -163,6 +163,4 @@ def _remark(usual: Callable[[str], str] | None, shown: str) -> str:
 
 
 def _candidate(record: Record, kind: str) -> Candidate:
-    text, speaker = record.data["text"], record.data.get("speaker")
-    text = f"{speaker}: {text}" if speaker and speaker != record.source.name else text
-    return Candidate.of(record, kind, text)
+    return Candidate.of(record, kind, with_speaker(record))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evoca.base.errors import Conflict, InvalidInput
+from evoca.base.limits import check_function
 from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate.access import Access, Store
@@ -77,6 +78,7 @@ class Vectors:
         `progress` is given the records done and the total. With no embedder it does nothing. What
         the embedder fails on stays pending.
         """
+        check_function(progress, "progress")
         store = self._access.store
         if store.embedder is None:
             return 0
@@ -93,6 +95,7 @@ class Vectors:
         `progress` is given the records done and the total. Raises `InvalidInput` with no embedder,
         and `Conflict`, with the old vectors kept, if it does not work.
         """
+        check_function(progress, "progress")
         store = self._access.store
         if store.embedder is None:
             raise InvalidInput("reindexing needs an embedder, such as embedder='default'")
