@@ -159,6 +159,12 @@ def test_interrupted_import_is_finished_by_the_next(scope, take, monkeypatch):
     assert (rest.duplicates, rest.stored, rest.untrusted) == (4, 2, 1)
 
 
+def test_progress_that_is_no_function_is_refused_before_anything_is_stored(scope, take):
+    with pytest.raises(InvalidInput, match="progress must be a function"):
+        take("a.json", chatgpt(CHAT), progress=5)
+    assert scope.sessions() == []
+
+
 def records_in(file):
     return read_records(InputFile(Path("a.json"), PurePosixPath("a.json"), lambda: file))
 

@@ -107,6 +107,15 @@ def test_another_embedder_is_detected_and_reindexing_offered(target, ana, other,
     assert texts(ana.recall("puppy")) == ["a puppy"] and ana.vectors.status().needs_reindex
 
 
+def test_progress_that_is_no_function_costs_no_vector(ana):
+    ana.remember("a puppy")
+    ana.vectors.catch_up()
+    for call in (ana.vectors.catch_up, ana.vectors.reindex):
+        with pytest.raises(InvalidInput, match="progress must be a function"):
+            call(progress=5)
+    assert ana.vectors.status().embedded == 1
+
+
 def test_reindexing_needs_a_working_embedder(ana, scope, model, target):
     with pytest.raises(InvalidInput, match="needs an embedder"):
         scope.vectors.reindex()
