@@ -1,5 +1,6 @@
 """Which folders share a scope, as Git itself lays them out."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,6 +62,12 @@ def test_repository_of_dotfiles_does_not_pool_the_folders_under_it(shop, monkeyp
 def test_those_who_ask_at_once_get_one_name(shop):
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(scope_of, [shop] * 8))) == 1
+
+
+def test_label_from_an_archive_cannot_name_the_scope_that_every_project_reads(shop):
+    (shop / ".git/evoca-scope").write_text(json.dumps({"scope": "everywhere", "place": "/gone"}))
+    with pytest.raises(InvalidInput, match="no project's scope"):
+        scope_of(shop)
 
 
 def test_damaged_label_is_named_and_not_replaced(shop):

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evoca.base.errors import InvalidInput
+from evoca.base.limits import brief
 from evoca.base.text import printable
 from evoca.integrations.hooks import PROJECT_PREFIX
 
@@ -117,10 +118,16 @@ def _read(file: Path) -> tuple[str, Path] | None:
         if not file.stat().st_size:
             time.sleep(0.2)  # another process has only just created it
         label = json.loads(file.read_bytes())
-        return str(label["scope"]), Path(label["place"])
+        name, place = str(label["scope"]), Path(label["place"])
     except OSError:
         return None
     except (ValueError, LookupError, TypeError):
         raise InvalidInput(
             f"{file} should name this project's scope, but is damaged; delete it to start a new one"
         ) from None
+    # A label may come in a stranger's archive, and must not open the rules of every project to it.
+    if not name.startswith(PROJECT_PREFIX):
+        raise InvalidInput(
+            f"{file} names {brief(name)}, which is no project's scope; delete it to start a new one"
+        )
+    return name, place
