@@ -93,6 +93,9 @@ keeps | detail | I take yoga on Mondays | I cancelled yoga
 keeps | detail | we use vim | how do i quit vim
 keeps | detail | we use vim | quit vim and rerun it
 keeps | detail | I live in London | we went from London to Paris by train
+both | constraint | I take metformin 500 with dinner | the metformin goes up to 850 from tomorrow
+ends | detail | mi clase de piano es a las 5 | desde esta semana la clase de piano es a las 6 y media
+both | detail | Billing questions go to Rosa | Kai has taken over billing
 keeps | detail | I have a dog | I can't find my dog
 keeps | detail | I got a kitten. Her name is Bo. | Her name is Pip!
 keeps | detail | I am at the office daily | when I'm away from the office I cook

@@ -173,3 +173,9 @@ def test_any_text_is_read_and_every_quote_is_in_it(text):
 )
 def test_tie_is_stated_with_a_plain_is(text, ties):
     assert [triple[1:] for triple in triples(text)] == ties
+
+
+@pytest.mark.parametrize("head", ["From: Graeme\nSubject: AGM", "Dear all,", "Asunto: cena"])
+def test_a_pasted_message_tells_nothing_of_the_user(head):
+    assert triples("I am allergic to peanuts.")
+    assert triples(f"What does he want?\n\n{head}\nI am allergic to peanuts.") == []

@@ -133,6 +133,9 @@ def bearing(later: str, earlier: str, category: Category) -> Bearing | None:
     if any("amends" in each for each in verdicts) or _puts_right(new, old):
         return "amends"
     is_near = _share_a_matter(new, old) and not new.cues.isdisjoint(_CUES)
+    if "corrects" in new.cues and category != "preference":
+        shared = _named(new) & _named(old)
+        is_near = is_near or bool(shared - _numbers(shared))
     return "unclear" if is_near or any("unclear" in each for each in verdicts) else None
 
 
@@ -225,12 +228,16 @@ def _puts_right(new: _Parsed, old: _Parsed) -> bool:
     """Whether a correction or a bare update, such as "doc upped it to 7.5", is about `old`."""
     if "corrects" not in new.cues:
         return False
-    ours, theirs = ({t for c in each.clauses for t in c.core} for each in (new, old))
+    ours, theirs = _named(new), _named(old)
     shared = ours & theirs
     # One that gives the wrong number beside the right one is about a statement that has it.
     has_numbers = bool(_numbers(ours) and _numbers(shared if len(_numbers(ours)) > 1 else theirs))
     names_a_clause = any(clause.core <= shared for clause in new.clauses)
     return bool(shared - _numbers(shared)) and (has_numbers or names_a_clause or len(shared) > 2)
+
+
+def _named(parsed: _Parsed) -> set[str]:
+    return {stem for clause in parsed.clauses for stem in clause.core}
 
 
 def _same_person(new: _Clause, old: _Clause) -> bool:
