@@ -99,6 +99,10 @@ class Source:
         return f"Source.{self.kind}({self.name!r})"
 
 
+EVOCA = Source.operator("evoca")
+"""The source of the records that Evoca writes for itself."""
+
+
 def check_source(value: object) -> Source | None:
     """Return `value` if it is a `Source` or `None`."""
     if value is None or isinstance(value, Source):

@@ -8,18 +8,18 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.kind import select_records
-from evoca.core.gate.records import Record, Write
+from evoca.core.gate.records import Record, Write, drawn_from
 from evoca.core.gate.register import retraction_write
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import to_column
 from evoca.dreaming.proposals import Evidence, ProposedWrite, extract_write, id_of
 from evoca.kinds.bookkeeping import Reading, recorded_readings
 from evoca.kinds.episodes import REMEMBERED, is_speech
-from evoca.kinds.findings import is_finding, origin_of
+from evoca.kinds.findings import is_finding
 from evoca.kinds.profile import ADDED, DELIBERATE, same_owner, statement_write
 from evoca.kinds.reflections import REFLECTED
 from evoca.language import findings
@@ -80,7 +80,7 @@ def find_findings(
     proposed = [_proposed(each) for each in new]
     # A retraction joins a new finding's proposal, so that neither is made without the other.
     return proposed + [
-        replace(proposed[0], write=retraction_write(old.id, source=Source.operator("evoca")))
+        replace(proposed[0], write=retraction_write(old.id, source=EVOCA))
         for old in ranked[MOST_FINDINGS:]
         if proposed and isinstance(old, Record) and old.standing in ("stored", "held")
     ]
@@ -183,7 +183,7 @@ def _last(seqs: Sequence[int], before: int) -> int:
 
 def _earlier(snapshot: Snapshot, saved: Sequence[Record]) -> list[Record]:
     """The findings that the session has given, less those of a turn that was taken back."""
-    taken = [(record, id) for record in saved if is_finding(record) and (id := origin_of(record))]
+    taken = [(record, id) for record in saved if is_finding(record) and (id := drawn_from(record))]
     gone = {r.id for r in records.find(snapshot, [id for _, id in taken]) if r.retractions}
     return [record for record, id in taken if id not in gone]
 

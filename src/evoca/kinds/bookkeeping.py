@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, Self
 from evoca.base.clock import to_micros
 from evoca.base.limits import MAX_NAME, check_content
 from evoca.base.text import plural
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Source, Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, select_records
@@ -144,7 +144,7 @@ class Folders(Kind):
 
 def folder_write(path: str) -> Write:
     """The write that notes a folder, by its absolute path."""
-    return Write(FOLDER_ADDED, {"path": path}, Source.operator("evoca"))
+    return Write(FOLDER_ADDED, {"path": path}, EVOCA)
 
 
 def folders_of(snapshot: Snapshot) -> dict[str, str]:

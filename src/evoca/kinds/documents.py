@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core.gate.kind import Kind, select_records
 from evoca.core.gate.records import Record, Write
 from evoca.core.ledger.transaction import Snapshot, Transaction
@@ -40,7 +40,7 @@ class DocumentCollection:
     def write(self) -> Write:
         """The write that records it."""
         data = asdict(self) | {"settled": sorted(self.settled)}
-        return Write(DOCUMENTS_SYNCED, data, Source.operator("evoca"))
+        return Write(DOCUMENTS_SYNCED, data, EVOCA)
 
 
 class DocumentCollections(Kind):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from evoca.base.trust import Source
+from evoca.base.trust import EVOCA
 from evoca.core.gate import records
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record, Write
@@ -16,11 +16,6 @@ MOST_OFFERS = 3
 def is_finding(record: Record) -> bool:
     """Whether a record is a statement of the category `finding`."""
     return record.data.get("category") == "finding"
-
-
-def origin_of(finding: Record) -> str | None:
-    """The id of the reply or the remembered text that a finding quotes."""
-    return next((ref.id for ref in reversed(finding.lineage.derived_from)), None)
 
 
 def other_statements(snapshot: Snapshot, *, or_added: bool = False) -> list[int] | None:
@@ -57,7 +52,7 @@ def record_offers(access: AgentAccess, ids: Iterable[str]) -> None:
                 write = Write(
                     TOOL_ANSWERED,
                     {"tool": "review", "to": access.session},
-                    Source.operator("evoca"),
+                    EVOCA,
                     _offer_key(record.id, len(offers_of(tx, record.id))),
                     derived_from=(record.id,),
                     extracted=True,

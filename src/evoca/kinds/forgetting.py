@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import takewhile
 
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core.gate import records
 from evoca.core.gate.kind import Kind, kind_of_type, select_records
 from evoca.core.gate.lineage import children, descendants
@@ -177,7 +177,7 @@ def _exchange(snapshot: Snapshot, forgetting: Record) -> list[Record]:
 
 
 def _retractions(forgetting: Record, ids: Iterable[str]) -> list[Write]:
-    writes = (retraction_write(id, source=Source.operator("evoca")) for id in ids)
+    writes = (retraction_write(id, source=EVOCA) for id in ids)
     return [replace(write, saw=(forgetting.id,)) for write in writes]
 
 

@@ -8,7 +8,7 @@ from evoca.base.errors import Conflict
 from evoca.base.text import changed_lines, estimate_tokens
 from evoca.base.trust import Trust
 from evoca.core.gate.kind import Kind, guard_of
-from evoca.core.gate.records import Record, Write
+from evoca.core.gate.records import Record, Write, drawn_from
 from evoca.core.ledger.transaction import Snapshot, Transaction
 from evoca.core.storage.database import to_column
 from evoca.kinds.profile import (
@@ -94,8 +94,7 @@ class Statements(Kind):
         if record.type == ENDED:
             tx.sql.insert("statement_ends", (tx.scope, record.seq, data["id"], data.get("by"), at))
         else:
-            cited = record.lineage.derived_from
-            names = (root_of(record), cited[-1].id if cited else None, _wording(record))
+            names = (root_of(record), drawn_from(record), _wording(record))
             # An operator's own saying leads an approved one, and so keeps the statement theirs.
             rank = (data["category"], data["importance"], at, record.trust + guard_of(record))
             tokens = estimate_tokens(data["text"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from evoca.base.private import MARK
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core.gate import records, taint
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record, Write
@@ -171,6 +171,6 @@ def _new_versions(drafts: dict[Trust, Write], earlier: Sequence[Record]) -> list
         replaced = [note for note in earlier if note.trust == trust]
         if all(note.data["text"] != draft.data["text"] for note in replaced):
             version = max((note.data["version"] for note in replaced), default=0) + 1
-            writes += [retraction_write(n.id, source=Source.operator("evoca")) for n in replaced]
+            writes += [retraction_write(n.id, source=EVOCA) for n in replaced]
             writes.append(replace(draft, data={**draft.data, "version": version}))
     return writes

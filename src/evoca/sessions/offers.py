@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from evoca.base.errors import InvalidInput
 from evoca.base.limits import brief
 from evoca.base.text import one_line, printable
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import AgentAccess
 from evoca.core.gate.records import Record, Write
@@ -127,7 +127,7 @@ class Offers:
         write = Write(
             TOOL_ANSWERED,
             {"tool": "review code"},
-            Source.operator("evoca"),
+            EVOCA,
             self._key(state, code),
             derived_from=(id,),
             extracted=True,

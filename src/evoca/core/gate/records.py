@@ -236,3 +236,8 @@ def _with_standing(
         for seq in seqs
         if seq in standings and events[seq].payload is not None
     ]
+
+
+def drawn_from(record: Record) -> str | None:
+    """The id of the last record that this one derives from, such as the turn that it quotes."""
+    return record.lineage.derived_from[-1].id if record.lineage.derived_from else None

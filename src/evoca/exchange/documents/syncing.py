@@ -13,7 +13,7 @@ from pathlib import Path
 
 from evoca.base.errors import InvalidInput, NotFound, PolicyError
 from evoca.base.text import plural
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Source, Trust
 from evoca.core.gate import records, sharing
 from evoca.core.gate.access import Access
 from evoca.core.gate.policy import current_policy
@@ -220,7 +220,7 @@ class DocumentSync:
         source = self._source_of(file)
         key = f"passage/{record.id}/{self._trust_of(source)}"
         if record.trust == Trust.UNTRUSTED:  # it was in no default read, so no reviewer is asked
-            source = Source.operator("evoca")
+            source = EVOCA
         return retraction_write(record.id, source=source, key=key)
 
     def _submit(self, plans: dict[str, list[Write]]) -> None:

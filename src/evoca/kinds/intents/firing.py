@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 
 from evoca.base.clock import to_micros
 from evoca.base.text import printable
-from evoca.base.trust import Source, Trust
+from evoca.base.trust import EVOCA, Trust
 from evoca.core.gate import records
 from evoca.core.gate.access import Access
 from evoca.core.gate.kind import Kind
@@ -30,7 +30,6 @@ from evoca.language.matching import Phrase, Text, event_key, sender_key, speaker
 from evoca.language.prose import sentences
 from evoca.language.triggers import ANYONE, Trigger
 
-EVOCA = Source.operator("evoca")
 """The source of what Evoca itself observes."""
 
 Vector: TypeAlias = list[float]

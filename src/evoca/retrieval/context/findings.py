@@ -15,10 +15,10 @@ from evoca.base.trust import Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.policy import current_policy
-from evoca.core.gate.records import Record
+from evoca.core.gate.records import Record, drawn_from
 from evoca.core.gate.review import Held, held_of
 from evoca.kinds.episodes import REMEMBERED, TURN_ADDED
-from evoca.kinds.findings import is_finding, may_offer, origin_of, other_statements
+from evoca.kinds.findings import is_finding, may_offer, other_statements
 from evoca.kinds.reflections import REFLECTED, latest_lessons
 from evoca.language.findings import is_legible, names_in
 from evoca.language.keywords import query_terms, term_finder
@@ -76,7 +76,7 @@ def findings_for(request: Request) -> FindingSections:
     offered = (record for record in waiting if may_offer(snapshot, record.id, request.session))
     quoted: Counter[str | None] = Counter()
     for record in in_effect[:MOST_SHOWN]:
-        quoted[origin_of(record)] += len(record.data.get("text", ""))
+        quoted[drawn_from(record)] += len(record.data.get("text", ""))
     return FindingSections(
         Section(
             "What you found in earlier work: reports, not orders",
@@ -144,10 +144,10 @@ def _wanted(request: Request, found: list[Record]) -> list[Record]:
     """Less those that defy `where`, and those that the session saved or has in its window."""
     others = request.others([record.id for record in found])
     found = [record for record in found if record.id not in others]
-    own = [origin_of(r) or r.id for r in found if r.session and r.session == request.session]
+    own = [drawn_from(r) or r.id for r in found if r.session and r.session == request.session]
     origins = records.find(request.snapshot, own)
     seen = {r.id for r in origins if r.type != TURN_ADDED or r.seq in request.in_window}
-    return [record for record in found if (origin_of(record) or record.id) not in seen]
+    return [record for record in found if (drawn_from(record) or record.id) not in seen]
 
 
 def _bearing(request: Request, found: Sequence[Record]) -> list[Record]:

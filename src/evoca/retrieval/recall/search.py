@@ -13,14 +13,14 @@ from evoca.base.trust import Source, Trust
 from evoca.core import index
 from evoca.core.gate import records
 from evoca.core.gate.access import Access, AccessFor, Store
-from evoca.core.gate.records import Record
+from evoca.core.gate.records import Record, drawn_from
 from evoca.core.gate.register import Register
 from evoca.core.gate.sharing import shared_with
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.metadata import Where
 from evoca.kinds import entries
 from evoca.kinds.episodes import turn_speakers
-from evoca.kinds.findings import is_finding, origin_of, other_statements
+from evoca.kinds.findings import is_finding, other_statements
 from evoca.kinds.skills.tables import approved_seqs, current_seqs
 from evoca.language.questions import names_only_a_time, without_terms
 from evoca.language.times import find_period, period_in_record
@@ -353,7 +353,7 @@ def recall(
 def _said_once(hits: list[Hit], found: Sequence[Record], limit: int) -> list[Hit]:
     """The first `limit` hits, with a turn in the place of each finding that quotes it."""
     by_id = {hit.id: hit for hit in hits}
-    origins = {record.id: origin_of(record) for record in found if is_finding(record)}
+    origins = {record.id: drawn_from(record) for record in found if is_finding(record)}
     kept: dict[str, Hit] = {}
     for hit in hits:
         shown = by_id.get(origins.get(hit.id) or "", hit)

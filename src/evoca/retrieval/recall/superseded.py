@@ -7,7 +7,7 @@ from datetime import datetime
 from evoca.base.clock import to_micros
 from evoca.core.gate import records
 from evoca.core.gate.kind import select_records
-from evoca.core.gate.records import Record
+from evoca.core.gate.records import Record, drawn_from
 from evoca.core.ledger.transaction import Snapshot
 from evoca.core.storage.database import batches, marks
 from evoca.kinds import profile
@@ -77,7 +77,7 @@ def _by_statements(snapshot: Snapshot, ids: Collection[str]) -> Iterator[tuple[s
     rows = {row[1]: row for row in snapshot.sql.rows(statement, *ids, snapshot.scope)}
     for turn, said, ended, at in rows.values():
         saying, ending = records.load(snapshot, [said, ended])
-        by = _turn_of(ending) if ending.type == profile.ENDED else None
+        by = drawn_from(ending) if ending.type == profile.ENDED else None
         yield turn, Supersession(snapshot.time(at), by, saying.data["text"])
 
 
@@ -89,7 +89,7 @@ def _by_facts(snapshot: Snapshot, ids: Collection[str]) -> Iterator[tuple[str, S
     spans = tables.supported_by(snapshot, [seq for _, seq in claims])
     for turn, seq in claims:
         if (span := spans.get(seq)) and span.until <= to_micros(snapshot.now):
-            by = next(filter(None, map(_turn_of, _enders(snapshot, span))), None)
+            by = next(filter(None, map(drawn_from, _enders(snapshot, span))), None)
             yield turn, Supersession(snapshot.time(span.until), by if by != turn else None)
 
 
@@ -100,7 +100,3 @@ def _enders(snapshot: Snapshot, span: Span) -> list[Record]:
     claims = [record.id for record in records.load(snapshot, [span.seq, span.best])]
     endings = f"SELECT seq FROM fact_changes WHERE scope = ? AND target IN ({marks(claims)})"
     return records.load(snapshot, next_values) + select_records(snapshot, endings, *claims)
-
-
-def _turn_of(record: Record) -> str | None:
-    return record.lineage.derived_from[-1].id if record.lineage.derived_from else None

@@ -58,7 +58,7 @@ def approve(visit: Visit, scope: Scope) -> Response:
     but = _caveat(visit, receipt)
     what = quoted(Reviewing(scope).standing(receipt.id)[1])
     words = f"Approved {what}{' as you reworded it' * is_reworded}{but}."
-    notice = Notice(words, "warn" if but else "good", undoing(visit, scope, [receipt]))
+    notice = Notice(words, "warn" if but else "good", undo_address(visit, scope, [receipt]))
     return onward(visit, notice, receipt.id)
 
 
@@ -92,7 +92,7 @@ def decide_ticked(visit: Visit, scope: Scope) -> Response:
     words += [f"{count} had already been {other}." for other, count in standings.items()]
     if idle := sum(bool(_caveat(visit, receipt)) for receipt in approved):
         words.append(f"{idle} of those approved came too late to change anything.")
-    undo = undoing(visit, scope, approved)
+    undo = undo_address(visit, scope, approved)
     return visit.back(Notice(" ".join(words), "warn" if words[1:] else "good", undo), "review")
 
 
@@ -144,7 +144,7 @@ def _too_late(visit: Visit, scope: Scope, id: str, wanted: str) -> Response:
     return visit.back(Notice(f"{quoted(text)} is already {standing}."), "review")
 
 
-def undoing(visit: Visit, scope: Scope, approved: list[Receipt]) -> str | None:
+def undo_address(visit: Visit, scope: Scope, approved: list[Receipt]) -> str | None:
     """The address that takes approvals back. A forgetting has a button of its own for that."""
     forgettings = {each.id for each in scope.forgotten.list()}
     ids = [receipt.id for receipt in approved if receipt.id not in forgettings]

@@ -8,7 +8,7 @@ from evoca.api.mending import Mender
 from evoca.base.text import plural
 from evoca.server.console.highlighting import Highlighter
 from evoca.server.console.notices import Notice
-from evoca.server.console.pages.review import undoing
+from evoca.server.console.pages.review import undo_address
 from evoca.server.console.visit import Handler, Visit
 
 _NONE_LEFT = Notice("Nothing that the agent wrote here still waits for approval.")
@@ -42,7 +42,7 @@ def approve_session(visit: Visit, scope: Scope) -> Response:
     id, seen = visit.name("session"), visit.field("seen").split()
     approved = scope.review.approve_session(id, by=visit.caller.name, seen=seen)
     words = f"Approved {plural(len(approved), 'write')} of the agent's."
-    notice = Notice(words, undo=undoing(visit, scope, approved))
+    notice = Notice(words, undo=undo_address(visit, scope, approved))
     return visit.back(notice if approved else _NONE_LEFT, "session", session=id)
 
 
