@@ -11,6 +11,7 @@ import pytest
 
 from evoca import Memory
 from tests.runs import shop
+from tests.runs.forked import Forked
 
 
 @pytest.fixture
@@ -50,14 +51,16 @@ class Shop:
         }
         self.memory = shop.register(Memory(target), self.settings)
 
-    def worker(self, *options, **settings):
+    def worker(self, *options, forked=False, **settings):
         clean = {k: v for k, v in os.environ.items() if not k.startswith("TEMPORAL")}
-        with (self.folder / "workers.log").open("a") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "evoca", "worker", shop.__file__, *map(str, options)],
-                env=clean | self.settings | settings,
-                stderr=log,
-            )
+        env, log = clean | self.settings | settings, self.folder / "workers.log"
+        arguments = ["worker", shop.__file__, *map(str, options)]
+        if forked and hasattr(os, "fork"):
+            process = Forked(arguments, env, log)
+        else:
+            with log.open("a") as errors:
+                command = [sys.executable, "-m", "evoca", *arguments]
+                process = subprocess.Popen(command, env=env, stderr=errors)
         self.processes.append(process)
         return process
 

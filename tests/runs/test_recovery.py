@@ -61,7 +61,9 @@ def test_crash_at_every_boundary_loses_nothing_and_repeats_nothing(open_shop, ta
             if phase == "after":
                 work_until("waiting", id)
                 scope.runs.act(id, "approve")
-            worker = shop.worker("--until-idle", "--lease", 0.1, SHOP_CRASH_AT=str(boundary))
+            worker = shop.worker(
+                "--until-idle", "--lease", 0.1, forked=True, SHOP_CRASH_AT=str(boundary)
+            )
             assert worker.wait(60) in (0, CRASHED)
             if phase == "before":
                 work_until("waiting", id)
@@ -86,7 +88,7 @@ def test_four_workers_killed_and_paused_at_random_finish_100_runs(open_shop, tar
         scope.runs.start("order", id=id)
 
     def hire():
-        return shop.worker("--lease", 0.4, SHOP_DELAY="0.1")
+        return shop.worker("--lease", 0.4, forked=True, SHOP_DELAY="0.1")
 
     workers, pauses, kills = [hire() for _ in range(4)], [], 0
     deadline, unfinished = time.monotonic() + 120, dict(scopes)
