@@ -1,8 +1,9 @@
 """Real stores for every test. One that takes `target`, `memory` or `ana` runs on both databases."""
 
+import gc
 import os
-import uuid
 from collections import Counter
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +11,26 @@ import pytest
 from hypothesis import settings
 
 from evoca import Memory
+from evoca.retrieval.graph.engine import Engine
 from tests.command import in_a_new_process, in_this_process, run_command
+from tests.postgres import Server, new_schema_name
 from tests.support import Clock, needed
 
 os.environ["TZ"] = "UTC"  # commands and hooks follow the machine's zone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The modules and tests that are loaded now last to the end, so no sweep need visit them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -42,30 +56,42 @@ def _own_data_folder(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
-@pytest.fixture
-def new_postgres():
-    """Makes URLs of empty PostgreSQL stores, each in a schema of its own."""
-    server = os.environ.get("EVOCA_TEST_POSTGRES")
-    needed(server, "set EVOCA_TEST_POSTGRES to the URL of a PostgreSQL server")
+@pytest.fixture(scope="session")
+def postgres_server():
+    url = os.environ.get("EVOCA_TEST_POSTGRES")
+    needed(url, "set EVOCA_TEST_POSTGRES to the URL of a PostgreSQL server")
     import psycopg
 
+    with psycopg.connect(url, autocommit=True) as connection:
+        server = Server(url, connection)
+        yield server
+        server.close()
+
+
+@pytest.fixture
+def new_postgres(postgres_server):
+    """Makes URLs of PostgreSQL stores that do not exist yet, each in a schema of its own."""
     schemas = []
 
     def make():
-        schemas.append(f"test_{uuid.uuid4().hex}")
-        return f"{server}{'&' if '?' in server else '?'}options=-csearch_path%3D{schemas[-1]}"
+        schemas.append(new_schema_name())
+        return postgres_server.url(schemas[-1])
 
     yield make
-    with psycopg.connect(server, autocommit=True) as connection:
-        for schema in schemas:
-            connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+    for schema in schemas:
+        postgres_server.drop(schema)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def target(request, tmp_path):
+    """Where a store without records opens. With the mark `unmade`, it has no tables yet."""
     if request.param == "sqlite":
-        return str(tmp_path / "store.db")
-    return request.getfixturevalue("new_postgres")()
+        yield str(tmp_path / "store.db")
+    elif request.node.get_closest_marker("unmade"):
+        yield request.getfixturevalue("new_postgres")()
+    else:
+        with request.getfixturevalue("postgres_server").empty_store() as url:
+            yield url
 
 
 @pytest.fixture
@@ -73,9 +99,25 @@ def clock():
     return Clock()
 
 
+@pytest.fixture(scope="session")
+def lend_sparql():
+    """Passes one SPARQL process from store to store, since it starts slower than most tests run."""
+    idle = Engine()
+
+    @contextmanager
+    def lend(memory):
+        engine = memory._store.part(Engine)
+        engine._process, idle._process = idle._process, None
+        yield
+        engine._process, idle._process = None, engine._process
+
+    yield lend
+    idle.close()
+
+
 @pytest.fixture
-def memory(target, clock):
-    with Memory(target, clock=clock) as memory:
+def memory(target, clock, lend_sparql):
+    with Memory(target, clock=clock) as memory, lend_sparql(memory):
         yield memory
 
 
@@ -85,9 +127,9 @@ def ana(memory):
 
 
 @pytest.fixture
-def scope(clock):
+def scope(clock, lend_sparql):
     """A scope on SQLite alone, for behaviour that does not touch the database's differences."""
-    with Memory(":memory:", clock=clock) as memory:
+    with Memory(":memory:", clock=clock) as memory, lend_sparql(memory):
         yield memory.scope("ana")
 
 

@@ -50,10 +50,13 @@ def run_sql(target, statement):
 def everything_stored(target):
     """Every byte of a SQLite store's files, or every row of a PostgreSQL store, lower-cased."""
     if target.startswith("postgresql://"):
-        tables = run_sql(
-            target, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
-        )
-        return repr([run_sql(target, f"SELECT * FROM {t}") for (t,) in tables]).encode().lower()
+        import psycopg
+
+        with psycopg.connect(target) as connection:
+            listing = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
+            tables = connection.execute(listing).fetchall()
+            rows = [connection.execute(f"TABLE {table}").fetchall() for (table,) in tables]
+        return repr(rows).encode().lower()
     path = Path(target)
     return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*")).lower()
 

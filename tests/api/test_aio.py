@@ -92,6 +92,7 @@ def test_type_checkers_are_told_of_every_name():
     assert missing == [], f"add to evoca/api/aio_types.py: {missing}"
 
 
+@pytest.mark.unmade
 def test_no_statement_runs_on_the_loop_from_opening_to_closing(target, monkeypatch):
     threads, rows = set(), Sql.rows
 

@@ -44,6 +44,7 @@ def stored_ids(memory):
     return {hit.id for hit in memory.scope("team").recall("note", limit=100_000)}
 
 
+@pytest.mark.unmade
 def test_four_processes_write_at_once_and_lose_nothing(target):
     """Field report 15."""
     writers = start_writers(target, 4, 25)

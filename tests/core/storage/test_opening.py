@@ -13,6 +13,8 @@ from evoca import InvalidInput, Memory, MissingExtra, StorageError
 from evoca.core.storage import migrations
 from tests.support import run_sql, texts
 
+pytestmark = pytest.mark.unmade
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and limits")
 
 
