@@ -130,36 +130,28 @@ class Briefing:
         places = [str(exchange.seq) for exchange in exchanges]
         return with_copies(exchanges, self.copies(places, may_add=may_add))
 
-    def addition(
-        self, wanted: Callable[[Item], bool], fits: Callable[[str], bool], *, repeat_due: bool
-    ) -> str:
+    def addition(self, wanted: Callable[[Item], bool], fits: Callable[[str], bool]) -> str:
         """For a host that keeps all that it is given: the `wanted` items that it has not had.
 
         What no longer `fits` is not counted as sent, so it comes with a later prompt.
         """
         try:
-            return self._addition(wanted, fits, repeat_due)
+            return self._addition(wanted, fits)
         except NotFound:  # as in `copies`
             self.recall(self._prompt)
-            return self._addition(wanted, fits, repeat_due)
+            return self._addition(wanted, fits)
 
-    def _addition(
-        self, wanted: Callable[[Item], bool], fits: Callable[[str], bool], repeat_due: bool
-    ) -> str:
+    def _addition(self, wanted: Callable[[Item], bool], fits: Callable[[str], bool]) -> str:
         context = self._context
         with self._access.read() as snapshot:
             new, ended, remarks = self._unsent(snapshot, copies_of(snapshot, self._access.session))
-            due = [item for item in context.items if repeat_due and item.kind == "intent"]
-            ranked = sorted(
-                filter(wanted, [*due, *(item for item in new if item not in due)]),
-                key=partial(_urgency, context),
-            )
+            ranked = sorted(filter(wanted, new), key=partial(_urgency, context))
 
             def text(count: int) -> str:
                 return layout.with_only(context.text, {i.short_id for i in ranked[:count]}, remarks)
 
             count = bisect_right(range(1, len(ranked) + 1), False, key=lambda n: not fits(text(n)))
-            items = {item.id: item.short_id for item in ranked[:count] if item in new}
+            items = {item.id: item.short_id for item in ranked[:count]}
             copy = Copy(_HOST, text(count), snapshot.head.seq, items, ended)
             write = self._write(snapshot, copy)
         if items or remarks:

@@ -25,12 +25,13 @@ def test_prompt_brings_what_bears_on_it_once_in_each_window(claude, ana):
     assert "4471" in text and "Answer briefly." in text
 
 
-def test_due_intent_is_shown_on_every_prompt_until_it_is_done(claude, ana):
+def test_due_intent_is_shown_once_to_each_window_until_it_is_done(claude, ana):
     id = ana.intents.add("Water the ferns", at="2020-01-01").id
-    outputs = [claude.starts(), claude.is_asked("Hello"), claude.is_asked("Go on")]
-    assert ["Water the ferns" in shown(output) for output in outputs] == [True] * 3
+    outputs = [claude.starts(), claude.is_asked("Hello"), claude.compacts(), claude.is_asked("So")]
+    assert ["Water the ferns" in shown(output) for output in outputs] == [True, False] * 2
     ana.intents.done(id)
     assert claude.is_asked("And now?") == {}
+    assert "Water the ferns" not in shown(claude.starts("clear"))
 
 
 def test_intent_that_a_result_fires_is_shown_at_once_but_not_to_a_subagent(claude, ana):

@@ -45,7 +45,7 @@ class HookBriefing:
         return self._add(request or NO_PROMPT, after=summary)[0]
 
     def for_prompt(self, prompt: str) -> tuple[str, list[Held]]:
-        """Every due intent and whatever else is new to the window; and findings for the person."""
+        """What is due or bears on it, and is new to the window; and findings for the person."""
         text, context = self._add(prompt.strip() or NO_PROMPT)
         return text, context.held
 
@@ -53,7 +53,7 @@ class HookBriefing:
         """The intents that have fallen due since the prompt."""
         if not self._session.intents.due():
             return ""
-        return self._add(NO_PROMPT, lambda item: item.kind == "intent", repeat_due=False)[0]
+        return self._add(NO_PROMPT, lambda item: item.kind == "intent")[0]
 
     def for_kept(self, kept: Sequence[Held]) -> str:
         """The findings that the person has just kept, however long ago they were offered."""
@@ -68,7 +68,6 @@ class HookBriefing:
         wanted: Callable[[Item], bool] = lambda item: True,
         *,
         after: str = "",
-        repeat_due: bool = True,
     ) -> tuple[str, Context]:
         budget = self._budget
         while True:
@@ -82,6 +81,5 @@ class HookBriefing:
         text = briefing.addition(
             lambda item: wanted(item) and item.id not in said,
             lambda text: self._length(f"{after}\n{text}") <= self._cap,
-            repeat_due=repeat_due,
         )
         return "\n".join(filter(None, (after, text))), context
