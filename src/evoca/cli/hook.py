@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import os
+import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -18,12 +19,16 @@ from evoca import InvalidInput
 from evoca.base.limits import MAX_COUNT, MAX_FILE
 from evoca.cli import options
 from evoca.cli.options import open_memory, open_scope, scope_name
+from evoca.core.ledger.ledger import before_upgrade
 from evoca.core.storage import is_server
 from evoca.integrations.hooks import AGENTS
 from evoca.integrations.hooks.events import SHOWN_CONTEXT, HookEvent, event_of
 from evoca.integrations.hooks.hook import Hook, HookOutput, Missed, failed
 
 DEFAULT_BUDGET = 1500
+
+_UPGRADE_SECONDS = 50.0
+"""How long an event that shows memory waits for an upgrade. Each agent allows a hook 60."""
 
 _DREAMS = {"Stop": (timedelta(hours=12), 0.3), "SessionEnd": (timedelta(0), 1.0)}
 """After these events: how long a turn must have waited for a dream, and for how many seconds one
@@ -80,15 +85,16 @@ def hook(
     if not event.name:
         return
     missed = Missed(Path(click.get_app_dir("evoca")) / "missed", event.session)
+    upgrade = _upgrade_command()
 
-    def give_up() -> None:
-        reason = (
-            f"the store did not answer within {timeout:g} s, so {event.name} was skipped. If Evoca "
-            "has just been upgraded, run `evoca status`, which waits for it to rebuild its tables"
-        )
+    def give_up(is_upgrading: bool) -> None:
+        reason = f"the store did not answer within {timeout:g} s, so {event.name} was skipped"
         answer = None
+        if is_upgrading:
+            reason = f"memory is off until its store is upgraded. Run `{upgrade}` once."
+            answer = HookOutput(warning=reason)  # an agent need not show a hook's errors
         try:
-            answer = failed(event, missed, reason)
+            answer = failed(event, missed, reason) or answer
         finally:
             if answer:
                 _print(answer, event)
@@ -97,7 +103,9 @@ def hook(
             os._exit(0 if answer else 1)  # the main thread is waiting inside the database's driver
 
     try:
-        with _deadline(timeout, give_up):
+        # An upgrade that is cut short starts again from nothing, so it gets longer.
+        longest = _UPGRADE_SECONDS if event.name in SHOWN_CONTEXT else 0
+        with _deadline(timeout, give_up, for_upgrade=longest):
             answer = _answer(event, missed, budget or DEFAULT_BUDGET)
     except Exception as error:
         if not (instead := failed(event, missed, str(error))):
@@ -106,7 +114,7 @@ def hook(
     _print(answer, event)
     if dream is not False and event.name in _DREAMS:
         # What is cut short is taken up again, since a dream's writes are safe to repeat.
-        with _deadline(timeout, lambda: os._exit(0)):
+        with _deadline(timeout, lambda is_upgrading: os._exit(0)):
             memory = options.in_local_time(open_memory(embedder=None))
             memory.dream_if_due(scope_name(), *_DREAMS[event.name])
 
@@ -122,15 +130,32 @@ def _answer(event: HookEvent, missed: Missed, budget: int) -> HookOutput:
     return replace(answer, warning=f"{started} {answer.warning}".strip()) if is_new else answer
 
 
+def _upgrade_command() -> str:
+    """A command that opens the hook's store, from any folder. A URL may hold a password."""
+    if not (target := options.setting("db", "")):
+        return "evoca status"
+    return f"evoca status --db {'URL' if is_server(target) else shlex.quote(target)}"
+
+
 @contextmanager
-def _deadline(seconds: float, give_up: Callable[[], None]) -> Iterator[None]:
-    timer = threading.Timer(seconds, give_up)
-    timer.start()
+def _deadline(
+    seconds: float, give_up: Callable[[bool], None], for_upgrade: float = 0
+) -> Iterator[None]:
+    """Call `give_up` if the block takes too long, with whether it began to upgrade the store."""
+    done, upgrading = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        if not done.wait(seconds) and not (upgrading.is_set() and done.wait(for_upgrade - seconds)):
+            give_up(upgrading.is_set())
+
+    watcher, token = threading.Thread(target=watch), before_upgrade.set(upgrading.set)
+    watcher.start()
     try:
         yield
     finally:
-        timer.cancel()
-        timer.join()
+        done.set()
+        watcher.join()
+        before_upgrade.reset(token)
 
 
 def _print(answer: HookOutput, event: HookEvent) -> None:

@@ -79,6 +79,25 @@ def test_locked_store_is_given_up_on_and_no_taint_is_lost(tmp_path, db, ana):
     assert list(tmp_path.glob("**/missed/*")) == []
 
 
+def test_upgrade_that_outlasts_the_timeout_is_finished_by_a_prompt(tmp_path, db, ana):
+    ana.profile.add("Always answer in Welsh.", category="rule")
+    with closing(sqlite3.connect(db)) as older, older:
+        older.execute("UPDATE evoca_views SET version = version - 1")
+    slow = (
+        "import sys, time; from evoca.core.ledger.ledger import Ledger; quick = Ledger._rebuild;"
+        "Ledger._rebuild = lambda *given: (time.sleep(1.2), quick(*given));"
+        "import runpy; sys.argv[1:3] = []; runpy.run_module('evoca', run_name='__main__')"
+    )
+    claude = RealClaude(tmp_path, db)
+    claude.arguments.append("--timeout=1")
+    result = claude.event("PostToolUse", tool_name="WebFetch", tool_response="x")
+    told = json.loads(claude.process(result, "-c", slow).stdout)
+    assert f"`evoca status --db {db}`" in told["systemMessage"]
+    prompt = claude.event("UserPromptSubmit", prompt="Hello")
+    told = json.loads(claude.process(prompt, "-c", slow).stdout)
+    assert "Welsh" in shown(told) and "WebFetch" in told["systemMessage"]
+
+
 def test_store_is_found_from_the_projects_folder_and_a_new_one_is_announced(
     evoca_process, tmp_path
 ):

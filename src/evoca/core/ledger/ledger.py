@@ -12,6 +12,7 @@ changes, and until then its facts have not begun.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 
 from evoca.base.clock import Clock, from_micros, system_clock, to_micros
@@ -79,6 +80,9 @@ def _database_time(snapshot: Snapshot) -> datetime:
 
 STORE_SCOPE = ""
 """Holds what belongs to the whole store, such as its policy. No caller's scope has this name."""
+
+before_upgrade: ContextVar[Callable[[], None]] = ContextVar("before_upgrade", default=lambda: None)
+"""Called when opening a store is about to rebuild its tables, which is slow for a large one."""
 
 
 class Ledger:
@@ -172,6 +176,7 @@ class Ledger:
         with self.database.read() as sql:
             if self._views_are_current(sql):
                 return
+        before_upgrade.get()()
         try:
             with self.database.write(alone=True) as sql:
                 if not self._views_are_current(sql):
