@@ -103,6 +103,8 @@ def install(
             options.open_scope()  # which stores the zone
     for settings in found:
         _report(settings, settings.save())
+    if any(settings.server() is None for settings in found):
+        note(f"No MCP server was added. {MissingExtra.named('mcp', 'It')}\nThen run this again.")
     note_choices(ALL_PROJECTS if user else project.scope(), chosen[0])
     for choices in dict.fromkeys(chosen):
         say(f"Store: {choices.db}\nScope: {_scope_in_words(choices, None if user else project)}")
@@ -199,7 +201,12 @@ def _lasting(target: str) -> str:
 
 
 def _groups(found: Iterable[AgentSettings]) -> list[ToolGroup]:
-    return list(dict.fromkeys(group for settings in found for group in settings.groups))
+    """Groups that are about the same thing are joined, so that each question is asked once."""
+    joined: dict[str, ToolGroup] = {}
+    for group in (group for settings in found for group in settings.groups):
+        tools = (*joined.get(group.about, group).tools, *group.tools)
+        joined[group.about] = replace(group, tools=tuple(dict.fromkeys(tools)))
+    return list(joined.values())
 
 
 def _ask(groups: Sequence[ToolGroup]) -> list[str]:
@@ -234,12 +241,9 @@ def _add(settings: AgentSettings, choices: Choices) -> None:
 def _report(settings: AgentSettings, changed: Sequence[Path]) -> None:
     say(f"{settings.title}:")
     files = {"hook": settings.hooks.path}
-    if (server := settings.server()) is None:
-        note(f"  No MCP server. {MissingExtra.named('mcp', 'It')}")
-        note("  Then run this again.")
-    elif runs_evoca(server, "mcp"):
+    if (server := settings.server()) and runs_evoca(server, "mcp"):
         files["MCP server"] = settings.servers.path
-    else:
+    elif server:
         note(f"  {settings.servers.path} has a server of your own named evoca, which was kept.")
     for what, path in files.items():
         done = f"Added the {what} to" if path in changed else f"The {what} is already in"

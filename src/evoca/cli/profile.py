@@ -8,7 +8,7 @@ import click
 from evoca import Source, Statement
 from evoca.cli import options
 from evoca.cli.options import DataGroup, IfMissing, text_argument, write_options
-from evoca.cli.output import report_table, show_receipt
+from evoca.cli.output import note, report_table, show_receipt
 from evoca.integrations.hooks import EVERYWHERE, PROJECT_PREFIX
 from evoca.kinds.profile import CATEGORIES, Profile
 
@@ -24,8 +24,15 @@ _everywhere_option = options.kept_option(
 @_everywhere_option
 def profile(category: str | None) -> None:
     """List and change the rules, constraints, preferences, details and findings."""
-    if not click.get_current_context().invoked_subcommand:
+    if click.get_current_context().invoked_subcommand:
+        return
+    if _is_everywhere():
         _show(_profile("empty").list(category=category))
+        return
+    scope = options.open_scope("empty")
+    _show(scope.profile.list(category=category))
+    if EVERYWHERE in scope.reads:
+        note("For those that apply in every project, see `evoca profile --everywhere`.")
 
 
 @profile.command()

@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from evoca import EvocaError, InvalidInput
+from evoca.base.errors import MissingExtra
 from evoca.base.text import plural
 from evoca.cli import options
 from evoca.cli.output import report
@@ -52,12 +54,13 @@ def status() -> None:
     found = Status(target.partition("?")[0].rpartition("@")[2], options.scope_name())
     if not is_server(target):
         found.store = str(Path(target).expanduser().absolute())
-    for agent in AGENTS:
-        _read_settings(found, settings_of(agent))
+    hooks = [hook for agent in AGENTS for hook in _read_settings(found, settings_of(agent))]
+    if not find_spec("mcp") and not all(each.has_server for each in found.installed):
+        found.problems.insert(0, str(MissingExtra.named("mcp", "The MCP server")))
     try:
         if is_server(target) or Path(found.store).exists():
             _read_store(found)
-        elif found.installed and not _is_unvisited():
+        elif options.resolved(target) in map(_store_of, hooks) and not _is_unvisited():
             found.problems.append(
                 f"There is no store at {found.store}. If it has moved, name it: "
                 f"`{_install_command(found.installed[0].is_for_user)} --db PATH`."
@@ -83,8 +86,8 @@ def _read_store(found: Status) -> None:
         )
 
 
-def _read_settings(found: Status, kind: type[AgentSettings]) -> None:
-    """Add the agent's hooks for this folder, or the nearest above it, and those for the user."""
+def _read_settings(found: Status, kind: type[AgentSettings]) -> list[list[str]]:
+    """Add and give the agent's hooks for this folder, or the nearest above it, and the user's."""
     root, here = project_here().root, Path.cwd().resolve()
     folders = [each for each in (here, *here.parents) if each.is_relative_to(root)]
     try:
@@ -100,7 +103,7 @@ def _read_settings(found: Status, kind: type[AgentSettings]) -> None:
             found.problems += _problems(each, found, has_server)
     except InvalidInput as error:
         found.problems.append(f"{kind.title}'s settings cannot be read: {error}.")
-        return
+        return []
     if len({tuple(_hook(each)) for each in both}) > 1:
         found.problems.append(
             f"{kind.title} runs two different hooks here. Remove the project's with "
@@ -111,6 +114,7 @@ def _read_settings(found: Status, kind: type[AgentSettings]) -> None:
             f"{kind.title}'s hook is in the main checkout's settings, and not in this worktree's. "
             f"Run `evoca hook install {kind.program}` here, or add --user for all."
         )
+    return [_hook(each) for each in both]
 
 
 def _problems(settings: AgentSettings, found: Status, has_server: bool) -> Iterator[str]:
@@ -144,9 +148,12 @@ def _is_unvisited() -> bool:
     return not project_here().git and not project_here().known_scope()
 
 
+def _store_of(words: Sequence[str]) -> str:
+    return options.resolved(Choices.of(words).db)
+
+
 def _memory_of(words: Sequence[str]) -> tuple[str, str | None]:
-    choices = Choices.of(words)
-    return options.resolved(choices.db), choices.scope or project_here().known_scope()
+    return _store_of(words), Choices.of(words).scope or project_here().known_scope()
 
 
 def _install_command(is_for_user: bool) -> str:

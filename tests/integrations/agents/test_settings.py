@@ -27,7 +27,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "shop")
     own = {"CODEX_HOME": None, "GEMINI_CLI_HOME": None, "XDG_DATA_HOME": str(tmp_path / "data")}
     env = dict.fromkeys(os.environ) | environment(tmp_path) | own
-    return lambda line: CliRunner().invoke(evoca, line, env=env)
+    return lambda line, typed=None: CliRunner().invoke(evoca, line, typed, env)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,9 @@ def test_broken_config_is_named_and_nothing_is_written(run, tmp_path, text, caus
 
 def test_install_and_status_say_what_no_hook_sees_and_what_awaits_approval(run, tmp_path):
     for done in (run("hook install codex gemini --user --yes"), run("status")):
-        assert all(words in done.output for words in ("web searches", "slash command", "/hooks"))
+        assert all(
+            words in done.output for words in ("web searches", "slash command", "use /hooks")
+        )
     hooks = tmp_path / ".codex/hooks.json"
     with (tmp_path / ".codex/config.toml").open("a") as config:
         for event in json.loads(hooks.read_text())["hooks"]:
@@ -75,6 +77,39 @@ def test_install_and_status_say_what_no_hook_sees_and_what_awaits_approval(run, 
                 f"[hooks.state.'{hooks}:{name}:0:0']\ntrusted_hash = 'x'", file=config, flush=True
             )
     assert run("status").exit_code == 0
+
+    assert "use /hooks" not in run("hook install codex --user").output
+    for done in (run("hook install codex --user --budget 900"), run("status")):
+        assert "use /hooks" in done.output
+
+
+def test_status_misses_no_store_that_an_older_hook_keeps_elsewhere(run, tmp_path):
+    (tmp_path / "shop/.git").mkdir()
+    (tmp_path / "shop/.git/HEAD").touch()
+    run(["hook", "install", "gemini", "--user", "--yes", f"--db={tmp_path}/a.db", "--scope=ana"])
+    (tmp_path / "data/evoca/installs.json").unlink()  # the first release noted no choices
+    said = run("status").output
+    assert "hook uses the scope ana in" in said and "There is no store" not in said
+
+
+def test_profile_points_to_the_statements_of_every_project(run):
+    assert "--everywhere" not in run("profile").output
+    run("profile add 'Keep answers short.' --category rule --everywhere")
+    assert "`evoca profile --everywhere`" in run("profile").stderr
+
+
+def test_question_that_several_agents_share_is_asked_once(run):
+    done = run("hook install codex gemini --user", "y\n" + "n\n" * 9)
+    assert done.output.count("Trust the tools that read and edit local files?") == 1
+    trusted = done.output.partition("Trusted tools:")[2]
+    assert "apply_patch" in trusted and "read_file" in trusted and "Bash" not in trusted
+
+
+def test_missing_extra_is_named_once_by_install_and_by_status(run, monkeypatch):
+    for command in ("install", "status"):
+        monkeypatch.setattr(f"evoca.cli.{command}.find_spec", lambda name: None)
+    for done in (run("hook install codex gemini --user --yes"), run("status")):
+        assert done.output.count("pip install '.[mcp]'") == 1
 
 
 def test_geminis_settings_are_restored_and_hooks_that_are_off_are_named(run, tmp_path):

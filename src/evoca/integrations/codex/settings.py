@@ -101,7 +101,10 @@ class Settings(AgentSettings):
         file, events = place / "hooks.json", dict.fromkeys(Event.names)
         self.hooks = HookFile(file, events, _TIMEOUT, shorter=_SHORTER, takes_args=False)
         self.servers = ConfigFile(place / "config.toml")
-        self._user = ConfigFile(self.home() / "config.toml")
+        user = self.home() / "config.toml"
+        is_same = user.resolve() == self.servers.path.resolve()
+        self._user = self.servers if is_same else ConfigFile(user)
+        self._earlier = self.hooks.entries()
 
     @classmethod
     def home(cls) -> Path:
@@ -128,17 +131,33 @@ class Settings(AgentSettings):
         for file in (self.servers, self._user):
             if file.table("features").get("hooks") is False:
                 return [f"{file.path} sets features.hooks to false. Remove that setting."]
-        if all(map(self._is_approved, Event.names)):
+        if all(map(self._is_approved, self.hooks.entries())):
             return []
         trust = "trust this folder, and " if self.folder else ""
         return [f"Codex runs no hook until you approve it: start it, {trust}use /hooks."]
 
-    def _is_approved(self, event: str) -> bool:
-        """Whether the user has approved a hook of this file for `event`. Only they should."""
+    def save(self) -> list[Path]:
+        """Codex ignores its approval of a hook that has since changed, so that is removed."""
+        values: Any = self._user.values
+        for place, entry in self.hooks.entries().items():
+            if entry != self._earlier.get(place):
+                for key, state in self._states(place).items():
+                    if "trusted_hash" in state:
+                        del values["hooks"]["state"][key]["trusted_hash"]
+        changed = super().save()
+        if self._user is not self.servers:
+            self._user.save()
+        return changed
+
+    def _is_approved(self, place: tuple[str, int, int]) -> bool:
+        """Whether the user has approved that hook. Only they should."""
+        states = self._states(place).values()
+        return any("trusted_hash" in state and state.get("enabled", True) for state in states)
+
+    def _states(self, place: tuple[str, int, int]) -> dict[str, dict[str, Any]]:
+        """What Codex has noted of the hook at `place`, under either name of its file."""
+        event, group, index = place
         name = re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
-        starts = tuple(f"{path}:{name}:" for path in (self.hooks.path, self.hooks.path.resolve()))
-        return any(
-            key.startswith(starts) and "trusted_hash" in state and state.get("enabled", True)
-            for key in self._user.table("hooks", "state")
-            for state in [self._user.table("hooks", "state", key)]
-        )
+        paths = (self.hooks.path, self.hooks.path.resolve())
+        keys = (f"{path}:{name}:{group}:{index}" for path in paths)
+        return {key: self._user.table("hooks", "state", key) for key in keys}

@@ -67,6 +67,16 @@ class HookFile(JsonFile):
             if (words := _our_words(hook))
         }
 
+    def entries(self) -> dict[tuple[str, int, int], object]:
+        """Each Evoca hook with its matcher, by its event, its group's index and its own."""
+        return {
+            (event, group_index, index): (group.get("matcher"), hook)
+            for event in self._events
+            for group_index, group in enumerate(self.get(list, "hooks", event) or ())
+            for index, hook in enumerate(_hooks_in(group))
+            if _our_words(hook)
+        }
+
     @property
     def is_whole(self) -> bool:
         """Whether every event has the hook."""
