@@ -4,6 +4,8 @@ A path is a scenario (see `scenarios.py`), a JSON Lines file of remarks with `te
 folder of transcripts with `probes/NAME.jsonl`. A probe gives a `prompt`, what it `should` show, and
 what is `outdated`. With no embedder the budget is 2,000 tokens, and with one 800.
 
+The files in `cases/` are model-written and model-labelled.
+
 A `should` is shown if one item holds 80% of its words. An outdated value is misleading if an item
 holds it, and no item that holds it tells of the change.
 """
