@@ -50,11 +50,13 @@ def find_findings(
 
     With every place taken, a stronger one may `displace` one that nobody has approved.
     """
+    # SQLite takes the session's index only for `s`, of which nothing outside the index is asked.
     saved = select_records(
         snapshot,
-        """SELECT r.seq FROM records r JOIN events e ON e.scope = r.scope AND e.seq = r.seq
-        WHERE r.scope = ? AND r.session = ? AND r.origin = 'agent' AND e.type IN (?, ?, ?)
-        ORDER BY r.seq""",
+        """SELECT s.seq FROM records s CROSS JOIN records r CROSS JOIN events e
+        WHERE s.scope = ? AND s.session = ? AND r.scope = s.scope AND r.seq = s.seq
+        AND e.scope = s.scope AND e.seq = s.seq AND r.origin = 'agent' AND e.type IN (?, ?, ?)
+        ORDER BY s.seq""",
         *(to_column(session), REMEMBERED, REFLECTED, ADDED),
     )
     notes = [record for record in saved if record.type == REMEMBERED and record.live]

@@ -46,6 +46,16 @@ def test_import_and_recall_look_rows_up_by_key(scope, tmp_path, monkeypatch):
     assert [plan for each in plans.values() for plan in each if "(scope=?)" in plan] == []
 
 
+def test_closing_a_session_looks_rows_up_by_key(scope, monkeypatch):
+    session = scope.session()
+    session.add("Why does the build fail?")
+    session.add("The build fails because the lock file is stale.", role="assistant")
+    plans = plans_of(monkeypatch, lambda sql, statement: "session = ?" in statement)
+    session.close()
+    assert set(plans) >= {"records", "turns"}
+    assert [plan for each in plans.values() for plan in each if "(scope=?)" in plan] == []
+
+
 def test_lists_of_seq_are_looked_up_by_key_in_a_file(scope, tmp_path, monkeypatch):
     import_turns(scope, tmp_path / "chat.jsonl")
     fact = scope.facts.add("Ana", "likes", "tea")
