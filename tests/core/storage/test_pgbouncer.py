@@ -52,8 +52,11 @@ def pgbouncer(tmp_path):
     return start
 
 
-def test_nothing_is_left_on_or_expected_of_a_server_connection(pgbouncer, new_postgres):
+def test_nothing_is_left_on_or_expected_of_a_server_connection(
+    pgbouncer, new_postgres, monkeypatch
+):
     direct = new_postgres()
+    monkeypatch.delattr(psycopg.Connection, "pipeline")  # one would hang only now and then
     with (
         pgbouncer(direct, 1) as url,
         psycopg.connect(url.partition("?")[0], autocommit=True, prepare_threshold=None) as other,

@@ -44,7 +44,7 @@ class Connection(psycopg.Connection[Row]):
         super().__init__(*arguments, **options)
         self._cursors: dict[bytes, psycopg.Cursor[Row]] = {}
         self.preamble = b""
-        """Statements that follow each BEGIN."""
+        """Statements that follow each BEGIN. There are some only behind a pooler."""
         _connections.add(self)
 
     def run(
@@ -207,7 +207,9 @@ class _Transaction(Sql):
     def commit(self) -> None:
         """Send all that waits, and commit."""
         self.flush()
-        if self._last is None:
+        # After a pipeline, PgBouncer now and then keeps the server connection from all others.
+        if self._last is None or self._connection.preamble:
+            self._send_last()
             self._connection.commit()
             return
         with self._connection.pipeline():
