@@ -1,8 +1,6 @@
 """A session's transcript and briefing over HTTP, for the framework adapters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from evoca.base.errors import InvalidInput, NotFound
 from evoca.base.json_values import jsonable
@@ -12,25 +10,13 @@ from evoca.core.gate.records import Receipt
 from evoca.core.gate.review import Held, Review
 from evoca.kinds.episodes import Turn
 from evoca.retrieval.context.builder import Context
-from evoca.sessions.briefing import Briefing
+from evoca.sessions.briefing import Briefing, Recalled
 from evoca.sessions.messages.parse import read_item
 from evoca.sessions.messages.responses import items_of
 from evoca.sessions.offers import Decision
-from evoca.sessions.transcript import SeenTurn, Transcript
+from evoca.sessions.transcript import PoppedItem, SeenTurn, Transcript
 
 _ONE = "/sessions/{session}"
-
-
-@dataclass(frozen=True, slots=True)
-class _Popped:
-    item: dict[str, Any]
-    receipt: Receipt
-
-
-@dataclass(frozen=True, slots=True)
-class _Recalled:
-    context: Context
-    offers: list[Held]
 
 
 def _sent(seen: SeenTurn) -> Arguments:
@@ -65,7 +51,7 @@ class RemoteTranscript(Remote, Transcript):
 
     def pop(self) -> tuple[Turn, Receipt] | None:
         try:
-            popped: _Popped = self._place.ask(f"POST {_ONE}/transcript/pop", {}, _Popped)
+            popped: PoppedItem = self._place.ask(f"POST {_ONE}/transcript/pop", {}, PoppedItem)
         except NotFound:
             return None
         return read_item(popped.item).turn, popped.receipt
@@ -100,7 +86,7 @@ class RemoteBriefing(Remote, Briefing):
     def recall(self, prompt: str | None) -> Context:
         self._query["prompt"] = prompt and prompt[:MAX_QUERY]
         line = f"POST {_ONE}/briefing{self._in_budget}"
-        recalled: _Recalled = self._place.ask(line, self._query, _Recalled)
+        recalled: Recalled = self._place.ask(line, self._query, Recalled)
         self._offers = recalled.offers
         return recalled.context
 

@@ -49,6 +49,14 @@ class Prompt:
     """The context for the latest prompt. Earlier messages may hold some of its items."""
 
 
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """`offers` are those of the context's held findings that the person has not been shown."""
+
+    context: Context
+    offers: list[Held]
+
+
 class Briefing:
     """The context of one request. Call `recall`, and then `copies`, `among` or `addition`.
 

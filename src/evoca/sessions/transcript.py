@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
+from typing import Any
 
 from evoca.base.errors import PolicyError
 from evoca.base.trust import Source, Trust
@@ -88,6 +89,14 @@ class SeenTurn:
         calls = [(call.id, call.name) for call in turn.calls]
         carries = [(source.kind, source.name) for source in self.carries]
         return hash_of(turn.role == "assistant", turn.text, calls, turn.answers, carries)
+
+
+@dataclass(frozen=True, slots=True)
+class PoppedItem:
+    """The turn that was retracted, as a Responses item."""
+
+    item: dict[str, Any]
+    receipt: Receipt
 
 
 class Transcript:

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal
 from fastapi import Query
 from pydantic import Field
 
-from evoca import Context, Held, NotFound, Receipt, Session
+from evoca import NotFound, Session
 from evoca.base.limits import check_count
 from evoca.base.trust import Source
 from evoca.kinds.episodes import Role, Turn
 from evoca.server.bodies import Body, Origin
 from evoca.server.idempotency import only_once, write_key
 from evoca.server.routing import MAX_LIMIT, Budgeted, InSession, Routes, Who
-from evoca.sessions.briefing import Briefing
+from evoca.sessions.briefing import Briefing, Recalled
 from evoca.sessions.messages.parse import read_calls, read_item
 from evoca.sessions.messages.responses import items_of
-from evoca.sessions.transcript import SeenTurn
+from evoca.sessions.transcript import PoppedItem, SeenTurn
 
 route = Routes("adapters")
 ONE = "/sessions/{session}"
@@ -84,22 +84,6 @@ class TranscriptState:
 
     size: int
     prompts: list[str]
-
-
-@dataclass(frozen=True, slots=True)
-class PoppedItem:
-    """The turn that was retracted, as a Responses item."""
-
-    item: dict[str, Any]
-    receipt: Receipt
-
-
-@dataclass(frozen=True, slots=True)
-class Recalled:
-    """`offers` are those of the context's held findings that the person has not been shown."""
-
-    context: Context
-    offers: list[Held]
 
 
 @dataclass(frozen=True, slots=True)
