@@ -94,7 +94,8 @@ def find_statements(text: str, *before: str) -> list[Said]:
     judged = _judged(text)
     if before and judged and judged[0].said is None and judged[0].narrows:
         # It is no statement alone, but says more about one that ended the turn before.
-        for narrowed in (each.said for each in _judged(before[-1])[-1:] if each.said):
+        earlier = _judged(before[-1])
+        if earlier and (narrowed := earlier[-1].said):
             judged[0] = replace(judged[0], said=replace(narrowed, text=judged[0].sentence.text))
     runs: list[list[_Judged]] = []
     for previous, this in zip([None, *judged], judged, strict=False):

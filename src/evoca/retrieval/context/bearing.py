@@ -117,15 +117,16 @@ def facts(query: str, found: list[FoundFact]) -> list[FoundFact]:
     has_answer = any(each.relevance >= RELEVANT for each in found)
     is_on_subject = has_answer or _shares_a_subject(query, [str(each.fact) for each in found])
     asked = set(text_terms(query))
-    doubtful = [
-        each
-        for each in found[: _MOST_DOUBTFUL * is_on_subject]
-        if each.relevance >= RELEVANT or asked.intersection(text_terms(str(each.fact)))
-    ]
+
+    def may_bear(each: FoundFact) -> bool:
+        return each.relevance >= RELEVANT or not asked.isdisjoint(text_terms(str(each.fact)))
+
     return [
         each
-        for each in found
-        if each.relevance >= _CLEAR or each.fact.predicate in _NEVER_IDLE or each in doubtful
+        for place, each in enumerate(found)
+        if each.relevance >= _CLEAR
+        or each.fact.predicate in _NEVER_IDLE
+        or (is_on_subject and place < _MOST_DOUBTFUL and may_bear(each))
     ]
 
 

@@ -104,9 +104,16 @@ def build_context(
         if query and not is_idle:
             query = bearing.query_for(snapshot, query, in_window)
         request = sections.Request(
-            access.store, snapshot, query, budget, access.session, in_window, where, is_idle
+            access.store,
+            snapshot,
+            query,
+            budget,
+            access.session,
+            in_window,
+            where,
+            is_idle,
+            speaker,
         )
-        request = replace(request, speaker=speaker)
         others = request.others([intent.id for intent in due])
         due = [intent for intent in due if intent.id not in others]
         findings = findings_for(request)

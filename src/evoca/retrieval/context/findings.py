@@ -105,7 +105,7 @@ def _in_effect(request: Request) -> list[Record]:
         return _bearing(request, lessons)
     wanted = index.Filter(index.partitions(["statement"], Trust.AGENT), exclude=others)
     found = _bearing(request, [*_matches(request, wanted), *lessons])
-    return _with_near(request, wanted, found)
+    return found + _others_near(request, wanted, found)
 
 
 def _waiting(request: Request) -> list[Record]:
@@ -122,17 +122,17 @@ def _waiting(request: Request) -> list[Record]:
         ]
 
     by_words = _bearing(request, to_offer(_matches(request, wanted)))
-    return to_offer(_with_near(request, wanted, by_words))
+    return by_words + to_offer(_others_near(request, wanted, by_words))
 
 
-def _with_near(request: Request, wanted: index.Filter, found: list[Record]) -> list[Record]:
-    """Those `found` by their words, and after them any other that is near in meaning."""
+def _others_near(request: Request, wanted: index.Filter, found: list[Record]) -> list[Record]:
+    """The records that are near in meaning, less those already `found` by their words."""
     near = nearness(request.store, request.snapshot, request.query or "", wanted)
     if near is None:
-        return found
+        return []
     close = near.relevance(seqs := near.best(MOST_SHOWN))
     more = [seq for seq in seqs if close[seq] >= _NEAR and all(r.seq != seq for r in found)]
-    return found + _wanted(request, records.load(request.snapshot, more))
+    return _wanted(request, records.load(request.snapshot, more))
 
 
 def _matches(request: Request, wanted: index.Filter) -> list[Record]:

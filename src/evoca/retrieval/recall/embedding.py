@@ -208,7 +208,7 @@ class Embedding:
 
         Untrusted and held ones are kept apart, and cannot touch default reads.
         """
-        lowest = lowest and min(lowest, Trust.AGENT)
+        lowest = None if lowest is None else min(lowest, Trust.AGENT)
         partitions = [index.HELD] if lowest is None else index.partitions(EMBEDDED_KINDS, lowest)
         key = (snapshot.head.uid, lowest)
         known = self._matrices.get(key, Matrix(partitions))
