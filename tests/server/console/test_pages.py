@@ -191,3 +191,9 @@ def test_times_are_in_the_scopes_zone(visitor, memory, clock):
     assert "Due since 16 Jun 2026, 09:00 Pacific/Auckland" in words(visitor.look("intents"))
     assert "16 Jun 2026, 00:00" in words(visitor.look("sessions"))
     assert "since 1 Mar 2026" in words(visitor.look("graph", entity="Ana"))
+
+
+def test_search_offers_each_kind_in_the_plural(ana, visitor):
+    ana.remember("I like tea")
+    page = visitor.look("search").text
+    assert ">Entries</option>" in page and ">Episodes</option>" in page and "Entrys" not in page
