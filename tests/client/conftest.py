@@ -1,30 +1,15 @@
-import uuid
-
 import pytest
 
-from evoca import Client, Memory
-from tests.server.serving import serving
-from tests.support import Clock
+from evoca import Client
+from tests.server import fixtures
 
-
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with (
-        Memory(tmp_path_factory.mktemp("served") / "store.db", clock=Clock()) as memory,
-        serving(memory) as server,
-    ):
-        yield server
+name, server = fixtures.name, fixtures.server
 
 
 @pytest.fixture(scope="session")
 def client(server):
     with Client(server.url, token=server.secret()) as client:
         yield client
-
-
-@pytest.fixture
-def name():
-    return uuid.uuid4().hex
 
 
 @pytest.fixture(params=["embedded", "client"])

@@ -4,7 +4,6 @@ import asyncio
 import io
 import runpy
 import sys
-import uuid
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from evoca.integrations.langgraph import EvocaStore
 from evoca.integrations.openai_agents import EvocaSession
 from tests.integrations.frameworks import doors
 from tests.integrations.frameworks.test_caching import only_grows
+from tests.server import fixtures
 from tests.server.serving import serving
 from tests.sessions.test_findings import CAUSE, PROMPT, closed
 from tests.support import Clock
@@ -30,9 +30,7 @@ def served(tmp_path_factory):
         yield served
 
 
-@pytest.fixture
-def name():
-    return uuid.uuid4().hex
+name = fixtures.name
 
 
 @pytest.fixture
